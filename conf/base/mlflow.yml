@@ -1,0 +1,10 @@
+# SQLite under `output`, unless MLFLOW_TRACKING_URI names a team's server.
+server:
+  mlflow_tracking_uri: ${tracking_uri:${runtime_params:output,${globals:output}}}
+tracking:
+  experiment:
+    name: weedsight
+    create_experiment_kwargs:
+      artifact_location: ${artifact_root:${runtime_params:output,${globals:output}}}
+  params:
+    long_params_strategy: truncate

@@ -1,0 +1,17 @@
+source: ${globals:source}
+test: ${globals:test}
+output: ${globals:output}
+
+model: null       # name/version, name@alias or a model folder; null is swnet@champion.
+base: null        # A model to go on learning from.
+minutes: null     # A time budget for training.
+quality: null     # best or fast; null is fast for `map` where validation allows it, else best.
+seed: 0
+pixel_size: null  # Metres, for photos whose dataset.yml does not say. For `map`: those that the model learned from.
+overrule: false   # Go on although the input is unlike anything that the model learned from.
+tile_size: 1024   # The side of the tiles that `tiles` cuts.
+
+split:
+  val: 0.15
+  test: 0.2
+  most_lost: 0.33  # Split again by block where the leaks of a given split cost more of the training images.

@@ -1,0 +1,58 @@
+# The best recipe that we have measured. docs/swnet.md gives the reasons; conf/paper has the published one.
+swnet:
+  bands: null       # Names, or `visible`; null is all that the source has.
+  classes: all      # Or `weed`: one output, with crops as background.
+  statistics: data  # Standardise bands by the training images, or as the `paper` does.
+  crop: 256         # The side of a training crop.
+  resize: null      # Shrink whole images to this side instead of cropping and tiling.
+  flips: true       # The full network predicts the mean of four flips.
+
+  network:
+    kind: swnet
+    encoder: resnet18.tv_in1k  # Any timm encoder with features at strides 4, 8, 16 and 32.
+    widths: [32, 64, 96]       # One for each scale that is used.
+    residuals: 1
+    norm: batch
+    gates: local               # `global` gates pool the whole tile.
+    cbam: true
+    edge: true
+    nir_stream: true
+    nir_in_visible: true
+    detail: 16                 # The width of the steps up to full resolution; 0 leaves them out.
+    shrink: 2                  # The encoder sees the image at half size, unless the images are small.
+
+  training:
+    pretrained: true
+    batch: 6
+    epochs: 100         # Passes over the labelled pixels, which give the number of steps ...
+    least_steps: 400
+    most_steps: 20000
+    steps: null         # ... unless it is set here.
+    most_minutes: 60    # The time budget where `minutes` gives none.
+    rate: 2.0e-3
+    encoder_rate: 6.0e-4
+    weight_decay: 0.05
+    warmup: 0.05        # The share of training in which the rates rise.
+    average: 0.1        # Weights are averaged over about this share of the steps so far.
+    validations: 10
+    tolerance: 0.005    # A later checkpoint wins unless its weed IoU is lower by more than this.
+    patience: 4         # Stop after this many validations in a row that did not win.
+    pooled_iou: true
+
+  augment:
+    warp: 0.6     # The share of crops turned by any angle and zoomed; the rest turn by quarters.
+    zoom: 1.4
+    blur: 0.1
+    light: 0.3    # Exposure changes by up to e to this power ...
+    colour: 0.1   # ... and each band by this more.
+    splice: 0.25  # The share of crops that get ground from another ...
+    paste: 0.5    # ... and that get its plants.
+
+  light:  # The network for `quality=fast`; null trains none.
+    share: 0.15      # Of the steps and of the time.
+    most_loss: 0.02  # `map` takes it if weed IoU and weeds found fall by no more than this in validation.
+    network:         # What differs from the full one.
+      encoder: resnet18.tv_in1k
+      encoder_options: {layers: [1, 1, 1, 1], pretrained_strict: false}
+      nir_stream: false
+      cbam: false

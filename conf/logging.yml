@@ -1,0 +1,13 @@
+version: 1
+disable_existing_loggers: false
+handlers:
+  console: {class: logging.StreamHandler, stream: ext://sys.stderr}
+loggers:
+  weedsight: {level: INFO}
+  kedro: {level: WARNING}
+  kedro.pipeline.node: {level: CRITICAL}  # It would repeat the error that ends the run.
+  kedro.runner: {level: ERROR}
+  kedro_mlflow: {level: ERROR}
+  timm: {level: ERROR}
+root:
+  handlers: [console]

@@ -1,0 +1,16 @@
+"""weedsight: from labelled field images to a weed map and a sprayer's prescription."""
+
+import os
+
+__version__ = "0.1.0"
+
+# A farm's data tool sends nothing. These libraries report usage unless told not to before their first import.
+os.environ.update(
+    DO_NOT_TRACK="1",
+    KEDRO_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    OPENVINO_TELEMETRY_OPTOUT="1",
+)
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

@@ -1,0 +1,1 @@
+"""Weed maps, spray zones and terminal formats."""

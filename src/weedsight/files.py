@@ -1,0 +1,35 @@
+"""Writes that are whole or absent, and fingerprints of content."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xxhash
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a place to write a file or folder, which becomes `path` in one step if all goes well."""
+    scratch = path.parent / f".partial-{uuid.uuid4().hex}"
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch / path.name
+        if not path.is_dir():  # A folder that is there by now is the same work, finished first by another run.
+            (scratch / path.name).replace(path)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def fingerprint(*values: object) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, default=str).encode())
+
+
+def file_fingerprint(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,49 @@
+"""What happens around every run: parameters are checked, the store is made, and results are pointed out."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from filelock import FileLock
+from kedro.framework.context import KedroContext
+from kedro.framework.hooks import hook_impl
+from kedro.io import DataCatalog, MemoryDataset
+from kedro.pipeline import Pipeline
+from kedro.pipeline.node import Node
+
+from weedsight.datasets import WholeDataset
+from weedsight.errors import ParameterError
+from weedsight.parameters import Parameters
+from weedsight.pipelines import places
+
+log = logging.getLogger(__name__)
+
+
+class RunHooks:
+    @hook_impl(wrapper=True)
+    def after_context_created(self, context: KedroContext) -> Iterator[None]:
+        """Runs around kedro-mlflow's hook, since two first runs at once would break a new SQLite store."""
+        self.parameters = Parameters.checked(context.config_loader["parameters"])
+        located = context.config_loader["globals"] | context.config_loader.runtime_params
+        for name in ("source", "test", "output"):
+            if places.absolute(located[name]) != places.absolute(getattr(self.parameters, name)):
+                raise ParameterError(f"Set `{name}` with --params or in globals.yml, where the catalog sees it too.")
+        store = self.parameters.output / places.STORE
+        store.mkdir(parents=True, exist_ok=True)
+        with FileLock(store / "lock"):
+            return (yield)
+
+    @hook_impl
+    def after_catalog_created(self, catalog: DataCatalog) -> None:
+        catalog["parameters"] = MemoryDataset(self.parameters, copy_mode="assign")
+
+    @hook_impl
+    def before_node_run(self, node: Node) -> None:
+        log.info("%s", node.name)
+
+    @hook_impl
+    def after_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
+        for name in (output for node in pipeline.nodes for output in node.outputs):
+            dataset = catalog.get(name)
+            if isinstance(dataset, WholeDataset) and (title := dataset.metadata.get("announce")):
+                print(f"{title}: {dataset.path}")

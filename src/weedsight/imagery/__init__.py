@@ -1,0 +1,1 @@
+"""Photos, band pairs and orthomosaics, by band name."""

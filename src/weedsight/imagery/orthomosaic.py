@@ -1,0 +1,188 @@
+"""An orthomosaic of any size, in one file or a file per band, read in windows by band name."""
+
+import math
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyproj
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+from weedsight.errors import DataError
+from weedsight.imagery.bands import ALPHA, KNOWN, RGB, band_name, band_of_file, in_order
+from weedsight.imagery.photos import resized
+from weedsight.labels.annotation import Place
+
+CACHE_BYTES = 256 << 20
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+@dataclass(frozen=True)
+class Grid:
+    crs: str | None
+    transform: rasterio.Affine
+    width: int
+    height: int
+
+    def pixel_metres(self) -> tuple[float, float] | None:
+        """A pixel's width and height on the ground, at the centre."""
+        crs = self.crs and pyproj.CRS(self.crs)
+        if not crs or crs.geodetic_crs is None:
+            return None
+        x, y = self.width / 2, self.height / 2
+        corners = np.array([self.transform * at for at in ((x, y), (x + 100, y), (x, y + 100))])
+        lon, lat = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(*corners.T)
+        across, down = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2] / 100
+        return float(across), float(down)
+
+    def scaled(self, across: float, down: float) -> "Grid":
+        """The same ground with that many times the columns and rows."""
+        width, height = max(round(self.width * across), 1), max(round(self.height * down), 1)
+        transform = self.transform * rasterio.Affine.scale(self.width / width, self.height / height)
+        return Grid(self.crs, transform, width, height)
+
+    def windows(self, size: int, shift: int = 0) -> Iterator[Window]:
+        for top in range(-shift, self.height, size):
+            for left in range(-shift, self.width, size):
+                yield Window(left, top, size, size).crop(self.height, self.width)
+
+    def part(self, window: Window) -> "Grid":
+        return Grid(self.crs, rasterio.windows.transform(window, self.transform), window.width, window.height)
+
+    @property
+    def place(self) -> Place | None:
+        return Place(self.crs, tuple(self.transform)[:6]) if self.crs else None
+
+    @property
+    def profile(self) -> dict[str, object]:
+        return {"crs": self.crs, "transform": self.transform, "width": self.width, "height": self.height}
+
+
+class Orthomosaic:
+    """`files` gives each file's band names, or None where the file itself must say."""
+
+    def __init__(self, files: Mapping[Path, Sequence[str] | None]) -> None:
+        self._open, self._lock = ExitStack(), threading.Lock()
+        try:
+            opened = [self._open.enter_context(rasterio.open(path)) for path in files]
+        except RasterioIOError as error:
+            raise DataError(f"The raster cannot be opened: {error}") from error
+        self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
+        named = [name for names in self._names for name in names if name != ALPHA]
+        if len(named) != len(set(named)):
+            raise DataError(f"A band is there twice ({', '.join(named)}); name each file's under `bands` in field.yml.")
+        self.bands = in_order(named)
+        self.files = [Path(name) for file in opened for name in file.files if not name.endswith(".aux.xml")]
+        finest = max(opened, key=lambda file: file.width * file.height)
+        self.grid = _grid(finest)
+        self._sources = [file if _grid(file) == self.grid else self._warped(file) for file in opened]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def _warped(self, file: rasterio.DatasetReader) -> WarpedVRT:
+        if not (file.crs and self.grid.crs):
+            raise DataError(f"{file.name} has another size than the other bands, and no coordinate system to align it.")
+        alpha = file.nodata is None and ColorInterp.alpha not in file.colorinterp
+        warped = WarpedVRT(file, resampling=Resampling.bilinear, add_alpha=alpha, **self.grid.profile)
+        return self._open.enter_context(warped)
+
+    def read(self, window: Window, grid: Grid | None = None) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The bands in a window of `grid` (by default the raster's own), and which pixels the flight saw."""
+        if grid is None or grid == self.grid:
+            return self._read(window)
+        across, down = self.grid.width / grid.width, self.grid.height / grid.height
+        left, top = round(window.col_off * across), round(window.row_off * down)
+        right, bottom = round((window.col_off + window.width) * across), round((window.row_off + window.height) * down)
+        covered = Window(
+            min(left, self.grid.width - 1), min(top, self.grid.height - 1), right - left or 1, bottom - top or 1
+        )
+        size = window.width, window.height
+        # GDAL thins out a much finer raster as it reads, which bounds memory; averaging does the rest.
+        bands, valid = self._read(covered, max(math.floor(min(across, down) / 2), 1))
+        seen = resized(valid[..., None].astype(np.uint8) * 255, size)[..., 0] > 250
+        return {name: resized(band[..., None], size)[..., 0] for name, band in bands.items()}, seen
+
+    def _read(self, window: Window, thin: int = 1) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        shape = math.ceil(window.height / thin), math.ceil(window.width / thin)
+        bands, valid = {}, np.ones(shape, bool)
+        for source, names in zip(self._sources, self._names, strict=True):
+            try:
+                with self._lock, rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
+                    pixels = source.read(window=window, out_shape=(source.count, *shape))
+                    if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+                        valid &= source.read_masks(1, window=window, out_shape=shape) > 0
+            except RasterioIOError as error:
+                raise DataError(f"{source.name} is truncated or damaged: {error.__cause__ or error}") from error
+            layers = list(zip([*names, ALPHA], pixels, strict=False))  # Warping may have added an alpha band.
+            data = {name: layer for name, layer in layers if name != ALPHA}
+            for alpha in (layer for name, layer in layers if name == ALPHA):
+                valid &= alpha > 0
+            valid &= _has_data(list(data.values()), source.nodata)
+            bands |= data
+        if not valid.all():
+            bands = {name: np.where(valid, band, 0) for name, band in bands.items()}
+        return {
+            name: band if band.dtype.name in ("uint8", "uint16") else band.astype(np.float32)
+            for name, band in bands.items()
+        }, valid
+
+
+def _grid(file: rasterio.DatasetReader) -> Grid:
+    return Grid(file.crs.to_wkt() if file.crs else None, file.transform, file.width, file.height)
+
+
+def _has_data(layers: list[np.ndarray], nodata: float | None) -> np.ndarray | bool:
+    valid: np.ndarray | bool = True
+    if layers[0].dtype.kind == "f":
+        valid = np.all([np.isfinite(layer) for layer in layers], axis=0)
+    if nodata is not None:
+        # A shadow can be 0 in one band, but no band is ever negative.
+        valid &= (np.all if nodata < 0 else np.any)([layer != nodata for layer in layers], axis=0)
+    return valid
+
+
+def _band_names(file: rasterio.DatasetReader, given: Sequence[str] | None) -> list[str]:
+    """The user's names, else the file's descriptions, its name or its colour tags. A fourth band is never guessed."""
+    tags = [tag.name for tag in file.colorinterp]
+    if given:
+        names = [*given, ALPHA] if len(given) == file.count - 1 and tags[-1] == ALPHA else list(given)
+        if len(names) != file.count:
+            raise DataError(f"{file.name} has {file.count} bands, but {len(given)} are named ({', '.join(given)}).")
+        return names
+    names = [band_name(description or "") for description in file.descriptions]
+    if not set(names) & set(KNOWN):
+        if file.count == 1 or tags[1:] == [ALPHA]:
+            names = [band_of_file(Path(file.name)) or "grey", ""][: file.count]
+        elif file.count == 3 or (file.count == 4 and tags[:3] == list(RGB)):
+            names = [*RGB, ""][: file.count]
+        else:
+            names = [""] * file.count
+    if all(names[:-1]) and not names[-1] and _is_mask(file, tagged=tags[-1] == ALPHA):
+        names[-1] = ALPHA
+    if not all(names):
+        raise DataError(
+            f"{file.name} does not say what its {file.count} bands are. Name them in order in "
+            f"{Path(file.name).with_suffix('.yml').name}, such as `bands: [blue, green, red, nir, rededge, alpha]`."
+        )
+    return names
+
+
+def _is_mask(file: rasterio.DatasetReader, tagged: bool) -> bool:
+    """Whether the last band is all or nothing. GDAL tags any fourth 8-bit band as alpha, NIR too."""
+    size = min(64, file.width, file.height)
+    spots = [(x * (file.width - size) // 6, y * (file.height - size) // 6) for x in range(7) for y in range(7)]
+    values = np.array([file.read(file.count, window=Window(x, y, size, size)) for x, y in spots])
+    return bool(((values == 0) | (values == values.max())).mean() > (0.9 if tagged else 0.99))

@@ -1,0 +1,1 @@
+"""One predictor, for a photo and for a field."""

@@ -1,0 +1,83 @@
+"""Whether a model may be trusted on an input. A confident map from the wrong input is the worst result there is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from weedsight.errors import FlightError, ModelError
+from weedsight.models.card import Card, Familiar, Range, SavedModel
+
+BRIGHTNESS, BALANCE, CONTRAST, COARSER = 2.0, 1.3, 3.0, 2.5
+"""By what factor an input may pass the range of the training images."""
+
+
+def light_profile(median: np.ndarray, std: np.ndarray) -> dict[str, np.ndarray]:
+    """From (images, bands) fractions of full scale. Balance and contrast do not change with the exposure."""
+    median = median.clip(min=1e-4)
+    balance = median / np.exp(np.log(median).mean(1, keepdims=True))
+    return {"brightness": median, "balance": balance, "contrast": std / median}
+
+
+def familiar_light(depths: list[str], median: np.ndarray, std: np.ndarray) -> Familiar:
+    ranges = {
+        name: np.quantile(values, [0.05, 0.95], axis=0).T.tolist()
+        for name, values in light_profile(median, std).items()
+    }
+    return Familiar(depths=depths, **ranges)
+
+
+def band_positions(model: SavedModel, bands: Sequence[str], synthetic: bool) -> list[int]:
+    """Where the model's bands are among an input's. What stops here cannot be overruled."""
+    if model.card.synthetic and not synthetic:
+        raise ModelError(f"{model.name} learned from the synthetic sample, and is refused on any other data.")
+    if missing := [name for name in model.card.band_names if name not in bands]:
+        raise ModelError(
+            f"{model.name} needs the band{'s' * (len(missing) > 1)} {', '.join(missing)}, but the source has only "
+            f"{', '.join(bands)}. Name its bands under `bands` in its .yml file, or use a model for these bands."
+        )
+    return [list(bands).index(name) for name in model.card.band_names]
+
+
+def gains(card: Card, scale: float | None) -> np.ndarray:
+    """What brings each band to the model's units. Only a `scale` that the user states converts anything."""
+    return np.array([band.scale / (scale or band.scale) for band in card.bands], np.float32)
+
+
+def doubts(
+    card: Card, depths: Sequence[str], median: np.ndarray, std: np.ndarray, pixel_size: float | None
+) -> list[str]:
+    """How an input is unlike the training images. `median` and `std` are (samples, bands), in the model's units."""
+    found = []
+    if card.pixel_size and pixel_size and pixel_size > COARSER * card.pixel_size:
+        found.append(f"its pixels are {pixel_size * 1000:.3g} mm wide, but the model's {card.pixel_size * 1000:.3g} mm")
+    scales = [band.scale for band in card.bands]
+    profile = {name: np.median(values, axis=0) for name, values in light_profile(median / scales, std / scales).items()}
+    familiar = card.familiar
+    for index, band in enumerate(card.bands):
+        low, high = np.multiply(familiar.brightness[index], band.scale)
+        if _outside(profile["brightness"][index], familiar.brightness[index], BRIGHTNESS):
+            cause = f"the brightness of its {band.name} band is {np.median(median[:, index]):.4g}, but the model knows {low:.4g} to {high:.4g}"
+            if depths[index] != familiar.depths[index]:
+                cause += f" (its scale differs: {depths[index]}, not {familiar.depths[index]}; state full scale as `scale` in its .yml file)"
+            found.append(cause)
+        elif _outside(profile["contrast"][index], familiar.contrast[index], CONTRAST):
+            found.append(f"the contrast of its {band.name} band is unlike any that the model knows")
+    balances = zip(card.band_names, profile["balance"], familiar.balance, strict=True)
+    odd = [name for name, balance, known in balances if _outside(balance, known, BALANCE)]
+    if odd and not found:
+        found.append(
+            f"the brightness of {', '.join(odd)} against its other bands is unlike the model's; are bands swapped?"
+        )
+    return found
+
+
+def stop_unless_overruled(found: list[str], overrule: bool) -> None:
+    if found and not overrule:
+        raise FlightError(
+            "\n  ".join(["The source is unlike anything that the model learned from:", *found])
+            + "\nMend the cause, or train on such data. To go on at your own risk, add overrule=true."
+        )
+
+
+def _outside(value: float, known: Range, factor: float) -> bool:
+    return not known[0] / factor <= value <= known[1] * factor

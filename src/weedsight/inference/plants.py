@@ -1,0 +1,61 @@
+"""From a predicted image to plants: outlines in pixels, each with a class and a confidence."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+
+from weedsight.inference.predictor import Predictor
+from weedsight.metrics.segmentation import among
+
+FLOOR = 0.05
+"""The lowest weed probability that is kept, and so the lowest threshold that a prescription can use."""
+
+
+class Plant(NamedTuple):
+    """`confidence` is the peak probability. A `faint` weed stays below the model's threshold."""
+
+    class_index: int
+    faint: bool
+    confidence: float
+    outline: shapely.Geometry
+
+
+def find_plants(
+    predictor: Predictor, probabilities: np.ndarray, classes: np.ndarray, corner: tuple[int, int] = (0, 0)
+) -> list[Plant]:
+    weed, plants = predictor.weed_probability(probabilities), []
+    for index in range(1, len(probabilities)):
+        sureness = weed if index in predictor.weeds else probabilities[index]
+        for box, patch in _patches(classes == index):
+            plants.append(Plant(index, False, sureness[box][patch].max() / 255, _outline(box, patch, corner)))
+    for box, patch in _patches(weed >= FLOOR * 255):
+        if not among(classes[box], predictor.weeds)[patch].any():
+            index = max(predictor.weeds, key=lambda species: probabilities[species][box][patch].sum())
+            plants.append(Plant(index, True, weed[box][patch].max() / 255, _outline(box, patch, corner)))
+    return plants
+
+
+def _patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly."""
+    pixels = mask.view(np.uint8)
+    borders, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for border, (*_, parent) in zip(borders, nesting[0] if borders else (), strict=True):
+        if parent < 0:
+            left, top, width, height = cv2.boundingRect(border)
+            box = slice(top, top + height), slice(left, left + width)
+            patch = pixels[box].copy()
+            cv2.floodFill(patch, None, (border[0, 0] - (left, top)).tolist(), 2, flags=8)  # type: ignore[call-overload]
+            yield box, patch == 2
+
+
+def _outline(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int]) -> shapely.Geometry:
+    """Along the pixels' edges: OpenCV follows their centres, so it is given each pixel as two by two."""
+    doubled = patch.view(np.uint8).repeat(2, 0).repeat(2, 1)
+    borders = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)[0]
+    offset = box[1].start + corner[0], box[0].start + corner[1]
+    outer, *holes = ((border[:, 0] + 1) // 2 + offset for border in borders)
+    outline = shapely.Polygon(outer, holes)
+    return outline if outline.is_valid else shapely.make_valid(outline, method="structure", keep_collapsed=False)

@@ -1,0 +1,82 @@
+"""The one predictor: class probabilities and classes for an image of any size."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import cv2
+import numpy as np
+
+from weedsight.imagery.photos import resized
+from weedsight.labels.classes import weed_indices
+from weedsight.models.architectures import GRID
+from weedsight.models.card import Card, Quality
+
+TILE, MARGIN = 1408, 64
+"""A network sees at most `TILE` pixels a side, of which the outer `MARGIN` serve only as context."""
+
+Runtime = Callable[[np.ndarray], np.ndarray]
+"""From (N, H, W, bands) pixels to (N, classes + 1, H, W) probabilities in 8 bits."""
+
+
+class Predictor:
+    def __init__(self, runtime: Runtime, card: Card, quality: Quality, flips: bool | None = None) -> None:
+        network = card.networks[quality]
+        self.runtime, self.card, self.threshold = runtime, card, network.threshold
+        self.flips = network.flips if flips is None else flips
+        self.weeds = weed_indices(card.classes)
+
+    def probabilities(self, image: np.ndarray, tile: int = TILE, shift: int = 0) -> np.ndarray:
+        """(classes + 1, H, W) in 8 bits, by tiles whose grid begins `shift` pixels early."""
+        height, width = image.shape[:2]
+        if self.card.resize:
+            small = self._run(resized(image, (self.card.resize,) * 2))
+            return np.stack([cv2.resize(layer, (width, height)) for layer in small])
+        result = np.empty((len(self.card.classes) + 1, height, width), np.uint8)
+        for spans in product(_spans(height, tile, shift), _spans(width, tile, shift)):
+            seen, kept, inner = zip(*spans, strict=True)
+            part = image[seen]
+            padded = np.pad(part, ((0, -part.shape[0] % GRID), (0, -part.shape[1] % GRID), (0, 0)), "symmetric")
+            result[:, *kept] = self._run(padded)[:, *inner]
+        return result
+
+    def _run(self, image: np.ndarray) -> np.ndarray:
+        if not self.flips:
+            return self.runtime(image[None])[0]
+        total = np.uint16(2)
+        for axes in ((), (0,), (1,), (0, 1)):
+            flipped = self.runtime(np.ascontiguousarray(np.flip(image, axes))[None])[0]
+            total = total + np.flip(flipped, [axis + 1 for axis in axes])
+        return np.asarray(total >> 2, np.uint8)
+
+    def weed_probability(self, probabilities: np.ndarray) -> np.ndarray:
+        total = probabilities[self.weeds[0]]
+        for index in self.weeds[1:]:
+            total = cv2.add(total, probabilities[index])
+        return total
+
+    def classes(self, probabilities: np.ndarray) -> np.ndarray:
+        """The likeliest weed where weeds together reach the threshold, else the likeliest other class."""
+        others = [index for index in range(len(probabilities)) if index not in self.weeds]
+        is_weed = self.weed_probability(probabilities) >= math.ceil(self.threshold * 255)
+        return cv2.copyTo(
+            likeliest(probabilities, self.weeds), is_weed.view(np.uint8), likeliest(probabilities, others)
+        )
+
+
+def likeliest(probabilities: np.ndarray, indices: list[int]) -> np.ndarray:
+    best, top = np.full(probabilities.shape[1:], indices[0], np.uint8), probabilities[indices[0]]
+    for index in indices[1:]:
+        np.putmask(best, probabilities[index] > top, index)
+        top = np.maximum(top, probabilities[index])
+    return best
+
+
+def _spans(length: int, tile: int, shift: int) -> Iterator[tuple[slice, slice, slice]]:
+    """Along one axis: what each tile sees, what is kept of it, and where that lies in the tile."""
+    count = 1 if length <= tile and not shift else math.ceil((length + shift) / (tile - 2 * MARGIN))
+    step = math.ceil((length + shift) / count / GRID) * GRID
+    for start in range(-shift, length, step):
+        low, high = max(start, 0), min(start + step, length)
+        first = max(low - MARGIN, 0)
+        yield slice(first, min(high + MARGIN, length)), slice(low, high), slice(low - first, high - first)

@@ -1,0 +1,102 @@
+"""A source's images as one model needs them: its bands, its units, its pixel size and its classes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from weedsight.errors import DataError
+from weedsight.imagery.photos import resized
+from weedsight.inference import fitness
+from weedsight.inference.predictor import Predictor
+from weedsight.inference.runtimes import fastest_runtime
+from weedsight.labels.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key, weed_indices
+from weedsight.models.card import Card, Quality, SavedModel
+from weedsight.sources.manifest import Manifest
+
+SAME_SIZE = 0.1
+"""Pixel sizes that differ by less than this share need no resampling."""
+
+
+def zoom(card: Card, pixel_size: float | None) -> float:
+    ratio = pixel_size / card.pixel_size if pixel_size and card.pixel_size else 1.0
+    return ratio if abs(ratio - 1) > SAME_SIZE else 1.0
+
+
+def class_table(labelled: Classes, learned: Classes) -> np.ndarray:
+    """The model's index for each of a source's. Classes match by name; a model of weeds alone takes every weed."""
+    table, known, weeds = np.full(256, IGNORE, np.uint8), class_indices(learned), weed_indices(labelled)
+    table[BACKGROUND] = BACKGROUND
+    for index, plant in enumerate(labelled, 1):
+        if class_key(plant.name) in known:
+            table[index] = known[class_key(plant.name)]
+        elif index not in weeds:
+            table[index] = BACKGROUND
+        elif len(weed_indices(learned)) == 1:
+            table[index] = weed_indices(learned)[0]
+        else:
+            names = ", ".join(plant.name for plant in learned)
+            raise DataError(f"The labels have the weed '{plant.name}', but the model knows only {names}.")
+    return table
+
+
+@dataclass
+class View:
+    manifest: Manifest
+    card: Card
+    gains: np.ndarray = field(default_factory=lambda: np.ones(1))
+
+    def __post_init__(self) -> None:
+        about = self.manifest.about
+        self.bands = [about.bands.index(name) for name in self.card.band_names]
+        self.table = class_table(about.classes, self.card.classes)
+        self.same_classes = (self.table[: len(about.classes) + 1] == np.arange(len(about.classes) + 1)).all()
+
+    def __len__(self) -> int:
+        return len(self.manifest)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.pixels(index), self.labels(index)
+
+    def pixels(self, index: int) -> np.ndarray:
+        pixels = self.manifest.array(index, "pixels")
+        if self.bands != list(range(pixels.shape[2])):
+            pixels = np.take(pixels, self.bands, axis=2)
+        return pixels if (self.gains == 1).all() else pixels * self.gains
+
+    def labels(self, index: int) -> np.ndarray:
+        labels = self.manifest.array(index, "labels")
+        return labels if self.same_classes else cv2.LUT(labels, self.table)
+
+    def counts(self) -> np.ndarray:
+        """Each image's pixels in each of the model's classes."""
+        counts = self.manifest.stack("counts")
+        return counts @ (self.table[: counts.shape[1], None] == np.arange(len(self.card.classes) + 1))
+
+    def probabilities(self, index: int, predictor: Predictor) -> np.ndarray:
+        """Predicted at the model's pixel size, and returned at the image's."""
+        pixels, factor = self.pixels(index), zoom(self.card, self.manifest.about.pixel_size)
+        if factor == 1 or self.card.resize:
+            return predictor.probabilities(pixels)
+        height, width = pixels.shape[:2]
+        layers = predictor.probabilities(
+            resized(pixels, (max(round(width * factor), 1), max(round(height * factor), 1)))
+        )
+        return np.stack([cv2.resize(layer, (width, height)) for layer in layers])
+
+
+def applied(
+    model: SavedModel, quality: Quality, images: Manifest, cache: Path, overrule: bool
+) -> tuple[View, Predictor, list[str]]:
+    """Check that a model suits some images, and make it ready for them. Also returns the doubts that were overruled."""
+    about, card = images.about, model.card
+    positions, gains = (
+        fitness.band_positions(model, about.bands, about.synthetic),
+        fitness.gains(card, about.stated_scale),
+    )
+    median, std = (images.stack(column)[:, positions] * gains for column in ("median", "std"))
+    doubts = fitness.doubts(card, [about.depths[at] for at in positions], median, std, about.pixel_size)
+    fitness.stop_unless_overruled(doubts, overrule)
+    view, pixels = View(images, card, gains), (images.table["width"] * images.table["height"]).sum()
+    return view, Predictor(fastest_runtime(model, quality, cache, view.pixels(0), pixels), card, quality), doubts

@@ -1,0 +1,77 @@
+"""What is known about one image, whichever format it was labelled in."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from weedsight.labels.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an image lies: its CRS as WKT, and the affine terms (a, b, c, d, e, f) from pixels to that CRS."""
+
+    crs: str
+    transform: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An area in pixel coordinates.
+
+    `points` is a polygon's outline, the ordered corners of a box or of a circle's square, or a bitmap's corner.
+    Shapes of one label with the same `plant` are parts of one plant.
+    """
+
+    label: str
+    kind: Literal["polygon", "box", "circle", "bitmap"]
+    points: np.ndarray
+    holes: tuple[np.ndarray, ...] = ()
+    bitmap: np.ndarray | None = None
+    plant: int | str | None = None
+
+    def draw(self, canvas: Image.Image, value: int) -> None:
+        """Paint the pixels that LabelMe shows for this shape."""
+        pen, points = ImageDraw.Draw(canvas), self.points.ravel().tolist()
+        if self.bitmap is not None:
+            canvas.paste(value, (int(points[0]), int(points[1])), Image.fromarray(self.bitmap))
+        elif self.holes:
+            stencil = Image.new("1", canvas.size)
+            for ring, filled in ((self.points, 1), *((hole, 0) for hole in self.holes)):
+                ImageDraw.Draw(stencil).polygon(ring.ravel().tolist(), filled, outline=1)
+            canvas.paste(value, mask=stencil)
+        else:
+            {"polygon": pen.polygon, "box": pen.rectangle, "circle": pen.ellipse}[self.kind](points, value, value)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """Shapes lie over `mask`, later ones over earlier ones. `IGNORE` pixels count in neither loss nor scores."""
+
+    size: tuple[int, int]
+    mask: np.ndarray | None = None
+    shapes: tuple[Shape, ...] = ()
+    tags: tuple[str, ...] = ()
+    place: Place | None = None
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    def paint(self, classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each pixel's class index and, where shapes tell plants apart, its plant number from 1."""
+        labels = np.zeros(self.size[::-1], np.uint8) if self.mask is None else self.mask
+        if not self.shapes:
+            return labels, None
+        indices, canvas = class_indices(classes), Image.new("I", self.size)
+        numbers: dict[object, int] = {}
+        class_of = {0: BACKGROUND}
+        for position, shape in enumerate(self.shapes):
+            index = indices[class_key(shape.label)]
+            number = numbers.setdefault(position if shape.plant is None else (index, shape.plant), len(numbers) + 1)
+            class_of[number] = index
+            shape.draw(canvas, number)
+        plants = np.array(canvas)
+        painted = np.array(list(class_of.values()), np.uint8)[plants]
+        labels = np.where((plants > 0) & (labels != IGNORE), painted, labels)
+        plants[(labels == BACKGROUND) | (labels == IGNORE)] = 0
+        return labels, plants.astype(np.min_scalar_type(len(numbers)))

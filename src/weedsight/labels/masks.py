@@ -1,0 +1,94 @@
+"""Masks that are binary, hold class indices or hold colours."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from weedsight.errors import DataError
+from weedsight.labels.annotation import Annotation
+from weedsight.labels.classes import BACKGROUND, IGNORE, Colour
+
+_UNKNOWN = 254
+_JPEG_TOLERANCE = 60
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+def read_mask(path: Path, colours: Mapping[Colour, int], values: Mapping[int, int]) -> Annotation:
+    """`colours` and `values` give the class index for what a mask may hold."""
+    try:
+        with Image.open(path) as file:
+            lossy, image = file.format == "JPEG", ImageOps.exif_transpose(file)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise DataError(f"it cannot be read as an image ({error})") from error
+    if image.mode == "P":
+        table = np.reshape(image.getpalette() or [], (-1, 3))
+        shown = {tuple(table[index]) for index in np.flatnonzero(image.histogram()[: len(table)])}
+        by_colour = shown <= {*colours, (0, 0, 0)} or bool(shown & set(colours)) or shown <= {(0, 0, 0), (255,) * 3}
+        image = image.convert("RGBA") if by_colour else image
+    if len(image.getbands()) == 1:
+        return Annotation(image.size, _from_values(np.asarray(image), values, lossy))
+
+    pixels = np.array(image.convert("RGBA"))
+    pixels[pixels[..., 3] == 0] = 0
+    pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+    grey = cv2.norm(pixels[..., :2], pixels[..., 1:], cv2.NORM_INF) <= (_JPEG_TOLERANCE if lossy else 0)
+    if grey and not any(len(set(colour)) == 1 for colour in colours):
+        return Annotation(image.size, _from_values(pixels[..., 1], values, lossy))
+    return Annotation(image.size, _from_colours(pixels, colours, lossy))
+
+
+def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool) -> np.ndarray:
+    top = pixels.max()
+    if len(values) == 1 and top > 127 and (lossy or _is_binary(pixels, *values)):
+        return (pixels > top / 2).astype(np.uint8)
+    if lossy and top > 0:
+        raise DataError("JPEG cannot keep class indices; save the mask as PNG")
+    labels = np.full(pixels.shape, _UNKNOWN, np.uint8)
+    for value, index in {0: BACKGROUND, IGNORE: IGNORE, **values}.items():
+        labels[pixels == value] = index
+    if (unknown := labels == _UNKNOWN).any():
+        raise _unlisted("value", pixels[unknown][:, None], labels.size, "index")
+    if len(values) > 1 and IGNORE not in values and top == IGNORE and np.isin(labels, (BACKGROUND, IGNORE)).all():
+        if not _patches(labels == BACKGROUND).any():
+            return labels
+        raise DataError("it holds only 0 and 255, but there are several classes; give one of them `index: 255`")
+    return labels
+
+
+def _is_binary(pixels: np.ndarray, value: int) -> bool:
+    """Whether a bright mask is black and white, perhaps with soft rims, rather than `value` beside ignored pixels."""
+    between = (pixels > 0) & (pixels < pixels.max())
+    if value != 1 and pixels.max() != value:
+        return False
+    return not between.any() or not ((pixels[between] == value).all() or _patches(between).any())
+
+
+def _from_colours(pixels: np.ndarray, colours: Mapping[Colour, int], lossy: bool) -> np.ndarray:
+    labels, slack = np.full(pixels.shape[:2], _UNKNOWN, np.uint8), _JPEG_TOLERANCE if lossy else 0
+    for colour, index in {(0, 0, 0): BACKGROUND, **colours}.items():
+        labels[cv2.inRange(pixels, np.subtract(colour, slack), np.add(colour, slack)) > 0] = index
+    unknown = labels == _UNKNOWN
+    if unknown.any():
+        # A rim blends its neighbours, so its colours vary. A class that the table lacks has patches of one colour.
+        flat = (cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _SQUARE) <= slack // 3).all(2)
+        if (solid := unknown & flat & _patches(unknown)).any():
+            alike = (pixels == pixels[solid][0]).all(2)
+            raise _unlisted("colour", pixels[alike], labels.size, "colour")
+        labels[unknown] = IGNORE
+    return labels
+
+
+def _patches(mask: np.ndarray) -> np.ndarray:
+    """What is left of a mask without its thin rims."""
+    return cv2.erode(mask.astype(np.uint8), _SQUARE, iterations=2, borderValue=(0,)) > 0
+
+
+def _unlisted(noun: str, found: np.ndarray, size: int, key: str) -> DataError:
+    kinds, counts = np.unique(found, axis=0, return_counts=True)
+    commonest = kinds[counts.argmax()].squeeze().tolist()
+    return DataError(
+        f"the {noun} {commonest} covers {counts.max() / size:.2%} of it, but no class in dataset.yml has that `{key}`"
+    )

@@ -1,0 +1,1 @@
+"""Networks, and the folder that a trained model is saved in."""

@@ -1,0 +1,95 @@
+"""A saved model is a folder: `card.json`, and safetensors weights for each of its networks. It holds no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from weedsight.errors import ModelError
+from weedsight.imagery.bands import Band
+from weedsight.labels.classes import PlantClass
+from weedsight.models.architectures import Architecture
+from weedsight.schema import Schema, explain
+
+FORMAT = 1
+Quality = Literal["best", "fast"]
+Range = tuple[float, float]
+
+
+class Network(Schema):
+    """One of a model's networks, with what validation chose for it and found."""
+
+    architecture: Architecture
+    flips: bool = False
+    threshold: float = 0.5
+    validation: dict[str, float] = {}
+
+
+class Familiar(Schema):
+    """The light in the training images, by band. The ranges are over images."""
+
+    depths: list[str]
+    brightness: list[Range]
+    balance: list[Range]
+    contrast: list[Range]
+
+
+class Card(Schema):
+    format: int = FORMAT
+    task: Literal["segment"] = "segment"
+    classes: list[PlantClass]
+    bands: list[Band]
+    pixel_size: float | None
+    image_side: int
+    resize: int | None = None
+    networks: dict[Quality, Network]
+    fast_finds_as_well: bool = False
+    familiar: Familiar
+    synthetic: bool
+    data_fingerprint: str
+    learned_from: list[str]
+
+    @property
+    def band_names(self) -> list[str]:
+        return [band.name for band in self.bands]
+
+    def write(self, folder: Path) -> None:
+        (folder / "card.json").write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """`name` is `swnet/3` for a registered version, else the folder."""
+
+    folder: Path
+    card: Card
+    name: str
+
+    @classmethod
+    def open(cls, folder: Path, name: str | None = None) -> "SavedModel":
+        try:
+            content = json.loads((folder / "card.json").read_bytes())
+            if content["format"] > FORMAT:
+                raise ModelError(f"{folder} has model format {content['format']}. Upgrade weedsight to read it.")
+            return cls(folder, Card.model_validate(content), name or str(folder))
+        except ValidationError as error:
+            raise ModelError(f"The card of {folder} is damaged: {explain(error)}") from error
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"{folder} is no model folder: its card.json is missing or damaged.") from error
+
+    def weights(self, quality: Quality) -> Path:
+        return self.folder / f"{quality}.safetensors"
+
+    def holdout(self, quality: Quality) -> Path:
+        """The labelled and the found weeds of the validation images."""
+        return self.folder / f"{quality}.holdout.parquet"
+
+    def history(self, quality: Quality) -> Path:
+        return self.folder / f"{quality}.history.json"
+
+    def quality(self, asked: Quality | None, prefer_fast: bool = False) -> Quality:
+        if asked and asked not in self.card.networks:
+            raise ModelError(f"{self.name} has no `{asked}` network. Leave `quality` out.")
+        return asked or ("fast" if prefer_fast and self.card.fast_finds_as_well else "best")

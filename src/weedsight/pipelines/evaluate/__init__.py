@@ -1,0 +1,1 @@
+"""Score a saved model on labelled data."""

@@ -1,0 +1,1 @@
+"""From an orthomosaic to a weed map."""

@@ -1,0 +1,67 @@
+"""Where things lie under `output`. The configuration reads these as resolvers."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import rmtree
+from urllib.parse import quote
+
+from weedsight.files import fingerprint
+from weedsight.parameters import Parameters
+
+STORE = "mlflow"
+
+
+def absolute(path: object) -> str | None:
+    return None if path is None else Path(str(path)).expanduser().resolve().as_posix()
+
+
+def source_key(source: object, test: object = None) -> str:
+    """A folder name for one source's results, so that no run picks up another source's."""
+    if source is None and test is None:
+        return "sample"
+    name = re.sub(r"[^\w-]", "_", Path(absolute(source) or "sample").stem)[:40]
+    return f"{name}-{fingerprint(absolute(source), absolute(test))[:8]}"
+
+
+def tracking_uri(output: object) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(f'{absolute(output)}/{STORE}/mlflow.db', '/:')}"
+
+
+def artifact_root(output: object) -> str | None:
+    """A team's server keeps its artefacts where it likes."""
+    served = os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http", "databricks"))
+    return None if served else Path(f"{absolute(output)}/{STORE}/artifacts").as_uri()
+
+
+@contextmanager
+def staging(parameters: Parameters) -> Iterator[Path]:
+    """A new folder for a node to fill and return, which a fault removes."""
+    folder = parameters.work / f"staged-{uuid.uuid4().hex}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    except BaseException:
+        rmtree(folder)
+        raise
+
+
+def photos(parameters: Parameters) -> Path:
+    """The user's source, else the sample's labelled photos."""
+    if parameters.source:
+        return parameters.source
+    from weedsight.sample import sample_photos
+
+    return sample_photos(parameters.output / "01_raw", parameters.seed)
+
+
+def flight(parameters: Parameters) -> Path:
+    """The user's source, else the sample's orthomosaic."""
+    if parameters.source:
+        return parameters.source
+    from weedsight.sample import sample_field
+
+    return sample_field(parameters.output / "01_raw", parameters.seed)

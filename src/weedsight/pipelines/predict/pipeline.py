@@ -1,0 +1,11 @@
+from kedro.pipeline import Node, Pipeline
+
+from weedsight.pipelines.predict import nodes
+
+
+def create_pipeline() -> Pipeline:
+    steps = [
+        Node(nodes.ingest, "parameters", "images", name="ingest"),
+        Node(nodes.predict, ["images", "parameters"], ["predictions", "report", "metrics"], name="predict_photos"),
+    ]
+    return Pipeline(steps, namespace="predict")

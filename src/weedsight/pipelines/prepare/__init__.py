@@ -1,0 +1,1 @@
+"""Ingest and split, shared by every pipeline that trains."""

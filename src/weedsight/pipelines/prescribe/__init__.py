@@ -1,0 +1,1 @@
+"""From a weed map to the files that a sprayer loads."""

@@ -1,0 +1,93 @@
+"""Models in MLflow's registry, by `name/version` or `name@alias`."""
+
+import logging
+import re
+from importlib.metadata import version as installed
+from pathlib import Path
+
+import mlflow
+from mlflow.exceptions import MlflowException
+
+from weedsight import __version__
+from weedsight.errors import ModelError
+from weedsight.models.card import SavedModel
+from weedsight.parameters import Parameters
+
+SAMPLE_PREFIX = "sample-"
+_REFERENCE = re.compile(r"([^/@\\]+)(?:/(\d+)|@([\w-]+))?")
+log = logging.getLogger(__name__)
+
+
+def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
+    """Add a version as `challenger`, and as `champion` if there is none. Returns `name/version`."""
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    from weedsight import pyfunc
+
+    name = SAMPLE_PREFIX * model.card.synthetic + name
+    outputs = [ColSpec("binary", "classes"), ColSpec("double", "weed_cover"), ColSpec("string", "doubts")]
+    inputs = [ColSpec("binary", column) for column in pyfunc.input_columns(model.card)]
+    logged = mlflow.pyfunc.log_model(
+        name=name,
+        loader_module=pyfunc.__name__,
+        data_path=str(model.folder),
+        signature=ModelSignature(Schema([*inputs]), Schema([*outputs])),
+        pip_requirements=[f"weedsight>={__version__}", f"mlflow=={installed('mlflow')}"],
+    )
+    tags = tags | {"data_fingerprint": model.card.data_fingerprint}
+    added = mlflow.register_model(logged.model_uri, name, tags={key: str(value) for key, value in tags.items()})
+    client = mlflow.MlflowClient()
+    if "champion" not in client.get_registered_model(name).aliases:
+        client.set_registered_model_alias(name, "champion", added.version)
+    client.set_registered_model_alias(name, "challenger", added.version)
+    return f"{name}/{added.version}"
+
+
+def fetch(reference: str, parameters: Parameters) -> SavedModel:
+    """A model folder, or a registered version; a bare name means its champion."""
+    folder, match = Path(reference).expanduser(), _REFERENCE.fullmatch(reference)
+    if (folder / "card.json").exists() or not match:
+        return SavedModel.open(folder.resolve())
+    client, (name, number, alias) = mlflow.MlflowClient(), match.groups()
+    try:
+        found = (
+            client.get_model_version(name, number)
+            if number
+            else client.get_model_version_by_alias(name, alias or "champion")
+        )
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        known = [f"{m.name}@{a} (version {v})" for m in client.search_registered_models() for a, v in m.aliases.items()]
+        raise ModelError(
+            f"There is no model {reference} in the registry of {parameters.output}. "
+            + (
+                f"It has {', '.join(known)}."
+                if known
+                else "Train one with --pipeline=swnet, or give the right `output`."
+            )
+        ) from error
+    root = Path(mlflow.artifacts.download_artifacts(client.get_model_version_download_uri(name, found.version)))
+    return SavedModel.open(
+        root / mlflow.models.Model.load(root).flavors["python_function"]["data"], f"{name}/{found.version}"
+    )
+
+
+def chosen_model(parameters: Parameters, synthetic: bool) -> SavedModel:
+    """`model`, or else the champion, unless a newer version knows other classes and may be the one meant."""
+    if parameters.model:
+        model = fetch(parameters.model, parameters)
+    else:
+        name = SAMPLE_PREFIX * synthetic + "swnet"
+        model = fetch(f"{name}@champion", parameters)
+        versions = mlflow.MlflowClient().search_model_versions(f"name = '{name}'", 1, ["version_number DESC"])
+        if (newest := f"{name}/{versions[0].version}") != model.name and fetch(
+            newest, parameters
+        ).card.classes != model.card.classes:
+            raise ModelError(
+                f"The newest model, {newest}, knows other classes than the champion, {model.name}. Choose with model=."
+            )
+    log.info("Using %s.", model.name)
+    mlflow.set_tag("model", model.name)
+    return model

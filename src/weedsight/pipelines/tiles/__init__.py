@@ -1,0 +1,1 @@
+"""Cut an orthomosaic into tiles to label."""

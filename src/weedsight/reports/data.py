@@ -1,0 +1,69 @@
+"""The data report: what was read, how it was split and what was left out."""
+
+from collections import Counter
+
+import numpy as np
+
+from weedsight.reports import pictures
+from weedsight.reports.page import Section, render
+from weedsight.sampling.splits import NAMES
+from weedsight.sources.manifest import Manifest
+
+OVERLAYS = 8
+
+
+def data_report(manifest: Manifest) -> str:
+    about, table = manifest.about, manifest.table
+    sizes = Counter(zip(table["width"], table["height"], strict=True))
+    facts = [
+        ("Source", about.source),
+        ("Images", ", ".join(f"{(table['split'] == split).sum()} {split}" for split in NAMES)),
+        ("Sizes", ", ".join(f"{count} of {width}×{height}" for (width, height), count in sizes.most_common(8))),
+        ("Bands", ", ".join(map("{} ({}, full scale {:g})".format, about.bands, about.depths, about.scales))),
+        ("Pixel size", f"{about.pixel_size * 1000:.3g} mm" if about.pixel_size else "unknown"),
+    ]
+    counts = [manifest.part(split).stack("counts") for split in NAMES]
+    names = [("background", None), *((plant.name, plant.role) for plant in about.classes)]
+    classes = [
+        [
+            *name,
+            *(
+                f"{c[:, i].sum():,} px ({c[:, i].sum() / c.sum():.2%}) in {np.count_nonzero(c[:, i])} images"
+                for c in counts
+            ),
+        ]
+        for i, name in enumerate(names)
+    ]
+    unseen = [
+        f"No training image holds '{name}'."
+        for (name, _), seen in zip(names, counts[0].any(0), strict=True)
+        if not seen
+    ]
+    sections = [
+        Section("Source", about.notes, rows=facts),
+        Section("Classes", header=["Class", "Role", *NAMES], rows=classes),
+        left_out(manifest),
+        Section(
+            "Labels over the training images",
+            [pictures.legend(about.classes)],
+            pictures=_overlays(manifest.part("train")),
+        ),
+    ]
+    return render("Data report", sections, about.synthetic, [*about.warnings, *unseen])
+
+
+def left_out(manifest: Manifest) -> Section:
+    rows = list(manifest.about.left_out.items())
+    return Section("Left out", [] if rows else ["Nothing."], ["What", "Why"], rows)
+
+
+def _overlays(manifest: Manifest) -> list[tuple[str, str]]:
+    """The image richest in each class, then an even spread."""
+    richest = manifest.stack("counts")[:, 1:].argmax(0)
+    shown = []
+    for index in list(dict.fromkeys([*richest, *np.linspace(0, len(manifest) - 1, OVERLAYS, dtype=int)]))[:OVERLAYS]:
+        pixels, labels = manifest[index]
+        photo = pictures.photo(pixels, manifest.about.bands)
+        pair = np.hstack([photo, pictures.overlay(photo, labels, manifest.about.classes)])
+        shown.append((pictures.encoded(pair), manifest.table["name"].iat[index]))
+    return shown

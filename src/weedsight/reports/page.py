@@ -1,0 +1,39 @@
+"""A report is sections of text, tables and pictures, on one page that needs no other file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jinja2
+
+SYNTHETIC = (
+    "This is the synthetic sample field. Its figures are no evidence of accuracy, and nothing here is for a real field."
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: Sequence[str] = ()
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[object]] = ()
+    pictures: Sequence[tuple[str, str]] = ()
+    """Each a data URI and its caption."""
+
+
+def render(title: str, sections: Sequence[Section], synthetic: bool, warnings: Sequence[str] = ()) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("weedsight.reports", ""), autoescape=True, trim_blocks=True
+    )
+    templates.filters["cell"] = cell
+    warnings = [SYNTHETIC, *warnings] if synthetic else warnings
+    return templates.get_template("page.html.j2").render(title=title, sections=sections, warnings=warnings)
+
+
+def cell(value: object) -> str:
+    if value is None:
+        return "–"
+    return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def overruled(doubts: Sequence[str]) -> list[str]:
+    return [f"The check on the input was overruled, so this result may be wrong: {doubt}." for doubt in doubts]

@@ -1,0 +1,1 @@
+"""Splits, crops and augmentation."""

@@ -1,0 +1,1 @@
+"""From a user's folder or orthomosaic to a manifest of decoded images."""

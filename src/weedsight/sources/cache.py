@@ -1,0 +1,73 @@
+"""Decoded images, kept by content, so that an unchanged source is decoded once and a changed one never goes stale."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from weedsight.errors import DataError
+from weedsight.files import fingerprint, whole
+from weedsight.imagery.bands import in_order
+from weedsight.imagery.light import measure
+from weedsight.labels.annotation import Annotation, Place
+from weedsight.labels.classes import IGNORE, Classes
+from weedsight.sampling.overlaps import landmarks
+
+VERSION = 1
+"""Raise it whenever the same files would be decoded differently."""
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Decoded:
+    bands: dict[str, np.ndarray]
+    annotation: Annotation | None = None
+    valid: np.ndarray | None = None
+    place: Place | None = None
+    pixel_size: float | None = None
+    shift: float = np.nan
+
+
+def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded]) -> Row:
+    """An image's manifest row. `key` covers all that its decoding depends on."""
+    entry = cache / fingerprint(VERSION, key, classes)
+    if not entry.exists():
+        try:
+            with whole(entry) as folder:
+                _store(decode(), classes, folder)
+        except OSError:
+            if not entry.exists():  # Else a twin image, or another run, was first.
+                raise
+    return json.loads((entry / "row.json").read_bytes()) | {"entry": entry.name}
+
+
+def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
+    folder.mkdir()
+    names = in_order(decoded.bands)
+    pixels = np.nan_to_num(np.dstack([decoded.bands[name] for name in names]), copy=False, posinf=0, neginf=0)
+    height, width = pixels.shape[:2]
+    light = [measure(decoded.bands[name], decoded.valid).model_dump() for name in names]
+    arrays = {"pixels": pixels}
+    row = {"width": width, "height": height, "bands": names, "digest": xxhash.xxh3_64_hexdigest(pixels.data)}
+    row |= {key: [band[key] for band in light] for key in light[0]}
+    row |= {"shift": decoded.shift, "pixel_size": decoded.pixel_size}
+    row |= {"crs": decoded.place and decoded.place.crs, "transform": decoded.place and decoded.place.transform}
+
+    if annotation := decoded.annotation:
+        if annotation.size != (width, height):
+            raise DataError("the mask has {}×{} pixels, but the image {}×{}".format(*annotation.size, width, height))
+        labels, plants = annotation.paint(classes)
+        arrays["labels"] = labels if decoded.valid is None else np.where(decoded.valid, labels, np.uint8(IGNORE))
+        arrays["landmarks"] = landmarks(pixels)
+        if plants is not None:
+            arrays["plants"] = plants
+        row["counts"] = [int(np.count_nonzero(arrays["labels"] == index)) for index in range(len(classes) + 1)]
+        row |= {"has_plants": plants is not None, "skipped": annotation.skipped}
+    for name, array in arrays.items():
+        np.save(folder / name, array)
+    (folder / "row.json").write_text(json.dumps(row))

@@ -1,0 +1,120 @@
+"""An orthomosaic as a source: opened for mapping, or cut into tiles with its labels."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import rasterio.features
+import shapely
+from rasterio.windows import Window
+from shapely.affinity import affine_transform
+
+from weedsight.errors import BadFilesError, DataError
+from weedsight.files import file_fingerprint, fingerprint
+from weedsight.imagery.bands import band_of_file
+from weedsight.imagery.orthomosaic import Orthomosaic
+from weedsight.imagery.photos import TIFF
+from weedsight.labels import vectors
+from weedsight.labels.classes import IGNORE, PlantClass
+from weedsight.sources.cache import Decoded, cached
+from weedsight.sources.description import Description
+from weedsight.sources.folders import Findings
+from weedsight.sources.layout import files_in
+from weedsight.sources.vocabulary import Vocabulary
+
+TILE = 512
+MOST_PHOTO_PIXELS = 250_000_000
+
+
+def open_field(source: Path, description: Description) -> Orthomosaic:
+    """`source` is a raster, or a folder with a raster per band."""
+    if not source.exists():
+        raise DataError(f"{source} does not exist.")
+    if source.is_file():
+        return Orthomosaic({source: description.bands_of(source)})
+    rasters = [path for path in files_in(source) if path.parent == source and path.suffix.lower() in TIFF]
+    bands = {path: description.bands_of(Path(path.name)) for path in rasters}
+    named = {path: names for path, names in bands.items() if names or band_of_file(path)}
+    if not named:
+        raise DataError(
+            f"{source} holds no rasters named by band, such as result_NIR.tif. Give the orthomosaic's file."
+        )
+    return Orthomosaic(named)
+
+
+def field_fingerprint(field: Orthomosaic) -> str:
+    return fingerprint([file_fingerprint(path) for path in field.files], field.bands, field.grid)
+
+
+def pixel_size(field: Orthomosaic) -> float | None:
+    sides = field.grid.pixel_metres()
+    return sides and float(np.sqrt(np.prod(sides)))
+
+
+def read_whole(path: Path, names: list[str] | None) -> Decoded:
+    """A GeoTIFF or multi-band TIFF that is one image of a folder."""
+    with Orthomosaic({path: names}) as field:
+        if field.grid.width * field.grid.height > MOST_PHOTO_PIXELS:
+            raise DataError("it is too large for a photo; give this file itself as `source`")
+        bands, valid = field.read(Window(0, 0, field.grid.width, field.grid.height))
+        return Decoded(bands, valid=valid, place=field.grid.place, pixel_size=pixel_size(field))
+
+
+def label_file(source: Path, description: Description) -> Path:
+    if description.labels:
+        return description.labels
+    near = files_in(source) if source.is_dir() else [source.with_suffix(suffix) for suffix in vectors.SUFFIXES]
+    found = [path for path in near if path.suffix.lower() in vectors.SUFFIXES and path.exists()]
+    if len(found) != 1:
+        where = "dataset.yml" if source.is_dir() else source.with_suffix(".yml").name
+        raise DataError(f"{len(found)} label files lie beside {source}. Name the right one as `labels` in {where}.")
+    return found[0]
+
+
+def read_field(source: Path, description: Description, cache: Path, known: list[PlantClass]) -> Findings:
+    """The labelled tiles of an orthomosaic. Ground that nobody labelled is never taught as background."""
+    path = label_file(source, description)
+    with open_field(source, description) as field:
+        to_pixels = list((~field.grid.transform).to_shapely())
+        labels = vectors.VectorLabels(path, field.grid.crs, to_pixels, description.label_column)
+        vocabulary = Vocabulary(description.plant_classes or known)
+        vocabulary.add(path, labels.names)
+        if problems := vocabulary.problems():
+            raise BadFilesError(problems)
+        if description.labelled_area:
+            area = affine_transform(vectors.read_area(description.labelled_area, field.grid.crs), to_pixels)
+        else:
+            area = shapely.GeometryCollection(labels.areas).convex_hull.buffer(16)
+
+        found = Findings(classes=vocabulary.classes(), skipped=Counter(labels.skipped))
+        content = field_fingerprint(field), labels.names, shapely.to_wkb(labels.areas, hex=True).tolist(), area.wkb_hex
+        key, size = fingerprint(content), pixel_size(field)
+
+        def decode(window: Window) -> Decoded:
+            (bands, valid), place = field.read(window), field.grid.part(window).place
+            corner = rasterio.Affine.translation(window.col_off, window.row_off)
+            outside = rasterio.features.geometry_mask([area], valid.shape, corner)
+            annotation = labels.annotation(window.col_off, window.row_off, outside * np.uint8(IGNORE), place)
+            return Decoded(bands, annotation, valid, place, size)
+
+        for window, tile in _tiles(field, area):
+            name = f"{source.stem}_{window.col_off // TILE}_{window.row_off // TILE}"
+            if not description.labelled_area and not labels.tree.query(tile, "intersects").size:
+                found.left_out[name] = "no label on it; name a `labelled_area` to teach it as bare ground"
+            elif any((row := cached(cache, (key, window), found.classes, partial(decode, window)))["counts"]):
+                found.rows.append(row | {"name": name, "split": None})
+    if not found.rows:
+        raise DataError(f"No polygon of {path} lies on {source}. Check their coordinate systems.")
+    return found
+
+
+def _tiles(field: Orthomosaic, area: shapely.Geometry) -> Iterator[tuple[Window, shapely.Polygon]]:
+    shapely.prepare(area)
+    for window in field.grid.windows(TILE):
+        tile = shapely.box(
+            window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height
+        )
+        if min(window.width, window.height) >= 32 and area.intersects(tile):
+            yield window, tile

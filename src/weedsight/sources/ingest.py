@@ -1,0 +1,118 @@
+"""The one way in for labelled and unlabelled images."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from weedsight.errors import BadFilesError, DataError
+from weedsight.imagery import photos
+from weedsight.imagery.light import full_scale
+from weedsight.labels.classes import Classes, class_indices, class_key
+from weedsight.sources.description import Description, describe
+from weedsight.sources.folders import Findings, FolderReader
+from weedsight.sources.manifest import About, Manifest
+
+
+def is_field(source: Path) -> bool:
+    """Whether a source is an orthomosaic: one raster, or a folder of band rasters with polygons on the map."""
+    if source.is_file():
+        try:
+            return photos.is_raster(source)
+        except DataError as error:
+            raise DataError(f"{source}: {error}.") from error
+    suffixes = {path.suffix.lower() for path in source.iterdir()}
+    has_polygons = describe(source).labels or suffixes & {".geojson", ".gpkg", ".shp"}
+    return bool(has_polygons and suffixes & set(photos.TIFF))
+
+
+def ingest(
+    source: Path, cache: Path, labelled: bool = True, known: Classes = (), pixel_size: float | None = None
+) -> Manifest:
+    """`known` are the classes to expect where the source describes none."""
+    if not source.exists():
+        raise DataError(f"{source} does not exist.")
+    description = describe(source)
+    description = description.model_copy(update={"pixel_size": pixel_size or description.pixel_size})
+    if labelled and is_field(source):
+        from weedsight.sources.fields import read_field
+
+        found = read_field(source, description, cache, list(known))
+    else:
+        found = FolderReader(source, description, cache).read(labelled, list(known))
+    if not found.rows:
+        causes = "".join(f" {count} files: {cause}." for cause, count in Counter(found.left_out.values()).items())
+        raise DataError(f"{source} holds no {'labelled ' * labelled}images.{causes} See docs/data.md for the layouts.")
+    for row in found.rows:
+        found.skipped.update(row.pop("skipped", {}))
+    table = pd.DataFrame(found.rows)
+    _check_alike(table)
+    stems = [name.rpartition("/")[2] for name in table["name"]]
+    table["group"] = [_group(stem, description) for stem in stems]
+    if description.test:
+        table.loc[[bool(description.test.search(stem)) for stem in stems], "split"] = "test"
+    return Manifest(table, _about(source, description, table, found), cache)
+
+
+def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
+    """Set another source aside as the test set. The source's own test part stays out of training."""
+    ours, theirs = learned.about, test.about
+    for what in ("bands", "depths"):
+        if getattr(ours, what) != getattr(theirs, what):
+            raise DataError(
+                f"The {what} of `test` are {getattr(theirs, what)}, but `source` has {getattr(ours, what)}."
+            )
+    indices = class_indices(ours.classes)
+    if [indices.get(class_key(plant.name)) for plant in theirs.classes] != list(range(1, len(ours.classes) + 1)):
+        raise DataError("`test` and `source` must list the same classes, in the same order, in their dataset.yml.")
+    own_test = learned.table["split"] == "test"
+    added = test.table.assign(split="test", name="test: " + test.table["name"])
+    table = pd.concat([learned.table[~own_test], added], ignore_index=True)
+    unused = dict.fromkeys(learned.table["name"][own_test], "in the source's test part, which `test` replaces")
+    about = ours.model_copy(update={"synthetic": ours.synthetic or theirs.synthetic})
+    return replace(learned, table=table, about=about).noting(left_out=unused | theirs.left_out)
+
+
+def _check_alike(table: pd.DataFrame) -> None:
+    kinds = [", ".join(map("{} ({})".format, *pair)) for pair in zip(table["bands"], table["depth"], strict=True)]
+    usual = max(Counter(kinds).items(), key=lambda item: (item[1], len(item[0])))[0]
+    odd = [
+        f"{name}: it has {kind}, but the others {usual}"
+        for name, kind in zip(table["name"], kinds, strict=True)
+        if kind != usual
+    ]
+    if odd:
+        raise BadFilesError(odd)
+
+
+def _group(stem: str, description: Description) -> str | None:
+    match = description.group and description.group.search(stem)
+    return "/".join(match.groups("") or [match[0]]) if match else None
+
+
+def _about(source: Path, description: Description, table: pd.DataFrame, found: Findings) -> About:
+    depths, peaks = table["depth"][0], np.max(table["peak"].tolist(), axis=0)
+    peak_of = {depth: peaks[np.equal(depths, depth)].max() for depth in depths}
+    notes = [f"{count} × {kind} left out of the labels: no area." for kind, count in found.skipped.items()]
+    if description.test and not (table["split"] == "test").any():
+        notes.append(f"The `test` pattern {description.test.pattern} matches no image.")
+    if table["shift"].notna().any():
+        notes.append(
+            f"The bands lie {table['shift'].median():.1f} px apart after alignment (median; at most "
+            f"{table['shift'].max():.1f} px), measured on {table['shift'].count()} of {len(table)} images."
+        )
+    measured = table["pixel_size"].dropna()
+    return About(
+        source=str(source),
+        classes=found.classes,
+        bands=table["bands"][0],
+        depths=depths,
+        scales=[description.scale or full_scale(depth, peak_of[depth]) for depth in depths],
+        stated_scale=description.scale,
+        pixel_size=measured.median() if len(measured) else description.pixel_size,
+        synthetic=description.synthetic,
+        left_out=found.left_out,
+        notes=notes,
+    )

@@ -1,0 +1,72 @@
+"""A source's decoded images: a table that nodes pass on, and the cache that holds the pixels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from weedsight.files import fingerprint
+from weedsight.labels.classes import PlantClass
+from weedsight.schema import Schema
+
+
+class About(Schema):
+    """What holds for a whole source."""
+
+    source: str
+    classes: list[PlantClass]
+    bands: list[str]
+    depths: list[str]
+    scales: list[float]
+    stated_scale: float | None
+    pixel_size: float | None
+    synthetic: bool
+    left_out: dict[str, str] = {}
+    notes: list[str] = []
+    warnings: list[str] = []
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A row per image. docs/architecture.md lists the columns."""
+
+    table: pd.DataFrame
+    about: About
+    cache: Path
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.array(index, "pixels"), self.array(index, "labels")
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return (self[index] for index in range(len(self)))
+
+    def array(self, index: int, name: str) -> np.ndarray:
+        """`pixels`, `labels` or `plants`, mapped from disk so that memory does not grow with the data."""
+        return np.load(self.cache / self.table["entry"].iat[index] / f"{name}.npy", mmap_mode="r")
+
+    def plants(self, index: int) -> np.ndarray | None:
+        return self.array(index, "plants") if self.table["has_plants"].iat[index] else None
+
+    def stack(self, column: str) -> np.ndarray:
+        """A column of lists, such as each class's pixel count, as (images, values)."""
+        return np.stack(self.table[column].tolist())
+
+    def where(self, rows: np.ndarray | pd.Series) -> Self:
+        return replace(self, table=self.table[rows].reset_index(drop=True))
+
+    def part(self, split: str) -> Self:
+        return self.where(self.table["split"] == split)
+
+    def noting(self, *warnings: str, left_out: dict[str, str] | None = None) -> Self:
+        """With `warnings` that a reader of its scores must see, and more that was left out."""
+        update = {"warnings": [*self.about.warnings, *warnings], "left_out": self.about.left_out | (left_out or {})}
+        return replace(self, about=self.about.model_copy(update=update))
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.table[["entry", "split"]].to_numpy().tolist(), self.about.classes, self.about.scales)

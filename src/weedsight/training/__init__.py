@@ -1,0 +1,1 @@
+"""One trainer, and the tasks that it runs."""

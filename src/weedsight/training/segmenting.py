@@ -1,0 +1,93 @@
+"""The task of segmenting, from labels or from a teacher too."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from weedsight.inference.eager import Eager
+from weedsight.inference.predictor import Predictor
+from weedsight.inference.views import View
+from weedsight.labels.classes import IGNORE, weed_indices
+from weedsight.metrics.segmentation import best_threshold, joint_counts
+from weedsight.models.architectures import GRID
+from weedsight.models.base import Segmenter, with_background
+from weedsight.sampling.augment import mix, relight
+from weedsight.sampling.crops import Crops, WholeImages
+from weedsight.training.losses import swnet_loss
+from weedsight.training.settings import Recipe
+from weedsight.training.trainer import Batch
+
+MOST_VALIDATION_PIXELS = 40e6
+
+
+class Segmenting:
+    def __init__(self, train: View, val: View, recipe: Recipe, seed: int, teacher: Segmenter | None = None) -> None:
+        self.card, self.val, self.recipe, self.seed, self.teacher = train.card, val, recipe, seed, teacher
+        self.scales = torch.tensor([band.scale for band in self.card.bands]).view(-1, 1, 1)
+        self.batch, augment = recipe.training.batch, recipe.augment
+        self.sampler: Crops | WholeImages
+        if recipe.resize:
+            self.sampler, self.steps_per_epoch = WholeImages(train, recipe.resize), len(train) / self.batch
+        else:
+            size = min(recipe.crop, max(self.card.image_side // GRID, 2) * GRID)
+            self.batch = round(self.batch * recipe.crop / size)
+            self.sampler = Crops(train, train.counts(), size, augment.warp, augment.zoom, augment.blur)
+            self.steps_per_epoch = train.counts().sum() / (self.batch * size**2)
+
+    @property
+    def steps(self) -> int:
+        training = self.recipe.training
+        grown = max(math.ceil(training.epochs * self.steps_per_epoch), training.least_steps)
+        return training.steps or min(grown, training.most_steps or grown)
+
+    def load(self, step: int) -> Batch:
+        return tuple(map(torch.from_numpy, self.sampler.batch(step, self.batch, self.seed)))
+
+    def augment(self, batch: Batch, step: int) -> Batch:
+        rng, settings = np.random.default_rng([self.seed, step, 1]), self.recipe.augment
+        images = batch[0].permute(0, 3, 1, 2).contiguous().float() / self.scales.to(batch[0].device)
+        images = relight(images, settings.light, settings.colour, rng)
+        mix(images, batch[1], settings.splice, settings.paste, rng)
+        return images, batch[1]
+
+    def loss(self, network: Segmenter, batch: Batch) -> Tensor:
+        (images, labels), taught = batch, None
+        if self.teacher:
+            with torch.no_grad():
+                taught = with_background(self.teacher(images).final).softmax(1)
+        return swnet_loss(network(images), labels, self.recipe.training.pooled_iou, taught)
+
+    def validate(self, network: Segmenter, flips: bool = False) -> dict[str, float]:
+        """The weed IoU at the best threshold, and that threshold."""
+        predictor = Predictor(Eager(network, self.card, network.mean.device), self.card, "best", flips)
+        counts = np.zeros((2, 256))
+        for image, labels in self._validation_images():
+            joint = joint_counts(labels, predictor.weed_probability(predictor.probabilities(image)))
+            weeds = joint[predictor.weeds].sum(0)
+            counts += [joint[:IGNORE].sum(0) - weeds, weeds]
+        threshold = best_threshold(counts)
+        false, true = counts[:, math.ceil(threshold * 255) :].sum(1)
+        return {"weed_iou": float(true / max(false + counts[1].sum(), 1)), "threshold": threshold}
+
+    def _validation_images(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Plots of only crop or only weeds hide a network that judges by the plot, so such sets are also mixed."""
+        counts, weeds = self.val.counts(), weed_indices(self.card.classes)
+        by_cover = np.argsort(counts[:, weeds].sum(1))[::-1]
+        chosen = by_cover[:: math.ceil(counts.sum() / MOST_VALIDATION_PIXELS)]
+        yield from (self.val[index] for index in chosen)
+        weedy = counts[:, weeds].any(1)
+        cropped = counts[:, 1:].sum(1) > counts[:, weeds].sum(1)
+        if (weedy & cropped).any():
+            return
+        rng = np.random.default_rng(self.seed)
+        for pair in zip(chosen[cropped[chosen]], chosen[weedy[chosen]], strict=False):
+            height, width = np.min([self.val.labels(index).shape for index in pair], axis=0)
+            images = (
+                torch.tensor(np.stack([self.val.pixels(i)[:height, :width] for i in pair])).float().permute(0, 3, 1, 2)
+            )
+            labels = torch.tensor(np.stack([self.val.labels(index)[:height, :width] for index in pair]))
+            mix(images, labels, 0, 1, rng)
+            yield images[0].permute(1, 2, 0).numpy(), labels[0].numpy()
