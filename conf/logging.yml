@@ -7,7 +7,8 @@ loggers:
   kedro: {level: WARNING}
   kedro.pipeline.node: {level: CRITICAL}  # It would repeat the error that ends the run.
   kedro.runner: {level: ERROR}
-  kedro_mlflow: {level: ERROR}
+  kedro.io: {level: ERROR}
+  kedro_mlflow.framework: {level: ERROR}
   timm: {level: ERROR}
 root:
   handlers: [console]

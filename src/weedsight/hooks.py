@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from typing import Any
 
 from filelock import FileLock
 from kedro.framework.context import KedroContext
@@ -37,12 +36,34 @@ class RunHooks:
     def after_catalog_created(self, catalog: DataCatalog) -> None:
         catalog["parameters"] = MemoryDataset(self.parameters, copy_mode="assign")
 
+    @hook_impl(tryfirst=True)
+    def before_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        """Refuse now what would otherwise fail after hours of work."""
+        source, namespaces = self.parameters.source, {node.namespace for node in pipeline.nodes}
+        if source and {"swnet", "map"} <= namespaces:
+            from weedsight.sources.ingest import is_field
+
+            if source.exists() and not is_field(source):
+                raise ParameterError(
+                    "Plain `kedro run` needs a labelled orthomosaic. For photos, add --pipeline=swnet."
+                )
+        if source and "prescribe" in namespaces:
+            from weedsight.sources.description import describe
+
+            self.parameters.rates(describe(source).synthetic)
+        for name in sorted(pipeline.inputs()):
+            if not catalog.exists(name):
+                raise ParameterError(
+                    f"{self.parameters.output} holds no {name} for {source or 'the sample field'}. "
+                    f"Run --pipeline={name.partition('.')[0]} on it first."
+                )
+
     @hook_impl
     def before_node_run(self, node: Node) -> None:
         log.info("%s", node.name)
 
     @hook_impl
-    def after_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
+    def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         for name in (output for node in pipeline.nodes for output in node.outputs):
             dataset = catalog.get(name)
             if isinstance(dataset, WholeDataset) and (title := dataset.metadata.get("announce")):

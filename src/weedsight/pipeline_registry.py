@@ -3,16 +3,22 @@
 from kedro.pipeline import Pipeline
 
 from weedsight.pipelines.evaluate import pipeline as evaluate
+from weedsight.pipelines.map import pipeline as mapping
 from weedsight.pipelines.predict import pipeline as predict
+from weedsight.pipelines.prescribe import pipeline as prescribe
 from weedsight.pipelines.swnet import pipeline as swnet
 from weedsight.pipelines.swnet_ablation import pipeline as swnet_ablation
+from weedsight.pipelines.tiles import pipeline as tiles
 
 
 def register_pipelines() -> dict[str, Pipeline]:
     return {
-        "__default__": swnet.create_pipeline(),
+        "__default__": swnet.create_pipeline() + mapping.create_pipeline("swnet.version") + prescribe.create_pipeline(),
         "swnet": swnet.create_pipeline(),
         "swnet_ablation": swnet_ablation.create_pipeline(),
         "evaluate": evaluate.create_pipeline(),
         "predict": predict.create_pipeline(),
+        "tiles": tiles.create_pipeline(),
+        "map": mapping.create_pipeline(),
+        "prescribe": prescribe.create_pipeline(),
     }

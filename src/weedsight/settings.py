@@ -1,7 +1,11 @@
 """Kedro's project settings."""
 
+import warnings
+
 from weedsight.hooks import RunHooks
 from weedsight.pipelines import places
+
+warnings.filterwarnings("ignore", "register_new_resolver")  # Kedro calls it; users can do nothing about that.
 
 HOOKS = (RunHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
+from weedsight.errors import ParameterError
 from weedsight.schema import Schema, Share
 
 
@@ -42,6 +43,7 @@ TERMINALS = {
     "mueller": Terminal("Müller", "SHP"),
 }
 ISOXML = "isoxml"
+SAMPLE_RATE = 200.0
 
 
 def _listed(value: Any) -> Any:
@@ -55,7 +57,7 @@ def _no_switch(value: Any) -> Any:
 
 
 Listed = BeforeValidator(_listed)
-Rate = Annotated[float, BeforeValidator(_no_switch), Field(gt=0, le=20_000)]
+Rate = Annotated[float, BeforeValidator(_no_switch), Field(ge=0.01, le=20_000)]
 
 
 class PrescriptionSettings(Schema):
@@ -97,11 +99,20 @@ class PrescriptionSettings(Schema):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         steps = self.rate_steps or []
-        if self.rate and (len(steps) != len(self.rate) - 1 or any(a >= b for a, b in pairwise(steps))):
-            raise ValueError("rate_steps: needs one rising weed cover between each two rates (decimals take a point)")
+        if len(steps) != len(self.rate or [0]) - 1 or any(a >= b for a, b in pairwise(steps)):
+            raise ValueError(
+                "several rates need `rate_steps`: a rising weed cover between each two (decimals take a point)"
+            )
+        if any(a >= b for a, b in pairwise(self.rate or ())):
+            raise ValueError("several rates must rise with the weed cover")
         if self.cover and self.threshold is not None:
             raise ValueError("`cover` chooses the threshold, so give only one of `cover` and `threshold`")
         return self
+
+    def rates(self, synthetic: bool) -> list[float]:
+        if not (self.rate or synthetic):
+            raise ParameterError(f"There is no default dose. Give the rate in {self.unit}, as in rate=200.")
+        return self.rate or [SAMPLE_RATE]
 
 
 def _one_of(text: str, choices: list[str]) -> str:

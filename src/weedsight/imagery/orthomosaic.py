@@ -72,6 +72,7 @@ class Orthomosaic:
 
     def __init__(self, files: Mapping[Path, Sequence[str] | None]) -> None:
         self._open, self._lock = ExitStack(), threading.Lock()
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # Its default grows with the machine's memory.
         try:
             opened = [self._open.enter_context(rasterio.open(path)) for path in files]
         except RasterioIOError as error:
@@ -120,7 +121,7 @@ class Orthomosaic:
         bands, valid = {}, np.ones(shape, bool)
         for source, names in zip(self._sources, self._names, strict=True):
             try:
-                with self._lock, rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
+                with self._lock:
                     pixels = source.read(window=window, out_shape=(source.count, *shape))
                     if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
                         valid &= source.read_masks(1, window=window, out_shape=shape) > 0

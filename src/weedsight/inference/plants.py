@@ -38,6 +38,10 @@ def find_plants(
     return plants
 
 
+def outlines(mask: np.ndarray, corner: tuple[int, int]) -> list[shapely.Geometry]:
+    return [_outline(box, patch, corner) for box, patch in _patches(mask)]
+
+
 def _patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
     """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly."""
     pixels = mask.view(np.uint8)

@@ -1,8 +1,9 @@
 """The one predictor: class probabilities and classes for an image of any size."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import product
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -15,8 +16,12 @@ from weedsight.models.card import Card, Quality
 TILE, MARGIN = 1408, 64
 """A network sees at most `TILE` pixels a side, of which the outer `MARGIN` serve only as context."""
 
-Runtime = Callable[[np.ndarray], np.ndarray]
-"""From (N, H, W, bands) pixels to (N, classes + 1, H, W) probabilities in 8 bits."""
+
+class Runtime(Protocol):
+    name: str
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """From (N, H, W, bands) pixels to (N, classes + 1, H, W) probabilities in 8 bits."""
 
 
 class Predictor:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import warnings
 from importlib.metadata import version as installed
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
     name = SAMPLE_PREFIX * model.card.synthetic + name
     outputs = [ColSpec("binary", "classes"), ColSpec("double", "weed_cover"), ColSpec("string", "doubts")]
     inputs = [ColSpec("binary", column) for column in pyfunc.input_columns(model.card)]
+    warnings.filterwarnings("ignore", ".*input example was not provided")  # It would put a user's photo in the store.
     logged = mlflow.pyfunc.log_model(
         name=name,
         loader_module=pyfunc.__name__,

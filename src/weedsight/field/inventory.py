@@ -1,0 +1,82 @@
+"""Joining a map's pieces into whole plants, in a GeoPackage."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from weedsight.field.parts import SEEN, SIMPLIFY_PIXELS, Part
+from weedsight.field.survey import Flight
+from weedsight.labels.classes import weed_indices
+from weedsight.metrics.segmentation import SMALLEST_PLANT
+
+PLANTS, FAINT, GROUND = "plants", "faint_weeds", "seen"
+_PARTS_AT_ONCE = 200
+
+
+def write_plants(path: Path, parts: Sequence[Part], flight: Flight, tags: Mapping[str, str]) -> pd.DataFrame:
+    """Write the three layers. Returns the `pixels` and `plants` of each class index, and the pixels seen as 0."""
+    classes, totals = flight.card.classes, []
+    names, roles = (np.array(["", *(getattr(plant, key) or "" for plant in classes)]) for key in ("name", "role"))
+    for batch, table in enumerate(_whole_pieces(parts)):
+        index = table["class_index"].to_numpy()
+        counted = ~table["faint"] & (table["pixels"] >= SMALLEST_PLANT) & (index != SEEN)
+        totals.append(table.assign(plants=counted)[~table["faint"]].groupby("class_index")[["pixels", "plants"]].sum())
+        area = (
+            {"area_m2": table["pixels"] * flight.pixel_size**2} if flight.pixel_size else {"area_px": table["pixels"]}
+        )
+        columns = {"class": names[index], "role": roles[index], **area, "confidence": table["confidence"].round(3)}
+        shapes = gpd.GeoSeries(table["outline"], crs=flight.grid.crs).affine_transform(
+            flight.grid.transform.to_shapely()
+        )
+        features = gpd.GeoDataFrame(columns, geometry=shapes)
+        layers = {
+            PLANTS: features[counted],
+            FAINT: features[~counted & np.isin(index, weed_indices(classes))],
+            GROUND: features.loc[index == SEEN, [*area, "geometry"]],
+        }
+        for layer, rows in layers.items():
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # A raster may have no CRS.
+                options = {"geometry_type": "MultiPolygon", "promote_to_multi": True, "layer_metadata": dict(tags)}
+                rows.to_file(path, layer=layer, mode="a" if batch else "w", VERSION="1.2", **options)
+    return pd.concat(totals).groupby(level=0).sum().reindex(range(len(classes) + 1), fill_value=0)
+
+
+def _whole_pieces(parts: Sequence[Part]) -> Iterator[pd.DataFrame]:
+    """Batches of pieces that are whole as they are, the last with those joined across windows."""
+    at_edges = []
+    for start in range(0, len(parts), _PARTS_AT_ONCE):
+        table = pd.concat(
+            [pd.read_parquet(part.pieces) for part in parts[start : start + _PARTS_AT_ONCE]], ignore_index=True
+        )
+        table["outline"] = shapely.from_wkb(table["outline"])
+        at_edges.append(table[table["at_edge"]])
+        batch = [table[~table["at_edge"]]]
+        if start + _PARTS_AT_ONCE >= len(parts):
+            batch.append(_joined(pd.concat(at_edges, ignore_index=True)))
+        yield pd.concat(batch, ignore_index=True)
+
+
+def _joined(pieces: pd.DataFrame) -> pd.DataFrame:
+    if pieces.empty:
+        return pieces
+    shapes, kind = pieces["outline"].to_numpy(), (pieces["class_index"] * 2 + pieces["faint"]).to_numpy()
+    a, b = shapely.STRtree(shapes).query(shapes)
+    a, b = (side[(a < b) & (kind[a] == kind[b])] for side in (a, b))
+    touching = shapely.intersects(shapes[a], shapes[b])
+    graph = coo_array((np.ones(touching.sum()), (a[touching], b[touching])), (len(shapes),) * 2)
+    rules = {
+        "class_index": "first",
+        "faint": "first",
+        "confidence": "max",
+        "pixels": "sum",
+        "outline": shapely.union_all,
+    }
+    joined = pieces.groupby(connected_components(graph, directed=False)[1]).agg(rules)
+    return joined.assign(outline=shapely.simplify(joined["outline"].to_numpy(), SIMPLIFY_PIXELS))

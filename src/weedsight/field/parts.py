@@ -1,0 +1,126 @@
+"""Mapping one window of a field into files of its own. Finished parts outlast a kill."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import rasterio
+import shapely
+from rasterio.windows import Window
+
+from weedsight.field.survey import Flight
+from weedsight.files import whole
+from weedsight.inference.plants import Plant, find_plants, outlines
+from weedsight.inference.predictor import MARGIN, Predictor
+from weedsight.models.architectures import GRID
+from weedsight.models.card import Card
+from weedsight.reports.pictures import shown_bands
+
+NOT_SEEN, SEEN = 255, 0
+"""The value of unseen pixels in both rasters, and the class index of the outlines of seen ground."""
+CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = 1024, 1600, 0.75
+_PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
+
+
+def window_sizes(card: Card, longest: int) -> tuple[int, int]:
+    """The side of a window and the margin around it. A model that shrinks whole images gets windows of their size."""
+    if card.resize:
+        margin = min(MARGIN, card.image_side // 8)
+        return card.image_side - 2 * margin, margin
+    return min(CORE, math.ceil(longest / GRID) * GRID), MARGIN
+
+
+@dataclass(frozen=True)
+class Part:
+    window: Window
+    folder: Path
+
+    @property
+    def path(self) -> Path:
+        return self.folder / f"{self.window.row_off}_{self.window.col_off}"
+
+    @property
+    def raster(self) -> Path:
+        """Classes and weed probability in percent. A part that the flight did not see has none."""
+        return self.path / "layers.tif"
+
+    @property
+    def pieces(self) -> Path:
+        return self.path / "pieces.parquet"
+
+    @property
+    def thumbnail(self) -> Path:
+        return self.path / "thumbnail.npy"
+
+
+def overview_shrink(flight: Flight) -> int:
+    return math.ceil(max(flight.grid.width, flight.grid.height) / OVERVIEW_SIDE)
+
+
+def map_part(part: Part, flight: Flight, predictor: Predictor) -> None:
+    window, grid = part.window, flight.grid
+    core, margin = window_sizes(flight.card, max(grid.width, grid.height))
+    wanted = Window(
+        window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
+    )
+    read = wanted.intersection(Window(0, 0, grid.width, grid.height))
+    pixels, seen = flight.read(read)
+    top, left = window.row_off - read.row_off, window.col_off - read.col_off
+    seen = np.ascontiguousarray(seen[top : top + window.height, left : left + window.width])
+    with whole(part.path) as folder:
+        folder.mkdir()
+        if not seen.any():
+            return
+        # Every window has one shape, so that the network is compiled once.
+        padding = [
+            (margin - start, core + margin + start - size)
+            for start, size in zip((top, left), pixels.shape, strict=False)
+        ]
+        pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric") if np.any(padding) else pixels
+        inner = slice(margin, margin + window.height), slice(margin, margin + window.width)
+        probabilities = predictor.probabilities(pixels)[:, *inner] * seen
+        classes, corner = predictor.classes(probabilities), (window.col_off, window.row_off)
+        ground = [shapely.box(*_bounds(window))] if seen.all() else outlines(seen, corner)
+        plants = find_plants(predictor, probabilities, classes, corner) + [
+            Plant(SEEN, False, 1, area) for area in ground
+        ]
+        _pieces(plants, window).to_parquet(folder / part.pieces.name)
+
+        layers = np.stack([classes, cv2.LUT(predictor.weed_probability(probabilities), _PERCENT)])
+        layers |= ~seen * np.uint8(NOT_SEEN)
+        layout = {
+            "count": 2,
+            "dtype": "uint8",
+            "interleave": "band",
+            "tiled": True,
+            "compress": "zstd",
+            "zstd_level": 1,
+        }
+        with rasterio.open(folder / part.raster.name, "w", width=window.width, height=window.height, **layout) as file:
+            file.write(layers)
+        np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, window, flight))
+
+
+def _bounds(window: Window) -> tuple[int, int, int, int]:
+    return window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height
+
+
+def _pieces(plants: list[Plant], window: Window) -> pd.DataFrame:
+    """Pieces at the window's edge keep their exact outlines, to be joined with their neighbours."""
+    table = pd.DataFrame(plants)
+    shapes = table["outline"].to_numpy()
+    at_edge = (shapely.bounds(shapes) == _bounds(window)).any(1)
+    stored = shapely.simplify(shapes, np.where(at_edge, 0, SIMPLIFY_PIXELS))
+    return table.assign(pixels=shapely.area(shapes), at_edge=at_edge, outline=shapely.to_wkb(stored))
+
+
+def _thumbnail(pixels: np.ndarray, seen: np.ndarray, window: Window, flight: Flight) -> np.ndarray:
+    shrink, shown = overview_shrink(flight), shown_bands(flight.card.band_names)
+    every = slice(-window.row_off % shrink, None, shrink), slice(-window.col_off % shrink, None, shrink)
+    white = max((band.mean + 4 * band.std) * band.scale for band in flight.card.bands)
+    picture = (pixels[every][..., shown] * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+    picture[~seen[every]] = 255
+    return picture

@@ -1,0 +1,134 @@
+"""From a weed map to a rate for every cell of the field."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from weedsight.errors import PrescriptionError
+from weedsight.field import tradeoff
+from weedsight.field.cells import WGS84, Cells
+from weedsight.field.inventory import FAINT, GROUND, PLANTS
+from weedsight.field.settings import PrescriptionSettings
+from weedsight.field.weed_map import MapRecord, WeedMap, stamps
+from weedsight.field.zoning import Zoning
+from weedsight.labels.classes import Classes, class_key
+from weedsight.labels.vectors import read_area
+from weedsight.sources.description import describe
+from weedsight.sources.fields import field_fingerprint, open_field
+
+
+@dataclass(frozen=True)
+class Prescription:
+    """`levels` holds each cell's place in `rates`, whose first is 0. No spray ever leaves the `allowed` cells."""
+
+    record: MapRecord
+    settings: PrescriptionSettings
+    cells: Cells
+    levels: np.ndarray
+    rates: np.ndarray
+    allowed: np.ndarray
+    unseen: np.ndarray
+    targets: list[str]
+    threshold: float
+    buffer: float
+    trade_off: pd.DataFrame
+    held_out_weeds: int
+    weeds: int
+    weeds_left: int
+    warnings: list[str]
+
+
+def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription:
+    record = weed_map.record()
+    rates = np.array([0, *settings.rates(record.synthetic)])
+    if not (record.crs and record.model_pixel_size):
+        raise PrescriptionError(
+            f"{record.source} has no coordinate system (CRS), so a sprayer could not place its weeds."
+        )
+    _check_current(record)
+    targets = target_indices(record.classes, settings.targets)
+    names = [record.classes[index - 1].name for index in targets]
+    holdout = pd.read_parquet(weed_map.holdout)
+    table = tradeoff.trade_off(holdout, record.model_pixel_size, targets, record.threshold, settings)
+    threshold, buffer = tradeoff.choose(table, record.threshold, settings)
+
+    seen = gpd.read_file(weed_map.plants, layer=GROUND).to_crs(WGS84).make_valid().union_all()
+    cells, allowed, unseen, warnings = _ground(seen, settings)
+    weeds = pd.concat(
+        gpd.read_file(weed_map.plants, layer=layer, columns=["class", "confidence"]) for layer in (PLANTS, FAINT)
+    )
+    weeds = weeds[weeds["class"].isin(names) & (weeds["confidence"] >= threshold)].to_crs(WGS84)
+    outlines, reach = cells.from_degrees(weeds.geometry.to_numpy()), buffer / cells.side
+    zoning = Zoning(outlines, weeds["confidence"].to_numpy(), cells.shape, reach, settings)
+    levels = np.where(unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * allowed
+    if crops := [plant.name for plant in record.classes if plant.name in names and plant.role == "crop"]:
+        warnings.append(f"The crop {', '.join(crops)} is a target, and will be sprayed.")
+    if not levels.any():
+        warnings.append("Nothing is to be sprayed: every zone has rate 0.")
+    return Prescription(
+        record=record,
+        settings=settings,
+        cells=cells,
+        levels=levels,
+        rates=rates,
+        allowed=allowed,
+        unseen=unseen,
+        targets=names,
+        threshold=threshold,
+        buffer=buffer,
+        trade_off=table,
+        held_out_weeds=int(((holdout["kind"] == "labelled") & holdout["class_index"].isin(targets)).sum()),
+        weeds=len(weeds),
+        weeds_left=zoning.uncovered(threshold, levels),
+        warnings=warnings,
+    )
+
+
+def target_indices(classes: Classes, names: list[str] | None) -> list[int]:
+    """Nothing is sprayed on a guess: a class is a target by name, or else by its role."""
+    indices, known = (
+        {class_key(plant.name): index for index, plant in enumerate(classes, 1)},
+        ", ".join(p.name for p in classes),
+    )
+    if unknown := [name for name in names or () if class_key(name) not in indices]:
+        raise PrescriptionError(f"targets: the map has no class '{unknown[0]}', only {known}.")
+    by_role = [index for index, plant in enumerate(classes, 1) if plant.role == "weed"]
+    if not (names or by_role):
+        raise PrescriptionError(f"No class of the map ({known}) has the role weed. Name those to spray with targets=.")
+    return sorted({indices[class_key(name)] for name in names}) if names else by_role
+
+
+def _ground(seen: shapely.Geometry, settings: PrescriptionSettings) -> tuple[Cells, np.ndarray, np.ndarray, list[str]]:
+    """The cells, those that may be sprayed, those among them that the flight missed, and warnings."""
+    warnings = []
+    if settings.boundary:
+        field = read_area(settings.boundary, WGS84)
+        if not field.intersection(seen).area:
+            raise PrescriptionError(f"The boundary {settings.boundary} misses the flight. Check the file and its CRS.")
+    else:
+        field = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(seen))))
+    cells = Cells.around(shapely.GeometryCollection([field, seen]), settings.cell)
+    allowed = cells.inside(field) if settings.boundary else cells.touching(field)
+    if settings.no_spray:
+        forbidden = cells.touching(read_area(settings.no_spray, WGS84).buffer(cells.north_step / 1000))
+        allowed &= ~forbidden
+        if not forbidden.any():
+            warnings.append(
+                f"The no-spray areas of {settings.no_spray.name} lie outside the field. Is it the right file?"
+            )
+    if not allowed.any():
+        raise PrescriptionError("No whole cell lies inside the boundary and clear of the no-spray areas.")
+    return cells, allowed, cells.touching(field.difference(seen)) & allowed, warnings
+
+
+def _check_current(record: MapRecord) -> None:
+    """Refuse the map of an earlier flight that was saved under the same name."""
+    source = Path(record.source)
+    if source.exists() and stamps([Path(name) for name in record.source_stamps]) != record.source_stamps:
+        with open_field(source, describe(source)) as field:
+            if field_fingerprint(field) != record.source_fingerprint:
+                raise PrescriptionError(f"{source} has changed since it was mapped. Run `map` again.")

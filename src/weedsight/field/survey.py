@@ -1,0 +1,79 @@
+"""A first look at a flight: the grid to map it on, and whether the model can be trusted with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from rasterio.windows import Window
+
+from weedsight.errors import DataError, ModelError
+from weedsight.imagery.light import measure
+from weedsight.imagery.orthomosaic import Grid, Orthomosaic
+from weedsight.inference import fitness
+from weedsight.inference.views import zoom
+from weedsight.models.card import Card, SavedModel
+from weedsight.sources.description import Description
+
+SPOT, ENOUGH_SPOTS = 384, 24
+
+
+@dataclass(frozen=True)
+class Flight:
+    """An orthomosaic as one model sees it. `pixel_size` is that of `grid`, in metres."""
+
+    field: Orthomosaic
+    card: Card
+    grid: Grid
+    gains: np.ndarray
+    pixel_size: float | None
+    native_pixel_size: float | None
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The model's bands in its units, and what was seen. Unseen pixels get a plain colour that looks like no plant."""
+        bands, seen = self.field.read(window, self.grid)
+        layers = [
+            bands[name] if gain == 1 else bands[name] * gain
+            for name, gain in zip(self.card.band_names, self.gains, strict=True)
+        ]
+        if not seen.all():
+            for layer, band in zip(layers, self.card.bands, strict=True):
+                layer[~seen] = np.float32(band.mean * band.scale).astype(layer.dtype)
+        return np.dstack(layers), seen
+
+
+def flight_for(model: SavedModel, field: Orthomosaic, description: Description, stated: float | None) -> Flight:
+    """`stated` is the user's word on the pixel size that the model learned at."""
+    fitness.band_positions(model, field.bands, description.synthetic)
+    sides = field.grid.pixel_metres() or (description.pixel_size and (description.pixel_size,) * 2)
+    card = model.card.model_copy(update={"pixel_size": model.card.pixel_size or stated or description.pixel_size})
+    gains = fitness.gains(card, description.scale)
+    if not sides:
+        return Flight(field, card, field.grid, gains, card.pixel_size, None)
+    if not card.pixel_size:
+        raise ModelError(
+            f"{model.name} does not know how much ground a pixel of its training images covers. "
+            f"Give that in metres, as in pixel_size=0.0025. This flight's pixels are {sides[0]:.3g} m."
+        )
+    grid, native = field.grid.scaled(*(zoom(card, side) for side in sides)), float(np.sqrt(np.prod(sides)))
+    shrink = np.sqrt(field.grid.width * field.grid.height / (grid.width * grid.height))
+    return Flight(field, card, grid, gains, native * float(shrink), native)
+
+
+def survey(flight: Flight) -> tuple[list[str], np.ndarray]:
+    """Doubts about a flight from spots all over it, and the fullest spot's pixels."""
+    spots, found = list(flight.grid.windows(max(SPOT, int(np.sqrt(flight.grid.width * flight.grid.height) / 300)))), []
+    for index in np.random.default_rng(0).permutation(len(spots)):
+        spot = spots[index]
+        pixels, seen = flight.read(Window(spot.col_off, spot.row_off, min(spot.width, SPOT), min(spot.height, SPOT)))
+        if seen.any():
+            found.append((seen.sum(), pixels, [measure(pixels[..., band], seen) for band in range(pixels.shape[2])]))
+        if len(found) == ENOUGH_SPOTS:
+            break
+    if not found:
+        raise DataError("Every pixel of the orthomosaic is marked as not seen. Check its nodata value and alpha band.")
+    median, std = (
+        np.array([[getattr(band, name) for band in light] for *_, light in found]) for name in ("median", "std")
+    )
+    depths = [band.depth for band in found[0][2]]
+    return fitness.doubts(flight.card, depths, median, std, flight.native_pixel_size), max(
+        found, key=lambda spot: spot[0]
+    )[1]
