@@ -47,6 +47,7 @@ swnet:
     colour: 0.1   # ... and each band by this more.
     splice: 0.25  # The share of crops that get ground from another ...
     paste: 0.5    # ... and that get its plants.
+    pure_plot_mixing: 3  # Both are tried this often where images hold only crop or only weeds.
 
   light:  # The network for `quality=fast`; null trains none.
     share: 0.15      # Of the steps and of the time.

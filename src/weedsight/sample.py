@@ -6,6 +6,7 @@ It is written as real files, photos in Weeds-Banana's layout and an orthomosaic,
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -94,15 +95,20 @@ def write_field(folder: Path, seed: int, shape: tuple[int, int] = FIELD_SHAPE) -
     cv2.fillPoly(seen, [np.array([(0, 0), (width // 5, 0), (0, height // 3)])], (0,))
     cv2.circle(seen, (width * 2 // 3, height // 3), height // 25, (0,), -1)
     folder.mkdir(parents=True, exist_ok=True)
-    geotiff_tags = [
+    geotiff_tags: list[Any] = [
         (33550, "d", 3, (PIXEL_SIZE, PIXEL_SIZE, 0)),
         (33922, "d", 6, (0, 0, 0, *FIELD_CORNER, 0)),
         (34735, "H", 16, (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, FIELD_EPSG)),
     ]
-    layout = {"photometric": "rgb", "planarconfig": "contig", "extrasamples": (0, 2), "tile": (256, 256)}
+    layout: dict[str, Any] = {
+        "photometric": "rgb",
+        "planarconfig": "contig",
+        "extrasamples": (0, 2),
+        "tile": (256, 256),
+    }
     tifffile.imwrite(
         folder / "field.tif", np.dstack([pixels, seen]) * (seen[..., None] > 0), extratags=geotiff_tags, **layout
-    )  # type: ignore[call-overload]
+    )
     features = []
     for index, name in enumerate(CLASSES, 1):
         for border in cv2.findContours(

@@ -1,6 +1,5 @@
 """Kedro takes the newest path for the latest version, half-written or not. These write elsewhere, then rename."""
 
-import glob
 from abc import abstractmethod
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
@@ -15,10 +14,10 @@ if TYPE_CHECKING:
 
 class WholeDataset(AbstractVersionedDataset[Any, Any]):
     def __init__(self, filepath: str, version: Version | None = None, metadata: dict[str, Any] | None = None) -> None:
-        versions = f"{glob.escape(filepath)}/*/{glob.escape(Path(filepath).name)}"
-        super().__init__(
-            PurePosixPath(filepath), version, lambda path: Path(path).exists(), lambda _: glob.glob(versions)
-        )
+        def versions(_pattern: str) -> list[str]:  # Kedro's pattern would misread brackets in `output`.
+            return [str(path) for path in Path(filepath).glob(f"*/{Path(filepath).name}")]
+
+        super().__init__(PurePosixPath(filepath), version, lambda path: Path(path).exists(), versions)
         self.metadata = metadata or {}
 
     @abstractmethod

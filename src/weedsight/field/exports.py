@@ -62,7 +62,7 @@ def _summary(prescription: Prescription, title: str, path: Path, levels: np.ndar
     dose = np.bincount(levels.ravel(), minlength=len(rates)) @ rates
     amount = cells.hectares(dose) * UNITS[prescription.settings.unit].per_hectare
     saving = float(1 - dose / (prescription.allowed.sum() * rates.max()))
-    return Export(title, path.as_posix(), polygons, cells.hectares(np.count_nonzero(levels)), amount, saving)
+    return Export(title, path.as_posix(), polygons, cells.hectares((levels > 0).sum()), amount, saving)
 
 
 def _plain_name(prescription: Prescription) -> str:

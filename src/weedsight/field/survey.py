@@ -28,7 +28,7 @@ class Flight:
     native_pixel_size: float | None
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The model's bands in its units, and what was seen. Unseen pixels get a plain colour that looks like no plant."""
+        """The model's bands in its units, and what was seen. Unseen pixels get the colour of mean ground."""
         bands, seen = self.field.read(window, self.grid)
         layers = [
             bands[name] if gain == 1 else bands[name] * gain

@@ -1,4 +1,4 @@
-"""Weeds covered against area sprayed, by threshold and buffer, on the labelled images that a model never learned from."""
+"""Weeds covered against area sprayed, by threshold and buffer, on a model's validation images."""
 
 import math
 from itertools import product
@@ -72,7 +72,7 @@ def choose(table: pd.DataFrame, model_threshold: float, settings: PrescriptionSe
     enough = table[table["covered"] >= (settings.cover or min(USUAL_COVER, table["covered"].max()))]
     if enough.empty:
         raise PrescriptionError(
-            f"At most {table['covered'].max():.1%} of the model's validation weeds can be covered, not {settings.cover:.1%}. "
+            f"At most {table['covered'].max():.1%} of the validation weeds can be covered, not {settings.cover:.1%}. "
             "Ask for less, allow a wider `buffer` or larger `cell`, or train on more labels."
         )
     best = enough.sort_values(["sprayed", "threshold"]).iloc[0]

@@ -118,7 +118,8 @@ class Orthomosaic:
 
     def _read(self, window: Window, thin: int = 1) -> tuple[dict[str, np.ndarray], np.ndarray]:
         shape = math.ceil(window.height / thin), math.ceil(window.width / thin)
-        bands, valid = {}, np.ones(shape, bool)
+        bands: dict[str, np.ndarray] = {}
+        valid = np.ones(shape, bool)
         for source, names in zip(self._sources, self._names, strict=True):
             try:
                 with self._lock:

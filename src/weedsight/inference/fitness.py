@@ -56,9 +56,11 @@ def doubts(
     for index, band in enumerate(card.bands):
         low, high = np.multiply(familiar.brightness[index], band.scale)
         if _outside(profile["brightness"][index], familiar.brightness[index], BRIGHTNESS):
-            cause = f"the brightness of its {band.name} band is {np.median(median[:, index]):.4g}, but the model knows {low:.4g} to {high:.4g}"
+            cause = f"the brightness of its {band.name} band is {np.median(median[:, index]):.4g}"
+            cause += f", but the model knows {low:.4g} to {high:.4g}"
             if depths[index] != familiar.depths[index]:
-                cause += f" (its scale differs: {depths[index]}, not {familiar.depths[index]}; state full scale as `scale` in its .yml file)"
+                cause += f" (its scale differs: {depths[index]}, not {familiar.depths[index]}; "
+                cause += "state its full-scale value as `scale` in its .yml file)"
             found.append(cause)
         elif _outside(profile["contrast"][index], familiar.contrast[index], CONTRAST):
             found.append(f"the contrast of its {band.name} band is unlike any that the model knows")

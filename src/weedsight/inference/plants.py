@@ -51,7 +51,7 @@ def _patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray
             left, top, width, height = cv2.boundingRect(border)
             box = slice(top, top + height), slice(left, left + width)
             patch = pixels[box].copy()
-            cv2.floodFill(patch, None, (border[0, 0] - (left, top)).tolist(), 2, flags=8)  # type: ignore[call-overload]
+            cv2.floodFill(patch, None, (border[0, 0] - (left, top)).tolist(), 2, flags=8)
             yield box, patch == 2
 
 

@@ -51,7 +51,7 @@ class Predictor:
         total = np.uint16(2)
         for axes in ((), (0,), (1,), (0, 1)):
             flipped = self.runtime(np.ascontiguousarray(np.flip(image, axes))[None])[0]
-            total = total + np.flip(flipped, [axis + 1 for axis in axes])
+            total = total + np.flip(flipped, tuple(axis + 1 for axis in axes))
         return np.asarray(total >> 2, np.uint8)
 
     def weed_probability(self, probabilities: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class OpenVino:
         if getattr(self._local, "kind", None) != (kind := (pixels.shape, pixels.dtype.name)):
             with self._lock:
                 self._local.request, self._local.kind = self._compiled(*kind).create_infer_request(), kind
-        return self._local.request.infer(np.require(pixels, requirements="CW"), share_inputs=True)[0]
+        return self._local.request.infer(np.require(pixels, requirements=["C", "W"]), share_inputs=True)[0]
 
 
 def eager_predictor(model: SavedModel, quality: Quality) -> Predictor:

@@ -6,13 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
+from scipy.optimize import nnls
 
 from weedsight.errors import DataError
 from weedsight.labels.annotation import Annotation
 from weedsight.labels.classes import BACKGROUND, IGNORE, Colour
 
 _UNKNOWN = 254
-_JPEG_TOLERANCE = 60
+_JPEG_TOLERANCE, _BLEND_TOLERANCE, _FREQUENT = 60, 30, 50
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -74,11 +75,20 @@ def _from_colours(pixels: np.ndarray, colours: Mapping[Colour, int], lossy: bool
     if unknown.any():
         # A rim blends its neighbours, so its colours vary. A class that the table lacks has patches of one colour.
         flat = (cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _SQUARE) <= slack // 3).all(2)
-        if (solid := unknown & flat & _patches(unknown)).any():
-            alike = (pixels == pixels[solid][0]).all(2)
-            raise _unlisted("colour", pixels[alike], labels.size, "colour")
+        solid = pixels[unknown & flat & _patches(unknown)]
+        if not lossy:  # Leaves too thin for a patch still show, as a colour that no blend gives.
+            solid = np.r_[solid, _unblended(pixels[unknown], [(0, 0, 0), *colours])]
+        if len(solid):
+            raise _unlisted("colour", pixels[(pixels == solid[0]).all(2)], labels.size, "colour")
         labels[unknown] = IGNORE
     return labels
+
+
+def _unblended(found: np.ndarray, known: list[Colour]) -> np.ndarray:
+    """The frequent colours that are no mixture of the known ones."""
+    kinds, counts = np.unique(found, axis=0, return_counts=True)
+    frequent, mixtures = kinds[counts >= _FREQUENT], np.c_[known, np.full(len(known), 255)].T
+    return frequent[[nnls(mixtures, np.r_[colour, 255])[1] > _BLEND_TOLERANCE for colour in frequent]]
 
 
 def _patches(mask: np.ndarray) -> np.ndarray:

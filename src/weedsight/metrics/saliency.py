@@ -5,10 +5,13 @@ Each prediction is stretched to fill 0 to 1, which makes weeds of noise on a cle
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import product
 
 import cv2
 import numpy as np
+
+from weedsight.metrics.segmentation import joint_counts
 
 NAMES = ("s", "weighted_f", "mae", "adaptive_e", "mean_e", "max_e", "adaptive_f", "mean_f", "max_f")
 EPS, BETA_SQUARED, REACH = np.spacing(1), 0.3, 3
@@ -27,7 +30,8 @@ class SaliencyScores:
         low, high = level[prediction.min()], level[prediction.max()]
         if high > low:
             level = ((level - low) / (high - low)).clip(0, 1)
-        quarters = _quarter_histograms(prediction, truth)
+        parts = _quarters(truth)
+        quarters = np.array([joint_counts(truth.view(np.uint8)[part], prediction[part])[:2] for part in parts], float)
         histogram = quarters.sum(0)
         size, weeds = truth.size, histogram[1].sum()
 
@@ -35,7 +39,7 @@ class SaliencyScores:
         curve = by_threshold[:, ::-1].cumsum(1)
         adaptive = histogram[:, level >= min(2 * (histogram.sum(0) @ level) / size, 1)].sum(1)
         scores = {
-            "s": _structure(quarters, level),
+            "s": _structure(quarters, level, lambda quarter: level[prediction][parts[quarter]].mean()),
             "weighted_f": _weighted_f(prediction, level, truth) if weeds else 0.0,
             "mae": (histogram[0] @ level + histogram[1] @ (1 - level)) / size,
             "adaptive_e": _alignment(adaptive, weeds, size),
@@ -53,17 +57,11 @@ class SaliencyScores:
         return {name: float(means[name]) for name in NAMES}
 
 
-def _quarter_histograms(prediction: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Pixel counts by (quarter around the weeds' centroid, truth, predicted value)."""
-    mask = truth.view(np.uint8)
-    moments = cv2.moments(mask, binaryImage=True)
+def _quarters(truth: np.ndarray) -> list[tuple[slice, slice]]:
+    """The four parts of an image around its weeds' centroid."""
+    moments = cv2.moments(truth.view(np.uint8), binaryImage=True)
     y, x = (round(moments[name] / max(moments["m00"], 1)) + 1 for name in ("m01", "m10"))
-    counts = np.zeros((4, 2, 256))
-    for quarter, part in enumerate(product((slice(y), slice(y, None)), (slice(x), slice(x, None)))):
-        for top in range(0, mask[part].shape[0] * bool(mask[part].size), 256):  # float32 counts stay exact in strips.
-            strips = [image[part][top : top + 256] for image in (mask, prediction)]
-            counts[quarter] += cv2.calcHist(strips, [0, 1], None, [2, 256], [0, 2, 0, 256])
-    return counts
+    return list(product((slice(y), slice(y, None)), (slice(x), slice(x, None))))
 
 
 def _f(called: np.ndarray, weeds: float) -> np.ndarray:
@@ -83,14 +81,20 @@ def _alignment(called: np.ndarray, weeds: float, size: int) -> np.ndarray:
     return total / (size - 1 + EPS)
 
 
-def _structure(quarters: np.ndarray, level: np.ndarray) -> float:
+def _structure(quarters: np.ndarray, level: np.ndarray, summed_mean: Callable[[int], float]) -> float:
     histogram, size = quarters.sum(0), quarters.sum()
     share = histogram[1].sum() / size
     if share in (0, 1):
         mean = histogram.sum(0) @ level / size
         return mean if share else 1 - mean
     objects = share * _evenness(histogram[1], level) + (1 - share) * _evenness(histogram[0], 1 - level)
-    regions = sum(_similarity(quarter, level) * quarter.sum() / size for quarter in quarters if quarter.any())
+    regions = 0.0
+    for index in np.flatnonzero(quarters.any((1, 2))):
+        shares = quarters[index].sum(0) / quarters[index].sum()
+        mean = shares @ level
+        if shares.max() == 1 and 0 < mean < 1:  # On flat grey, PySODMetrics' result hangs on how its sum rounds.
+            mean = summed_mean(int(index))
+        regions += _similarity(quarters[index], level, mean) * quarters[index].sum() / size
     return max(0, (objects + regions) / 2)
 
 
@@ -100,9 +104,9 @@ def _evenness(counts: np.ndarray, level: np.ndarray) -> float:
     return 2 * mean / (mean**2 + 1 + deviation + EPS)
 
 
-def _similarity(histogram: np.ndarray, level: np.ndarray) -> float:
+def _similarity(histogram: np.ndarray, level: np.ndarray, x: float) -> float:
     size, by_level, by_truth = histogram.sum(), histogram.sum(0), histogram.sum(1)
-    x, y = (by_level / size) @ level, by_truth[1] / size
+    y = by_truth[1] / size
     dx, dy, freedom = level - x, np.arange(2) - y, size - 1 + EPS
     alpha = 4 * x * y * (dy @ histogram @ dx) / freedom
     beta = (x**2 + y**2) * (by_level @ dx**2 + by_truth @ dy**2) / freedom

@@ -22,8 +22,9 @@ def among(labels: np.ndarray, indices: list[int]) -> np.ndarray:
 def joint_counts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """How often each pair of values meets in two 8-bit images."""
     counts = np.zeros((256, 256), np.int64)
-    for top in range(0, len(first), 256):  # float32 counts stay exact in strips.
-        strips = [np.ascontiguousarray(image[top : top + 256]) for image in (first, second)]
+    first, second, exact = first.ravel(), second.ravel(), 1 << 24  # OpenCV counts in float32.
+    for start in range(0, first.size, exact):
+        strips = [pixels[None, start : start + exact] for pixels in (first, second)]
         counts += cv2.calcHist(strips, [0, 1], None, [256, 256], [0, 256, 0, 256]).astype(np.int64)
     return counts
 
@@ -34,7 +35,7 @@ def weed_plants(labels: np.ndarray, plants: np.ndarray | None, weeds: list[int])
     pixels = np.flatnonzero(is_weed)
     if plants is not None:
         return pixels, plants.ravel()[pixels]
-    numbers = cv2.connectedComponents(is_weed.view(np.uint8))[1].ravel()[pixels]
+    numbers = cv2.connectedComponents(is_weed.view(np.uint8))[1].ravel()[pixels].astype(int)
     large = np.bincount(numbers)[numbers] >= SMALLEST_PLANT
     return pixels[large], numbers[large]
 

@@ -19,7 +19,7 @@ NETWORKS: dict[str, Callable[..., Segmenter]] = {"swnet": Swnet, "baseline": Bas
 def build(card: Card, quality: Quality, pretrained: bool = False) -> Segmenter:
     settings = card.networks[quality].architecture
     network = NETWORKS[settings.kind](settings, card.bands, len(card.classes), pretrained)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def save(network: Segmenter, path: Path) -> None:

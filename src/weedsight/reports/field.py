@@ -84,7 +84,7 @@ def _job(prescription: Prescription, exact: Export) -> Section:
         ("On the terminal", f"Choose the column RATE and the unit {settings.unit}. Turn section control on."),
         (
             "Treated",
-            f"{exact.hectares:.4g} ha, of which {cells.hectares(prescription.unseen.sum()):.4g} ha because the flight did not see it",
+            f"{exact.hectares:.4g} ha, of which the flight missed {cells.hectares(prescription.unseen.sum()):.4g} ha",
         ),
         (
             "Tank volume",
@@ -102,8 +102,9 @@ def _job(prescription: Prescription, exact: Export) -> Section:
 
 def _files(prescription: Prescription, exports: Mapping[str, Export]) -> Section:
     text = (
-        "Copy what is in your terminal's folder to the top of the stick, and fill the tank for its row. These files were "
-        "not tried on a real terminal: check on the screen that rate 0 closes the sections, and that the map lies on the field."
+        "Copy what is in your terminal's folder to the top of the stick, and fill the tank for its row. "
+        "These files were not tried on a real terminal: check on the screen that rate 0 closes the sections, "
+        "and that the map lies on the field."
     )
     header = ["For", "File", "Polygons", "Treated (ha)", f"Tank ({UNITS[prescription.settings.unit].amount})", "Saving"]
     rows = [
@@ -126,8 +127,9 @@ def _trade_off(prescription: Prescription) -> Section:
     )
     text = (
         f"On the model's validation images, with {prescription.held_out_weeds} labelled weeds, this choice covers "
-        f"{chosen['covered'].iloc[0]:.1%} of them and sprays {chosen['sprayed'].iloc[0]:.1%} of the ground. A weed is covered when "
-        f"{COVERED_SHARE:.0%} of it is sprayed. That is an estimate for a field like those images, and a rough one where weeds are few."
+        f"{chosen['covered'].iloc[0]:.1%} of them and sprays {chosen['sprayed'].iloc[0]:.1%} of the ground. "
+        f"A weed is covered when {COVERED_SHARE:.0%} of it is sprayed. "
+        "That is an estimate for a field like those images, and a rough one where weeds are few."
     )
     cells = table.assign(cell=[f"{a:.1%} / {b:.0%}" for a, b in zip(table["covered"], table["sprayed"], strict=True)])
     grid = cells.pivot(index="threshold", columns="buffer", values="cell")
@@ -176,6 +178,8 @@ def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
     in_cells = (degrees - (cells.west, cells.south)) / (cells.east_step, cells.north_step) - 0.5
     kinds = np.select([prescription.unseen, prescription.levels > 0, ~prescription.allowed], [2, 1, 3]).astype(np.uint8)
     to_cells = cv2.getAffineTransform(corners, in_cells.astype(np.float32))
-    kinds = cv2.warpAffine(kinds, to_cells, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
-    tinted = cv2.addWeighted(picture, 0.5, np.array([(0, 0, 0), SPRAYED, UNSEEN, BARRED], np.uint8)[kinds], 0.5, 0)
-    return _weeds_picture(weed_map, record, np.where(kinds[..., None] > 0, tinted, picture))
+    shown = cv2.warpAffine(kinds, to_cells, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    tinted = cv2.addWeighted(
+        picture, 0.5, np.array([(0, 0, 0), SPRAYED, UNSEEN, BARRED], np.uint8)[shown.astype(int)], 0.5, 0
+    )
+    return _weeds_picture(weed_map, record, np.where(shown[..., None] > 0, tinted, picture))

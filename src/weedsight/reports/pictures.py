@@ -37,7 +37,9 @@ def overlay(picture: np.ndarray, labels: np.ndarray, classes: Classes) -> np.nda
     labels = cv2.resize(labels, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST)
     colours = np.zeros((256, 3), np.uint8)
     colours[: len(classes) + 1], colours[IGNORE] = palette(classes), 128
-    return np.where(labels[..., None] > 0, cv2.addWeighted(picture, 0.45, colours[labels], 0.55, 0), picture)
+    return np.where(
+        labels[..., None] > 0, cv2.addWeighted(picture, 0.45, colours[labels.astype(int)], 0.55, 0), picture
+    )
 
 
 def legend(classes: Classes) -> str:

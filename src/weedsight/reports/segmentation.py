@@ -57,7 +57,9 @@ def training_section(model: SavedModel) -> Section:
     ]
     charts = []
     for key, label in (("loss", "Training loss"), ("weed_iou", "Validation weed IoU")):
-        lines = {q: ([at["step"] for at in r["history"]], [at[key] for at in r["history"]]) for q, r in runs.items()}
+        lines = {
+            str(q): ([at["step"] for at in r["history"]], [at[key] for at in r["history"]]) for q, r in runs.items()
+        }
         charts.append((pictures.chart(lines, "Step", label), label))
     text = ["Validation alone chose the checkpoint and the threshold."]
     text.append(f"`map` takes the {model.quality(None, prefer_fast=True)} network unless `quality` says otherwise.")

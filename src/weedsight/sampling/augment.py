@@ -25,18 +25,18 @@ def patches(like: Tensor, cells: int, share: float, rng: np.random.Generator) ->
     return F.interpolate(smooth - smooth.quantile(1 - share), like.shape[-2:], mode="bilinear")[0, 0] > 0
 
 
-def mix(images: Tensor, labels: Tensor, splice: float, paste: float, rng: np.random.Generator) -> None:
+def mix(images: Tensor, labels: Tensor, splice: float, paste: float, rounds: int, rng: np.random.Generator) -> None:
     """Give images ground, or plants alone, from others of the batch, in place.
 
     Crop and weeds then stand side by side even if each plot holds only one, so the surroundings give no class away.
     """
-    count = len(images)
+    count, given_images, given_labels = len(images), images.clone(), labels.clone()
     for taker in range(count):
-        for chance, plants_only in ((splice, False), (paste, True)):
+        for chance, plants_only in [(splice, False), (paste, True)] * rounds:
             if count == 1 or rng.random() >= chance:
                 continue
             giver, axis = (taker + int(rng.integers(1, count))) % count, int(rng.integers(-2, 0))
-            pixels, label = images[giver].flip(axis), labels[giver].flip(axis)
+            pixels, label = given_images[giver].flip(axis), given_labels[giver].flip(axis)
             region = patches(label, int(rng.integers(3, 13 if plants_only else 7)), rng.uniform(0.2, 0.8), rng)
             if plants_only:
                 region &= (label != 0) & (label != IGNORE)

@@ -16,8 +16,8 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components, mini
 from shapely.affinity import affine_transform
 
 LANDMARK = np.dtype([("at", np.float32, 2), ("code", np.uint32, 8), ("mirrored", bool)])
-_SIDE, _COUNT, _NEIGHBOURS = 640, 300, 12
-_MOST_BITS, _LEAST_INLIERS, _LEAST_SHARE = 40, 12, 0.01
+_SIDE, _COUNT, _NEIGHBOURS = 640, 600, 12
+_MOST_BITS, _LEAST_INLIERS, _LEAST_SHARE = 14, 12, 0.01
 _TILE_NAME = re.compile(r"(.*?)[_-][a-z]?(\d+)[_-][a-z]?(\d+)", re.IGNORECASE)
 
 Link = tuple[int, int, int, np.ndarray]
@@ -31,7 +31,7 @@ def landmarks(image: np.ndarray) -> np.ndarray:
     grey = cv2.normalize(
         cv2.resize(band, size, interpolation=cv2.INTER_AREA), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
     )
-    orb = cv2.ORB.create(_COUNT, nlevels=1, edgeThreshold=16, fastThreshold=7)
+    orb = cv2.ORB.create(_COUNT, scaleFactor=1.2, nlevels=3, edgeThreshold=16, fastThreshold=7)
     found = [np.empty(0, LANDMARK)]
     for mirrored in (False, True):
         points, codes = orb.detectAndCompute(cv2.flip(grey, 1) if mirrored else grey, None)
@@ -67,16 +67,21 @@ def find_links(marks: Sequence[np.ndarray], widths: Sequence[int]) -> list[Link]
 
 
 def _matches(marks: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of landmarks from two images that share a 32-bit word and differ in few other bits."""
+    """Pairs of landmarks from two images that share a word of their codes, and differ in few other bits."""
     codes, found = np.ascontiguousarray(marks["code"]), [np.empty(0, np.int64)]
-    for word in codes.T:
+    quarters, mirrored = codes.view(np.uint64).T.copy(), marks["mirrored"].copy()
+    # Shorter words let more distorted views match, and are used while they still sort the landmarks thinly enough.
+    bits = int(np.clip(np.log2(len(marks) + 1) + 2, 16, 32))
+    for word in (codes[:, column] << shift >> 32 - bits for column in range(8) for shift in {0, 32 - bits}):
         order = np.argsort(word, kind="stable")
         ordered = word[order]
         for gap in range(1, _NEIGHBOURS + 1):
             same = np.flatnonzero(ordered[gap:] == ordered[:-gap])
             a, b = order[same], order[same + gap]
-            close = np.bitwise_count(codes[a] ^ codes[b]).sum(1) <= _MOST_BITS
-            keep = close & (owner[a] != owner[b]) & ~marks["mirrored"][a]
+            for quarter in quarters:  # One at a time, since most pairs fall at the first.
+                close = np.bitwise_count(quarter[a] ^ quarter[b]) <= _MOST_BITS
+                a, b = a[close], b[close]
+            keep = (owner[a] != owner[b]) & ~mirrored[a]
             found.append(a[keep] * len(marks) + b[keep])
     return np.divmod(np.unique(np.concatenate(found)), max(len(marks), 1))
 

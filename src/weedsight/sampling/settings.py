@@ -1,6 +1,6 @@
 """How images are split and augmented."""
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from weedsight.schema import Schema, Share
 
@@ -21,3 +21,4 @@ class AugmentSettings(Schema):
     colour: Share
     splice: Share
     paste: Share
+    pure_plot_mixing: NonNegativeInt

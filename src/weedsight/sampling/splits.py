@@ -30,7 +30,8 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int) -> Manifest:
     if lost[learning].sum() > settings.most_lost * learning.sum():
         notes.append(
             f"The given split leaks: {lost[learning].sum()} of its {learning.sum()} images to learn from share ground "
-            "or a group with held-out ones. It was split again by block, so the scores are not those of the given split."
+            "or a group with held-out ones. "
+            "It was split again by block, so the scores are not those of the given split."
         )
         sides[:] = TRAIN
     elif lost.any():

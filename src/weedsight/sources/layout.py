@@ -26,6 +26,7 @@ MASK_FOLDERS = {
 }
 PLAIN_FOLDERS = {"img", "imgs", "image", "images", "jpegimages", "photos", "rgb", "vis", "visible", "json", "geotiff"}
 _ENDING = re.compile(r"(.+?)[ _.-](mask|gt|label|rgb|d|ms_(?:g|r|re|nir)|nir|red[ _-]?edge|red|green|blue)", re.I)
+_OPENING = re.compile(r"(?:rgb|nir|mask|gt|label)[ _-](.+)", re.I)
 _MASK_ENDINGS = ("mask", "gt", "label")
 
 
@@ -74,6 +75,8 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
             named = folder.casefold() in map(str.casefold, description.bands)
             if not (named or word in (*MASK_FOLDERS, *PLAIN_FOLDERS, *KNOWN)):
                 kept.append(folder)
+        if kept != list(relative.parent.parts) and (opening := _OPENING.fullmatch(stem)):
+            stem = opening[1]  # `NIR/nir_7` goes with `RGB/rgb_7`.
         name = unicodedata.normalize("NFC", "/".join([*kept, stem]))
         split = next((SPLITS[folder.casefold()] for folder in kept if folder.casefold() in SPLITS), None)
         capture = captures.setdefault(name.casefold(), Capture(name, split))

@@ -42,7 +42,7 @@ class Vocabulary:
             return [f"the labels name {len(self.unknown)} classes; the limit is {MOST_CLASSES}"] * many
         names = ", ".join(plant.name for plant in self.declared)
         return [
-            f"{min(files)}: the label '{label}' ({files.total()} times in the source) is none of the classes ({names}); "
+            f"{min(files)}: the label '{label}' ({files.total()} times in all) is none of the classes ({names}); "
             "correct it, or list it in dataset.yml"
             for label, files in self.unknown.items()
         ]

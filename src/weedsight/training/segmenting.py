@@ -23,11 +23,25 @@ from weedsight.training.trainer import Batch
 MOST_VALIDATION_PIXELS = 40e6
 
 
+def _plants_in(view: View) -> tuple[np.ndarray, np.ndarray]:
+    """Which images hold weeds, and which hold other plants."""
+    counts = view.counts()
+    weeds = counts[:, weed_indices(view.card.classes)].sum(1)
+    return weeds > 0, counts[:, 1:].sum(1) > weeds
+
+
+def are_pure_plots(view: View) -> bool:
+    """Whether crop and weeds were labelled in plots of their own, and seldom meet in one image."""
+    weedy, cropped = _plants_in(view)
+    return bool((weedy & cropped).sum() < 0.2 * min(weedy.sum(), cropped.sum()))
+
+
 class Segmenting:
     def __init__(self, train: View, val: View, recipe: Recipe, seed: int, teacher: Segmenter | None = None) -> None:
         self.card, self.val, self.recipe, self.seed, self.teacher = train.card, val, recipe, seed, teacher
         self.scales = torch.tensor([band.scale for band in self.card.bands]).view(-1, 1, 1)
         self.batch, augment = recipe.training.batch, recipe.augment
+        self.mixing = augment.pure_plot_mixing if are_pure_plots(train) else 1
         self.sampler: Crops | WholeImages
         if recipe.resize:
             self.sampler, self.steps_per_epoch = WholeImages(train, recipe.resize), len(train) / self.batch
@@ -50,7 +64,7 @@ class Segmenting:
         rng, settings = np.random.default_rng([self.seed, step, 1]), self.recipe.augment
         images = batch[0].permute(0, 3, 1, 2).contiguous().float() / self.scales.to(batch[0].device)
         images = relight(images, settings.light, settings.colour, rng)
-        mix(images, batch[1], settings.splice, settings.paste, rng)
+        mix(images, batch[1], settings.splice, settings.paste, self.mixing, rng)
         return images, batch[1]
 
     def loss(self, network: Segmenter, batch: Batch) -> Tensor:
@@ -78,16 +92,14 @@ class Segmenting:
         by_cover = np.argsort(counts[:, weeds].sum(1))[::-1]
         chosen = by_cover[:: math.ceil(counts.sum() / MOST_VALIDATION_PIXELS)]
         yield from (self.val[index] for index in chosen)
-        weedy = counts[:, weeds].any(1)
-        cropped = counts[:, 1:].sum(1) > counts[:, weeds].sum(1)
-        if (weedy & cropped).any():
+        if not are_pure_plots(self.val):
             return
-        rng = np.random.default_rng(self.seed)
+        rng, (weedy, cropped) = np.random.default_rng(self.seed), _plants_in(self.val)
         for pair in zip(chosen[cropped[chosen]], chosen[weedy[chosen]], strict=False):
             height, width = np.min([self.val.labels(index).shape for index in pair], axis=0)
             images = (
                 torch.tensor(np.stack([self.val.pixels(i)[:height, :width] for i in pair])).float().permute(0, 3, 1, 2)
             )
             labels = torch.tensor(np.stack([self.val.labels(index)[:height, :width] for index in pair]))
-            mix(images, labels, 0, 1, rng)
+            mix(images, labels, 0, 1, 1, rng)
             yield images[0].permute(1, 2, 0).numpy(), labels[0].numpy()

@@ -16,7 +16,7 @@ def cut(parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
     with places.staging(parameters) as folder:
         tiles = cut_tiles(source, parameters.tile_size, folder)
     shown = [(pictures.encoded(decode(path.read_bytes())), path.name) for path in tiles[:: len(tiles) // 4 + 1]]
-    steps = "Open `images` in LabelMe, label every plant of the tiles that you choose, and give the whole folder as `source`."
+    steps = "Open `images` in LabelMe, label every plant in some tiles, and give the whole folder as `source`."
     page = render(
         f"Tiles of {source}", [Section(f"{len(tiles)} tiles", [steps], pictures=shown)], describe(source).synthetic
     )

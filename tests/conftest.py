@@ -1,0 +1,25 @@
+"""Shared fixtures. One real `kedro run` on the sample field gives the model that most tests use."""
+
+import pytest
+
+import weedsight  # noqa: F401 - switches usage reports off before anything else is imported
+from support import QUICK, Results, kedro_process
+from weedsight.models.card import SavedModel
+
+
+@pytest.fixture(scope="session")
+def sample_run(tmp_path_factory):
+    output = tmp_path_factory.mktemp("sample") / "out put 100%"
+    process = kedro_process("run", f"--params=output={output},{QUICK},swnet.training.steps=240")
+    assert process.returncode == 0, process.stderr
+    return Results(output, process.stdout, process.stderr)
+
+
+@pytest.fixture(scope="session")
+def model(sample_run):
+    return SavedModel.open(sample_run.path("Model"), "sample-swnet/1")
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")

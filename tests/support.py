@@ -1,0 +1,106 @@
+"""Helpers that run the product as users do, and write files as users have them."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import rasterio
+from click.testing import CliRunner
+from kedro.config import OmegaConfigLoader
+from kedro.framework.startup import bootstrap_project
+
+from weedsight import cli, settings
+from weedsight.parameters import Parameters
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+KEDRO = str(Path(sys.executable).with_name("kedro"))
+QUICK = "swnet.training.pretrained=false,swnet.crop=128,swnet.training.validations=3,swnet.training.encoder_rate=2e-3"
+TINY = f"{QUICK},swnet.training.steps=6,swnet.training.batch=2,swnet.flips=false"
+UTM = "EPSG:32632"
+UTM_GRID = rasterio.Affine(0.005, 0, 500_000, 0, -0.005, 5_500_000)
+
+needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="the folder of shared data is not beside the project")
+
+
+@dataclass
+class Results:
+    output: Path
+    stdout: str
+    stderr: str = ""
+    exit_code: int = 0
+
+    def paths(self, title):
+        assert self.exit_code == 0, self.stderr
+        return [Path(line.split(": ", 1)[1]) for line in self.stdout.splitlines() if line.startswith(f"{title}: ")]
+
+    def path(self, title):
+        return self.paths(title)[0]
+
+    @property
+    def metrics(self):
+        return json.loads(self.path("Metrics").read_bytes())
+
+    @property
+    def report(self):
+        return self.path("Report").read_text("utf-8")
+
+
+def kedro_process(*arguments, **options):
+    return subprocess.run([KEDRO, *arguments], cwd=ROOT, capture_output=True, text=True, check=False, **options)
+
+
+def run(pipeline, output, *arguments, extra="", **parameters):
+    """`kedro run` in this process. A traceback fails the test."""
+    bootstrap_project(ROOT)
+    given = ",".join([f"output={output}", *filter(None, [extra]), *(f"{k}={v}" for k, v in parameters.items())])
+    command = [f"--pipeline={pipeline}", f"--conf-source={ROOT / 'conf'}", f"--params={given}", *arguments]
+    result = CliRunner().invoke(cli.run, command, catch_exceptions=False)
+    return Results(output, result.stdout, result.stderr, result.exit_code)
+
+
+def parameters(text="seed=0", env="local"):
+    given = cli.parse_parameters(None, None, (text,))
+    loader = OmegaConfigLoader(ROOT / "conf", env, given, **settings.CONFIG_LOADER_ARGS)
+    return Parameters.checked(loader["parameters"])
+
+
+def soil(height, width, seed=0):
+    """A textured colour picture that resembles no other seed's."""
+    rng = np.random.default_rng(seed)
+    grey = cv2.GaussianBlur(rng.normal(0, 150, (height, width)), (0, 0), 1.5)
+    return (grey[..., None] + [130, 110, 90]).clip(0, 255).astype(np.uint8)
+
+
+def write_image(path, pixels, *options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(path.suffix.lower(), pixels[..., ::-1] if pixels.ndim == 3 else pixels, options)[1])
+    return path
+
+
+def write_labelme(path, *shapes, **more):
+    """Each shape is (label, points) or (label, points, other keys)."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    drawn = [{"label": label, "points": points, **(rest[0] if rest else {})} for label, points, *rest in shapes]
+    path.write_text(json.dumps({"shapes": drawn, "imagePath": "..\\moved\\old.jpg", "imageData": None, **more}))
+    return path
+
+
+def square(left, top, side):
+    return [[left, top], [left + side, top], [left + side, top + side], [left, top + side]]
+
+
+def write_raster(path, pixels, crs=UTM, transform=UTM_GRID, descriptions=None, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    height, width, count = np.atleast_3d(pixels).shape
+    size = {"width": width, "height": height, "count": count, "dtype": pixels.dtype}
+    with rasterio.open(path, "w", crs=crs, transform=transform if crs else None, **size, **options) as file:
+        file.write(np.atleast_3d(pixels).transpose(2, 0, 1))
+        if descriptions:
+            file.descriptions = descriptions
+    return path

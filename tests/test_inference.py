@@ -1,0 +1,93 @@
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import shapely
+
+from weedsight import sample
+from weedsight.errors import ModelError
+from weedsight.inference import runtimes
+from weedsight.inference.plants import outlines
+from weedsight.inference.predictor import Predictor
+from weedsight.inference.views import class_table
+from weedsight.labels.classes import PlantClass
+from weedsight.models.card import SavedModel
+
+PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(5))
+
+
+def echo(pixels):
+    return pixels[..., :3].transpose(0, 3, 1, 2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_tiles_and_flips_put_every_pixel_back_in_its_place(model, seed):
+    rng = np.random.default_rng(seed)
+    image = rng.integers(0, 256, (*rng.integers(1, 700, 2), 4), np.uint8)
+    result = Predictor(echo, model.card, "best", flips=seed % 2).probabilities(
+        image, 256, int(rng.choice([0, 64, 100]))
+    )
+    np.testing.assert_array_equal(result, echo(image[None])[0])
+
+
+def test_shifting_the_tile_grid_keeps_the_weed_area(model):
+    predictor = runtimes.eager_predictor(model, "best")
+    areas = [(predictor.classes(predictor.probabilities(PIXELS, 448, shift)) == 1).sum() for shift in (0, 160)]
+    assert areas[0] == pytest.approx((LABELS == 1).sum(), rel=0.15)
+    assert areas[1] == pytest.approx(areas[0], rel=0.02)
+
+
+def test_weeds_reach_the_threshold_together(model):
+    roles = {"dock": "weed", "beet": "crop", "grass": "weed"}
+    card = model.card.model_copy(update={"classes": [PlantClass(name=name, role=role) for name, role in roles.items()]})
+    predictor = Predictor(echo, card, "best")
+    predictor.threshold = 0.5
+    probabilities = np.array([(10, 65, 100, 80), (10, 60, 125, 60), (135, 60, 0, 60)], np.uint8).T[:, None]
+    assert predictor.classes(probabilities).tolist() == [[3, 2, 0]]
+
+
+@pytest.mark.parametrize("quality", ["best", "fast"])
+def test_the_fast_runtime_gives_the_eager_networks_classes_at_any_size(model, cache, quality):
+    eager = runtimes.eager_predictor(model, quality)
+    fast = Predictor(runtimes.fastest_runtime(model, quality, cache, PIXELS, 1e6), model.card, quality)
+    assert fast.runtime.name != eager.runtime.name or "cpu" not in eager.runtime.name
+    assert (fast.classes(fast.probabilities(PIXELS)) == eager.classes(eager.probabilities(PIXELS))).mean() > 0.998
+
+
+def test_a_runtime_that_disagrees_is_not_used(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(runtimes.OpenVino, "__call__", lambda self, pixels: echo(pixels))
+    assert runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6).name.startswith("PyTorch")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_outlines_follow_pixel_edges(seed):
+    mask = cv2.blur(np.random.default_rng(seed).random((40, 50)), (seed // 2 + 1,) * 2) > 0.5
+    shapes = outlines(mask, (100, 200))
+    down, across = np.indices(mask.shape)
+    assert len(shapes) == cv2.connectedComponents(mask.view(np.uint8))[0] - 1
+    assert shapely.is_valid(shapes).all()
+    assert shapely.area(shapes).sum() == mask.sum()
+    np.testing.assert_array_equal(shapely.contains_xy(shapely.union_all(shapes), across + 100.5, down + 200.5), mask)
+
+
+def test_labels_meet_a_models_classes_by_name():
+    learned = [PlantClass(name="weed", role="weed"), PlantClass(name="beet", role="crop")]
+    labelled = [
+        PlantClass(name="Beet", role="crop"),
+        PlantClass(name="maize", role="crop"),
+        PlantClass(name="dock", role="weed"),
+    ]
+    assert class_table(labelled, learned)[[0, 1, 2, 3, 255]].tolist() == [0, 2, 0, 1, 255]
+
+
+def test_a_newer_or_damaged_model_is_refused(model, tmp_path):
+    folder = Path(shutil.copytree(model.folder, tmp_path / "model"))
+    (folder / "best.safetensors").write_bytes(b"half a file")
+    with pytest.raises(ModelError, match="damaged"):
+        runtimes.eager_predictor(SavedModel.open(folder), "best")
+    model.card.model_copy(update={"format": 99}).write(folder)
+    with pytest.raises(ModelError, match="Upgrade weedsight"):
+        SavedModel.open(folder)

@@ -1,0 +1,149 @@
+import cv2
+import geopandas as gpd
+import numpy as np
+import pytest
+import rasterio
+
+from support import UTM, UTM_GRID, write_raster
+from weedsight import sample
+from weedsight.errors import FlightError, ModelError
+from weedsight.field import mapping, parts
+from weedsight.field.weed_map import WeedMap
+from weedsight.inference.runtimes import eager_predictor
+from weedsight.models.card import SavedModel
+
+PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(6))
+NAMES = ["red", "green", "blue", "nir"]
+
+
+@pytest.fixture
+def mapped(model, cache, tmp_path, monkeypatch):
+    """Maps pixels in small windows, so that there are many seams."""
+    monkeypatch.setattr(parts, "CORE", 256)
+
+    def mapped(pixels=PIXELS, names=NAMES, more="synthetic: true", raster=None, using=model, **options):
+        source = write_raster(tmp_path / "field.tif", np.ascontiguousarray(pixels), **(raster or {}))
+        (tmp_path / "field.yml").write_text(f"bands: {names}\n{more}")
+        weed_map = WeedMap(tmp_path / f"map{len(list(tmp_path.glob('map*')))}")
+        weed_map.folder.mkdir()
+        mapping.Mapper(using, "fast", tmp_path / "work", cache, **options).map(source, weed_map)
+        return weed_map
+
+    return mapped
+
+
+def layer(path):
+    with rasterio.open(path) as file:
+        return file.read(1)
+
+
+def weed_iou(weed_map, labels=LABELS):
+    called, truth = layer(weed_map.classes) == 1, labels == 1
+    return (called & truth).sum() / (called | truth).sum()
+
+
+def test_the_map_has_no_seams_and_its_plants_are_whole(mapped, model):
+    weed_map, predictor = mapped(), eager_predictor(model, "fast")
+    classes, plants = layer(weed_map.classes), gpd.read_file(weed_map.plants, layer="plants")
+    assert (classes == predictor.classes(predictor.probabilities(PIXELS)))[32:-32, 32:-32].mean() > 0.998
+    assert weed_iou(weed_map) > 0.7
+    for index, name in enumerate(("weed", "crop"), 1):
+        areas = cv2.connectedComponentsWithStats((classes == index).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+        found = plants[plants["class"] == name]
+        assert np.sort(found["area_m2"]) / 0.005**2 == pytest.approx(np.sort(areas[areas >= 16]), rel=0.002)
+        assert weed_map.record().stands[name].plants == len(found)
+    inner = plants.representative_point()
+    rows, columns = rasterio.transform.rowcol(UTM_GRID, inner.x, inner.y)
+    assert (np.array(["", "weed", "crop"])[classes[rows, columns]] == plants["class"]).mean() > 0.98
+
+
+def test_outputs_are_cogs_that_name_their_model_and_keep_unseen_apart(mapped):
+    seen = np.full(LABELS.shape, 255, np.uint8)
+    seen[:300, :520] = seen[400:450, 600:640] = 0
+    weed_map = mapped(np.dstack([PIXELS, seen]), [*NAMES, "alpha"])
+    for path in (weed_map.probability, weed_map.classes):
+        np.testing.assert_array_equal(layer(path) == 255, seen == 0)
+        with rasterio.open(path) as file:
+            assert (file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"], file.tags()["model"]) == ("COG", "sample-swnet/1")
+            assert (file.crs, file.transform, file.nodata) == (UTM, UTM_GRID, 255)
+    with rasterio.open(weed_map.classes) as file:
+        assert (file.tags()["class_1"], file.colormap(1)[1]) == ("weed", (230, 40, 40, 255))
+    assert layer(weed_map.probability)[seen > 0].max() in (99, 100)
+    assert gpd.read_file(weed_map.plants, layer="seen").area.sum() == pytest.approx((seen > 0).sum() * 0.005**2)
+
+
+def test_no_network_runs_on_nodata_or_on_finished_windows(mapped, monkeypatch):
+    calls, find_plants = [], parts.find_plants
+
+    def counted(*arguments):
+        calls.append(arguments[-1])
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return find_plants(*arguments)
+
+    monkeypatch.setattr(parts, "find_plants", counted)
+    pixels = PIXELS * (np.arange(700) >= 256)[:, None, None]
+    with pytest.raises(KeyboardInterrupt):
+        mapped(pixels, raster={"nodata": 0})
+    resumed = mapped(pixels, raster={"nodata": 0})
+    assert (len(calls), len(set(calls))) == (8 + 1, 8)
+    np.testing.assert_array_equal(layer(resumed.classes), layer(mapped(pixels, raster={"nodata": 0}).classes))
+
+
+def test_shifting_the_windows_keeps_weed_area_and_count(mapped):
+    first, second = (mapped(shift=shift).record().stands["weed"] for shift in (0, 128))
+    assert (second.cover, second.plants) == pytest.approx((first.cover, first.plants), rel=0.02)
+
+
+def test_a_finer_flight_in_another_band_order_is_resampled(mapped):
+    finer = PIXELS.repeat(2, 0).repeat(2, 1)[..., ::-1]
+    weed_map = mapped(finer, NAMES[::-1], raster={"transform": UTM_GRID * rasterio.Affine.scale(0.5)})
+    assert weed_map.record().native_pixel_size == pytest.approx(weed_map.record().pixel_size / 2, rel=0.01)
+    assert layer(weed_map.classes).shape == pytest.approx(LABELS.shape, abs=1)
+    assert weed_map.record().stands["weed"].cover == pytest.approx((LABELS == 1).mean(), rel=0.2)
+
+
+def test_a_raster_without_a_crs_gets_pixel_outputs(mapped):
+    weed_map = mapped(raster={"crs": None})
+    assert (weed_map.record().crs, gpd.read_file(weed_map.plants, layer="plants").crs) == (None, None)
+    assert weed_iou(weed_map) > 0.7
+
+
+@pytest.mark.parametrize("gains", [0.7, 1.25, (0.9, 0.8, 0.75, 0.85)])
+def test_an_ordinary_change_of_light_passes(mapped, gains):
+    assert weed_iou(mapped((PIXELS * np.array(gains)).clip(0, 255).astype(np.uint8))) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("flight", "cause"),
+    [
+        ({"pixels": PIXELS // 6}, "brightness of its red band"),
+        ({"pixels": PIXELS.astype(np.uint16) * 257}, "uint16, not uint8"),
+        ({"pixels": PIXELS.astype(np.float32) / 255}, "float32, not uint8"),
+        ({"pixels": PIXELS[..., [2, 1, 0, 3]]}, "are bands swapped"),
+        ({"pixels": np.full_like(PIXELS, sample.SOIL)}, "contrast"),
+        (
+            {"pixels": PIXELS[::4, ::4], "raster": {"transform": UTM_GRID * rasterio.Affine.scale(4)}},
+            "pixels are 20 mm wide",
+        ),
+    ],
+)
+def test_an_unfamiliar_flight_stops_unless_overruled(mapped, flight, cause):
+    with pytest.raises(FlightError, match=cause):
+        mapped(**flight)
+    assert cause in " ".join(mapped(**flight, overrule=True).record().overruled)
+
+
+def test_a_stated_scale_converts_another_depth(mapped):
+    assert weed_iou(mapped(PIXELS.astype(np.uint16) * 257, more="synthetic: true\nscale: 65535")) > 0.7
+
+
+def test_what_cannot_be_overruled(mapped, model):
+    with pytest.raises(ModelError, match="needs the band nir"):
+        mapped(PIXELS[..., :3], NAMES[:3], overrule=True)
+    with pytest.raises(ModelError, match="synthetic sample"):
+        mapped(more="", overrule=True)
+    sizeless = SavedModel(model.folder, model.card.model_copy(update={"pixel_size": None}), "old")
+    with pytest.raises(ModelError, match="pixel_size="):
+        mapped(using=sizeless, overrule=True)
+    assert weed_iou(mapped(using=sizeless, pixel_size=0.005)) > 0.7

@@ -1,0 +1,280 @@
+"""Weeds are painted at known places, mapped by their colour, and looked up in every export by another reader."""
+
+import json
+from xml.etree import ElementTree
+
+import cv2
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+import pytest
+import rasterio
+import shapefile
+import shapely
+import xmlschema
+from isoxml.converter.np_grid import to_numpy_array
+from isoxml.util.isoxml_io import isoxml_from_path
+
+from support import SHARED, UTM, needs_shared, write_raster
+from weedsight.errors import PrescriptionError
+from weedsight.field import mapping, tradeoff, zones
+from weedsight.field.exports import export
+from weedsight.field.prescription import prescribe
+from weedsight.field.settings import TERMINALS, PrescriptionSettings
+from weedsight.field.weed_map import WeedMap
+from weedsight.field.zoning import Zoning
+from weedsight.labels.classes import PlantClass
+from weedsight.models.card import SavedModel
+from weedsight.reports.field import prescription_pages
+
+PIXEL, FOOT = 0.02, 1200 / 3937
+GRIDS = {
+    "metres": (UTM, rasterio.Affine(PIXEL, 0, 500_000, 0, -PIXEL, 5_500_000)),
+    "rotated": ("EPSG:32721", rasterio.Affine(PIXEL, 0, 700_000, 0, -PIXEL, 6_100_000) * rasterio.Affine.rotation(25)),
+    "feet": ("EPSG:2263", rasterio.Affine(PIXEL / FOOT, 0, 1_000_000, 0, -PIXEL / FOOT, 200_000)),
+    "degrees": ("EPSG:4326", rasterio.Affine(PIXEL / 55_800, 0, 9, 0, -PIXEL / 111_412, 60)),
+}
+# Places in metres from the upper left of a field of 24 × 14.
+DOCK, PATCH, GRASS, BEET, FAINT = (8, 2), (19, 11), (14, 3), (4, 11), (11, 12)
+SOIL, HOLE, COLLAR, BY_DOCK, PAST_DOCK = (8, 12), (11, 7), (1, 1), (8.55, 2), (9.2, 2)
+CLASSES = [
+    PlantClass(name="dock", role="weed"),
+    PlantClass(name="grass", role="weed"),
+    PlantClass(name="beet", role="crop"),
+]
+
+
+class ByColour:
+    name = "by colour"
+
+    def __call__(self, pixels):
+        plants = np.where(pixels[..., 3:] == 1, pixels[..., :3], 0).transpose(0, 3, 1, 2)
+        return np.concatenate([255 - plants.max(1, keepdims=True), plants], 1)
+
+
+class Field:
+    def __init__(self, folder, model, grid):
+        self.folder, (self.crs, self.transform) = folder, grid
+        pixels = np.full((700, 1200, 5), (0, 0, 0, 1, 255), np.uint8)
+        for place, radius, band, value in [
+            (DOCK, 5, 0, 255),
+            (PATCH, 75, 0, 255),
+            (GRASS, 4, 1, 255),
+            (BEET, 9, 2, 255),
+            (FAINT, 4, 0, 20),
+        ]:
+            pixels[cv2.circle(np.zeros((700, 1200)), [round(at / PIXEL) for at in place], radius, 1, -1) > 0, band] = (
+                value
+            )
+        pixels[:200, :200, 4] = pixels[320:380, 520:580, 4] = 0
+        self.source = write_raster(folder / "Süd <b>.tif", pixels, self.crs, self.transform)
+        (folder / "dataset.yml").write_text("bands: [red, green, blue, nir, alpha]")
+        card = model.card.model_copy(update={"classes": CLASSES, "pixel_size": PIXEL, "synthetic": False})
+        self.map = WeedMap(folder / "map")
+        self.map.folder.mkdir()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(mapping, "fastest_runtime", lambda *_: ByColour())
+            mapper = mapping.Mapper(
+                SavedModel(model.folder, card, "swnet/7"), "fast", folder / "work", folder, overrule=True
+            )
+            mapper.map(self.source, self.map)
+
+    def degrees(self, places):
+        to_degrees = pyproj.Transformer.from_crs(self.crs, 4326, always_xy=True)
+        return list(to_degrees.itransform(self.transform * (x / PIXEL, y / PIXEL) for x, y in places))
+
+    def area(self, name, *bounds):
+        shape = shapely.Polygon(self.degrees(shapely.box(*bounds).exterior.coords))
+        gpd.GeoSeries([shape], crs=4326).to_crs(3857).to_file(self.folder / name)
+        return self.folder / name
+
+    def prescribe(self, **settings):
+        return prescribe(self.map, PrescriptionSettings(**{"rate": 200, "threshold": 0.5, **settings}))
+
+    def rates(self, folder, places, **settings):
+        """The rates at some places, on which all formats must agree."""
+        exports, points = export(self.prescribe(**settings), folder), self.degrees(places)
+        readers = {"geojson": from_geojson, "isoxml": from_isoxml}
+        found = {key: readers.get(key, from_shapefile)(folder / file.path, points) for key, file in exports.items()}
+        assert found == dict.fromkeys(["geojson", "isoxml", *TERMINALS], found["geojson"])
+        return found["geojson"]
+
+
+def from_features(features, points):
+    shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
+    assert {shape.geom_type for shape in shapes} == {"Polygon"}
+    assert shapely.is_valid(shapes).all()
+    assert shapely.area(shapes).sum() == pytest.approx(shapely.box(*shapely.total_bounds(shapes)).area, rel=1e-4)
+    return [
+        features[shapely.contains_xy(shapes, *point).tolist().index(True)]["properties"]["RATE"] for point in points
+    ]
+
+
+def from_geojson(path, points):
+    return from_features(json.loads(path.read_bytes())["features"], points)
+
+
+def from_shapefile(path, points):
+    assert pyproj.CRS(path.with_suffix(".prj").read_text()).equals(4326, ignore_axis_order=True)
+    with shapefile.Reader(path) as file:
+        return from_features(file.__geo_interface__["features"], points)
+
+
+def from_isoxml(path, points):
+    data, files = isoxml_from_path(path)
+    grid = data.tasks[0].grids[0]
+    values, south, west = (
+        to_numpy_array(files[grid.filename], grid),
+        float(grid.minimum_north_position),
+        float(grid.minimum_east_position),
+    )
+    return [
+        values[int((lat - south) / grid.cell_north_size), int((lon - west) / grid.cell_east_size)] / 10_000
+        for lon, lat in points
+    ]
+
+
+@pytest.fixture(scope="module")
+def field(tmp_path_factory, model):
+    return Field(tmp_path_factory.mktemp("field"), model, GRIDS["metres"])
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_every_export_has_the_right_rate_at_known_points(tmp_path, model, grid):
+    expected = {
+        DOCK: 200,
+        PATCH: 200,
+        GRASS: 200,
+        BY_DOCK: 200,
+        HOLE: 200,
+        PAST_DOCK: 0,
+        BEET: 0,
+        FAINT: 0,
+        SOIL: 0,
+        COLLAR: 0,
+    }
+    assert Field(tmp_path, model, GRIDS[grid]).rates(tmp_path / "out", expected, buffer=0.5) == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    ("settings", "rates"),
+    [
+        ({"targets": "Grass"}, [0, 0, 200, 0, 0]),
+        ({"targets": ["dock", "beet"]}, [200, 200, 0, 200, 0]),
+        ({"threshold": 0.05}, [200, 200, 200, 0, 200]),
+        ({"cell": 1, "min_cover": 0.2}, [0, 200, 0, 0, 0]),
+        ({"min_count": 2}, [0, 0, 0, 0, 0]),
+        ({"cell": 1, "rate": [80.5, 150], "rate_steps": 0.2}, [80.5, 150, 80.5, 0, 0]),
+    ],
+)
+def test_what_is_sprayed_and_how_much(field, tmp_path, settings, rates):
+    assert field.rates(tmp_path, [DOCK, PATCH, GRASS, BEET, FAINT], **settings) == rates
+
+
+def test_a_boundary_treats_unseen_ground_inside_it_and_nothing_outside(field, tmp_path):
+    boundary = field.area("boundary.gpkg", -3, 0.5, 19, 13.5)
+    places = [COLLAR, (-2, 8), HOLE, (18.5, 11), (19.01, 11), SOIL]
+    assert field.rates(tmp_path, places, boundary=boundary) == [200, 200, 200, 200, 0, 0]
+    assert field.prescribe(boundary=boundary).weeds_left == 1
+
+
+def test_a_cell_that_touches_a_no_spray_area_is_off(field, tmp_path):
+    pond = field.area("pond.shp", 18.9, 10.9, 19.1, 11.1)
+    places = [(x, y) for x in (18.9, 19, 19.1) for y in (10.9, 11, 11.1)]
+    assert field.rates(tmp_path, [*places, (18, 11)], no_spray=pond, buffer=2) == [0] * 9 + [200]
+    task = ElementTree.parse(tmp_path / "isoxml/TASKDATA/TASKDATA.XML").find("TSK")
+    assert task.find(f"TZN[@A='{task.get('I')}']/PDV").get("B") == "0"
+
+
+@pytest.mark.parametrize(
+    ("unit", "ddi", "value"), [("l/ha", "0001", 2_000_000), ("gal/ac", "0001", 18_707_913), ("kg/ha", "0006", 20_000)]
+)
+def test_isoxml_units(field, tmp_path, unit, ddi, value):
+    export(field.prescribe(unit=unit, terminal="isoxml"), tmp_path)
+    assert {
+        element.get("A") for element in ElementTree.parse(tmp_path / "isoxml/TASKDATA/TASKDATA.XML").iter("PDV")
+    } == {ddi}
+    assert np.fromfile(tmp_path / "isoxml/TASKDATA/GRD00001.bin", "<i4").max() == value
+
+
+@needs_shared
+def test_isoxml_is_valid_by_the_schema(field, tmp_path):
+    export(field.prescribe(terminal="isoxml"), tmp_path)
+    schema = xmlschema.XMLSchema(SHARED / "data/isoxml-xsd/ISO11783_TaskFile_V3-3.xsd")
+    assert list(schema.iter_errors(tmp_path / "isoxml/TASKDATA/TASKDATA.XML")) == []
+
+
+def test_the_sheet_agrees_with_the_files_and_keeps_names_as_text(field, tmp_path):
+    prescription = field.prescribe()
+    exports = export(prescription, tmp_path)
+    treated = gpd.read_file(tmp_path / "john_deere/Rx/Sud_b.shp").query("RATE > 0").to_crs(UTM).area.sum() / 10_000
+    assert (exports["john_deere"].hectares, exports["john_deere"].amount) == pytest.approx(
+        (treated, treated * 200), rel=0.002
+    )
+    assert exports["john_deere"].saving == pytest.approx(1 - treated / 0.032, abs=0.005)
+    for page in prescription_pages(field.map, prescription, exports):
+        assert all(text in page for text in ("swnet/7", "200 L/ha", "was overruled", "Süd &lt;b&gt;.tif"))
+
+
+def test_unsafe_requests_are_refused(field, model, tmp_path):
+    with pytest.raises(PrescriptionError, match="no class 'thistle', only dock, grass, beet"):
+        field.prescribe(targets="thistle")
+    with pytest.raises(PrescriptionError, match="misses the flight"):
+        field.prescribe(boundary=field.area("far.geojson", 100, 100, 120, 120))
+    with pytest.raises(PrescriptionError, match="no coordinate system"):
+        Field(tmp_path / "unplaced", model, (None, None)).prescribe()
+    flown_again = Field(tmp_path / "again", model, GRIDS["metres"])
+    write_raster(flown_again.source, np.ones((9, 9, 5), np.uint8))
+    with pytest.raises(PrescriptionError, match="has changed since"):
+        flown_again.prescribe()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_zoning_equals_buffering_every_weed(seed):
+    rng = np.random.default_rng(seed)
+    weeds, buffer = (
+        shapely.buffer(shapely.points(rng.uniform(-2, 42, (12, 2))), rng.exponential(2, 12)),
+        rng.uniform(0, 2),
+    )
+    levels = Zoning(weeds, np.ones(12), (30, 40), 3, PrescriptionSettings()).levels(0.5, buffer)
+    row, column = np.indices((30, 40))
+    expected = shapely.dwithin(shapely.union_all(weeds), shapely.box(column, row, column + 1, row + 1), buffer)
+    np.testing.assert_array_equal(levels, expected)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.3, 0.7])
+def test_terminal_limits_drop_no_patch_and_spare_no_spray_areas(share):
+    rng, allowed = np.random.default_rng(0), np.ones((150, 200), bool)
+    allowed[40:60, 50:90] = False
+    levels = ((rng.random(allowed.shape) < share) * rng.integers(1, 3, allowed.shape) * allowed).astype(np.uint8)
+    grown = zones.merged(levels, allowed, 100)
+    assert len(zones.polygons(grown)[0]) <= 100 < len(zones.polygons(levels)[0])
+    assert (grown >= levels).all() and not grown[~allowed].any()
+    shapes, values = zones.without_holes(*zones.polygons(levels))
+    assert not shapely.get_num_interior_rings(shapes).any()
+    np.testing.assert_array_equal(
+        rasterio.features.rasterize(zip(shapes, values, strict=True), levels.shape, fill=9), levels
+    )
+
+
+def test_cover_gets_the_least_area_that_reaches_it():
+    spots = [(x, y) for x in range(100, 1000, 200) for y in (200, 700)]
+    rows = [("image", 0, 1, shapely.box(0, 0, 1000, 1000))] + [
+        ("labelled", 1, 1, shapely.multipoints([spot])) for spot in spots
+    ]
+    confidences = [0.99] * 8 + [0.35]  # The tenth weed is never found.
+    rows += [("found", 1, sure, shapely.Point(spot).buffer(2)) for spot, sure in zip(spots, confidences, strict=False)]
+    rows += [("found", 1, 0.25, shapely.box(300, 400, 700, 500))]
+    holdout = pd.DataFrame(rows, columns=["kind", "class_index", "confidence", "geometry"]).assign(image=0)
+    table = tradeoff.trade_off(
+        holdout.assign(geometry=shapely.to_wkb(holdout["geometry"])), 0.01, [1], 0.5, PrescriptionSettings()
+    )
+    assert table.query("threshold == 0.5 and buffer == 0")[["covered", "sprayed"]].iloc[0].tolist() == pytest.approx(
+        [0.8, 8 / 1600]
+    )
+    assert tradeoff.choose(table, 0.5, PrescriptionSettings(cover="90%")) == (0.3, 0)
+    assert tradeoff.choose(table, 0.5, PrescriptionSettings(cover=0.8, buffer=0.1)) == (0.4, 0.1)
+    assert tradeoff.choose(table, 0.5, PrescriptionSettings()) == (0.3, 0.1)
+    with pytest.raises(PrescriptionError, match=r"At most 90\.0%"):
+        tradeoff.choose(table, 0.5, PrescriptionSettings(cover=98))
