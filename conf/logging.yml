@@ -7,6 +7,7 @@ loggers:
   kedro: {level: WARNING}
   kedro.pipeline.node: {level: CRITICAL}  # It would repeat the error that ends the run.
   kedro.runner: {level: ERROR}
+  kedro.validation: {level: ERROR}  # The hooks check the parameters.
   kedro.io: {level: ERROR}
   kedro_mlflow.framework: {level: ERROR}
   timm: {level: ERROR}

@@ -1,10 +1,20 @@
 """Shared fixtures. One real `kedro run` on the sample field gives the model that most tests use."""
 
+import os
+
 import pytest
 
 import weedsight  # noqa: F401 - switches usage reports off before anything else is imported
 from support import QUICK, Results, kedro_process
 from weedsight.models.card import SavedModel
+
+
+@pytest.fixture(autouse=True)
+def _own_store():
+    """MLflow leaves a run's store in the environment, where the next process would take it for a team's server."""
+    yield
+    for name in [name for name in os.environ if name.endswith(("_URI", "_EXPERIMENT_ID")) and "MLFLOW" in name]:
+        del os.environ[name]
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,11 @@ import numpy as np
 import pytest
 import torch
 
-from weedsight.sampling.augment import mix
+from support import parameters
+from weedsight.sampling.augment import mix, shaken
 from weedsight.sampling.crops import Crops, WholeImages
+
+AUGMENT = parameters().swnet.augment
 
 
 def painted(labels, bands=5):
@@ -33,6 +36,15 @@ def test_mixing_puts_weeds_beside_crops_with_their_labels(splice, paste):
     labels = torch.zeros(2, 64, 64, dtype=torch.uint8)
     labels[0, ::2], labels[1, :, ::2] = 1, 2
     images = labels[:, None].float().repeat(1, 3, 1, 1)
-    mix(images, labels, splice, paste, 1, np.random.default_rng(0))
+    mix(images, labels, AUGMENT.model_copy(update={"splice": splice, "paste": paste}), np.random.default_rng(0))
     assert all(set(label.unique().tolist()) == {0, 1, 2} for label in labels)
     assert torch.equal(images[:, 1], labels.float())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_motion_blur_moves_no_plant_off_its_label(seed):
+    spot = torch.zeros(1, 41, 41)
+    spot[0, 20, 20] = 1
+    blurred = shaken(spot, np.random.default_rng(seed))
+    assert blurred.max() < 0.7
+    torch.testing.assert_close((blurred.sum(), blurred), (spot.sum(), blurred.flip(1, 2)))

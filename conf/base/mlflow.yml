@@ -6,5 +6,7 @@ tracking:
     name: weedsight
     create_experiment_kwargs:
       artifact_location: ${artifact_root:${runtime_params:output,${globals:output}}}
+  run:
+    nested: false  # Else each node opens the run again, and it is never closed.
   params:
     long_params_strategy: truncate

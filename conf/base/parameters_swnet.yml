@@ -47,7 +47,12 @@ swnet:
     colour: 0.1   # ... and each band by this more.
     splice: 0.25  # The share of crops that get ground from another ...
     paste: 0.5    # ... and that get its plants.
-    pure_plot_mixing: 3  # Both are tried this often where images hold only crop or only weeds.
+    mixes: 1      # How often both are tried.
+    feather: 0    # The widest soft rim of what is mixed in, in pixels.
+    shake: 0      # The share of crops with motion blur.
+
+  # What changes in `augment` where the images hold only crop or only weeds.
+  pure_plots: {mixes: 3, feather: 3, shake: 0.5}
 
   light:  # The network for `quality=fast`; null trains none.
     share: 0.15      # Of the steps and of the time.

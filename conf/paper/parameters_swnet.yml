@@ -29,5 +29,6 @@ swnet:
     tolerance: 0
     patience: null
     pooled_iou: false
-  augment: {warp: 0, zoom: 1, blur: 0, light: 0, colour: 0, splice: 0, paste: 0, pure_plot_mixing: 0}
+  augment: {warp: 0, zoom: 1, blur: 0, light: 0, colour: 0, splice: 0, paste: 0}
+  pure_plots: null
   light: null

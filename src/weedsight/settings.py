@@ -5,7 +5,8 @@ import warnings
 from weedsight.hooks import RunHooks
 from weedsight.pipelines import places
 
-warnings.filterwarnings("ignore", "register_new_resolver")  # Kedro calls it; users can do nothing about that.
+# Notices to developers, which users can do nothing about. A dataset of another namespace has a dot in its name.
+warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|.*Add type hints")
 
 HOOKS = (RunHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)

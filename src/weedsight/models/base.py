@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from weedsight.errors import ModelError
@@ -21,7 +20,7 @@ class Logits(NamedTuple):
 
 
 def with_background(logits: Tensor) -> Tensor:
-    return F.pad(logits, (0, 0, 0, 0, 1, 0))
+    return torch.cat([torch.zeros_like(logits[:, :1]), logits], 1)
 
 
 class Segmenter(nn.Module):

@@ -13,6 +13,8 @@ from weedsight.files import fingerprint
 from weedsight.parameters import Parameters
 
 STORE = "mlflow"
+TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
+"""Read once, since MLflow overwrites the variable with each run's own store."""
 
 
 def absolute(path: object) -> str | None:
@@ -28,12 +30,12 @@ def source_key(source: object, test: object = None) -> str:
 
 
 def tracking_uri(output: object) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(f'{absolute(output)}/{STORE}/mlflow.db', '/:')}"
+    return TEAM_STORE or f"sqlite:///{quote(f'{absolute(output)}/{STORE}/mlflow.db', '/:')}"
 
 
 def artifact_root(output: object) -> str | None:
     """A team's server keeps its artefacts where it likes."""
-    served = os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http", "databricks"))
+    served = TEAM_STORE.startswith(("http", "databricks"))
     return None if served else Path(f"{absolute(output)}/{STORE}/artifacts").as_uri()
 
 

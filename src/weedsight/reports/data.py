@@ -36,7 +36,7 @@ def data_report(manifest: Manifest) -> str:
     ]
     unseen = [
         f"No training image holds '{name}'."
-        for (name, _), seen in zip(names, counts[0].any(0), strict=True)
+        for (name, _), seen in zip(names, counts[0].sum(0), strict=True)
         if not seen
     ]
     sections = [

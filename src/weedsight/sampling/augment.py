@@ -1,11 +1,24 @@
 """Augmentation of whole batches, on the device that trains."""
 
+import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from weedsight.labels.classes import IGNORE
+from weedsight.sampling.settings import AugmentSettings
+
+LONGEST_SHAKE = 7
+
+
+def augmented(images: Tensor, labels: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> Tensor:
+    """`labels` change in place, to match the images that are returned."""
+    images = relight(images, settings.light, settings.colour, rng)
+    mix(images, labels, settings, rng)
+    for image in images:
+        if settings.shake and rng.random() < settings.shake:
+            image.copy_(shaken(image, rng))
+    return images
 
 
 def relight(images: Tensor, light: float, colour: float, rng: np.random.Generator) -> Tensor:
@@ -15,30 +28,54 @@ def relight(images: Tensor, light: float, colour: float, rng: np.random.Generato
     contrast = np.exp(rng.uniform(-light, light, (count, 1, 1, 1)) * 0.6)
     level = images[:, :, ::8, ::8].mean((2, 3), keepdim=True)
     slope, lift = (torch.from_numpy(term).to(images) for term in (gain * contrast, gain * (1 - contrast)))
-    return torch.addcmul(level * lift, images, slope)
+    return (images * slope).add_(level * lift)
 
 
-def patches(like: Tensor, cells: int, share: float, rng: np.random.Generator) -> Tensor:
-    """Random rounded regions that cover about `share` of an image."""
-    noise = torch.from_numpy(rng.random((1, 1, cells, cells), np.float32)).to(like.device)
-    smooth = F.interpolate(noise, 48, mode="bicubic")
-    return F.interpolate(smooth - smooth.quantile(1 - share), like.shape[-2:], mode="bilinear")[0, 0] > 0
-
-
-def mix(images: Tensor, labels: Tensor, splice: float, paste: float, rounds: int, rng: np.random.Generator) -> None:
+def mix(images: Tensor, labels: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> None:
     """Give images ground, or plants alone, from others of the batch, in place.
 
     Crop and weeds then stand side by side even if each plot holds only one, so the surroundings give no class away.
     """
     count, given_images, given_labels = len(images), images.clone(), labels.clone()
     for taker in range(count):
-        for chance, plants_only in [(splice, False), (paste, True)] * rounds:
+        for chance, plants_only in [(settings.splice, False), (settings.paste, True)] * settings.mixes:
             if count == 1 or rng.random() >= chance:
                 continue
             giver, axis = (taker + int(rng.integers(1, count))) % count, int(rng.integers(-2, 0))
             pixels, label = given_images[giver].flip(axis), given_labels[giver].flip(axis)
             region = patches(label, int(rng.integers(3, 13 if plants_only else 7)), rng.uniform(0.2, 0.8), rng)
             if plants_only:
-                region &= (label != 0) & (label != IGNORE)
-            images[taker].lerp_(pixels, region.to(images.dtype))
-            labels[taker] = torch.where(region, label, labels[taker])
+                region *= (label + 1 > 1).view(torch.uint8)  # Neither background nor IGNORE, which wraps to 0.
+            weight = region.to(images.dtype)[None]
+            if settings.feather:
+                weight = softened(weight, int(rng.integers(1, settings.feather + 1)))
+            images[taker].lerp_(pixels, weight)
+            labels[taker] += region * (label - labels[taker])
+
+
+def patches(like: Tensor, cells: int, share: float, rng: np.random.Generator) -> Tensor:
+    """Random rounded regions of ones that cover about `share` of an image."""
+    smooth = cv2.resize(rng.random((cells, cells), np.float32), (48, 48), interpolation=cv2.INTER_CUBIC)
+    region = cv2.resize(smooth, like.shape[::-1]) > np.sort(smooth, None)[int((1 - share) * smooth.size)]
+    return torch.from_numpy(region.view(np.uint8)).to(like.device)
+
+
+def softened(image: Tensor, radius: int) -> Tensor:
+    steps = np.arange(-radius, radius + 1)
+    return smeared(smeared(image, np.c_[steps, 0 * steps]), np.c_[0 * steps, steps])
+
+
+def shaken(image: Tensor, rng: np.random.Generator) -> Tensor:
+    """Motion blur, as the edge of a frame has from a low drone."""
+    angle, reach = rng.uniform(0, np.pi), int(rng.integers(1, LONGEST_SHAKE + 1))
+    path = np.outer(np.arange(-reach, reach + 1), [np.sin(angle), np.cos(angle)])
+    return softened(smeared(image, path.round().astype(int)), int(rng.integers(0, 2)))
+
+
+def smeared(image: Tensor, offsets: np.ndarray) -> Tensor:
+    """The mean of a (bands, H, W) image moved by each (down, across) offset."""
+    reach, (height, width) = int(np.abs(offsets).max()), image.shape[1:]
+    padded, total = F.pad(image, (reach,) * 4, "replicate"), torch.zeros_like(image)
+    for top, left in (offsets + reach).tolist():
+        total += padded[:, top : top + height, left : left + width]
+    return total.div_(len(offsets))

@@ -21,4 +21,6 @@ class AugmentSettings(Schema):
     colour: Share
     splice: Share
     paste: Share
-    pure_plot_mixing: NonNegativeInt
+    mixes: NonNegativeInt
+    feather: NonNegativeInt
+    shake: Share

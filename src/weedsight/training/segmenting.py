@@ -14,7 +14,7 @@ from weedsight.labels.classes import IGNORE, weed_indices
 from weedsight.metrics.segmentation import best_threshold, joint_counts
 from weedsight.models.architectures import GRID
 from weedsight.models.base import Segmenter, with_background
-from weedsight.sampling.augment import mix, relight
+from weedsight.sampling.augment import augmented, mix
 from weedsight.sampling.crops import Crops, WholeImages
 from weedsight.training.losses import swnet_loss
 from weedsight.training.settings import Recipe
@@ -40,8 +40,8 @@ class Segmenting:
     def __init__(self, train: View, val: View, recipe: Recipe, seed: int, teacher: Segmenter | None = None) -> None:
         self.card, self.val, self.recipe, self.seed, self.teacher = train.card, val, recipe, seed, teacher
         self.scales = torch.tensor([band.scale for band in self.card.bands]).view(-1, 1, 1)
-        self.batch, augment = recipe.training.batch, recipe.augment
-        self.mixing = augment.pure_plot_mixing if are_pure_plots(train) else 1
+        self.batch = recipe.training.batch
+        self.augmenting = augment = recipe.pure_plot_augment if are_pure_plots(train) else recipe.augment
         self.sampler: Crops | WholeImages
         if recipe.resize:
             self.sampler, self.steps_per_epoch = WholeImages(train, recipe.resize), len(train) / self.batch
@@ -61,11 +61,8 @@ class Segmenting:
         return tuple(map(torch.from_numpy, self.sampler.batch(step, self.batch, self.seed)))
 
     def augment(self, batch: Batch, step: int) -> Batch:
-        rng, settings = np.random.default_rng([self.seed, step, 1]), self.recipe.augment
         images = batch[0].permute(0, 3, 1, 2).contiguous().float() / self.scales.to(batch[0].device)
-        images = relight(images, settings.light, settings.colour, rng)
-        mix(images, batch[1], settings.splice, settings.paste, self.mixing, rng)
-        return images, batch[1]
+        return augmented(images, batch[1], self.augmenting, np.random.default_rng([self.seed, step, 1])), batch[1]
 
     def loss(self, network: Segmenter, batch: Batch) -> Tensor:
         (images, labels), taught = batch, None
@@ -101,5 +98,5 @@ class Segmenting:
                 torch.tensor(np.stack([self.val.pixels(i)[:height, :width] for i in pair])).float().permute(0, 3, 1, 2)
             )
             labels = torch.tensor(np.stack([self.val.labels(index)[:height, :width] for index in pair]))
-            mix(images, labels, 0, 1, 1, rng)
+            mix(images, labels, self.augmenting.model_copy(update={"splice": 0, "paste": 1, "mixes": 1}), rng)
             yield images[0].permute(1, 2, 0).numpy(), labels[0].numpy()

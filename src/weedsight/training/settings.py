@@ -1,10 +1,10 @@
 """A segmenter's recipe. conf/base/parameters_swnet.yml explains each setting."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from weedsight.models.architectures import GRID, Architecture
+from weedsight.models.architectures import GRID, Architecture, SwnetSettings
 from weedsight.sampling.settings import AugmentSettings
 from weedsight.schema import Schema, Share
 
@@ -46,4 +46,14 @@ class Recipe(Schema):
     network: Architecture
     training: TrainingSettings
     augment: AugmentSettings
+    pure_plots: dict[str, float] | None
     light: LightSettings | None
+
+    @property
+    def pure_plot_augment(self) -> AugmentSettings:
+        return AugmentSettings.model_validate(self.augment.model_dump() | (self.pure_plots or {}))
+
+    @model_validator(mode="after")
+    def _changes_are_valid(self) -> Self:
+        _ = self.pure_plot_augment, self.light and SwnetSettings.model_validate(self.light.network)
+        return self

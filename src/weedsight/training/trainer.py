@@ -64,6 +64,10 @@ class Trainer:
         self.loss, self.progress = task.loss, Progress()
         self.best: dict[str, Tensor] = {}
 
+    def compile(self) -> None:
+        """A GPU's steps are bound by kernel launches, which CUDA graphs remove. Compiling takes minutes."""
+        self.loss = torch.compile(self.task.loss, mode="reduce-overhead")
+
     def step(self, batch: Batch) -> Tensor:
         """One update at the current point of the schedule: a linear warm-up, then a cosine."""
         done, warmup = self.progress.done, self.settings.warmup
@@ -99,7 +103,7 @@ class Trainer:
             self._resume(checkpoint)
             log.info("Going on from step %d of an interrupted run.", self.progress.step)
         if self.device.type == "cuda" and steps >= COMPILE_FROM_STEPS and (seconds or math.inf) >= 1200:
-            self.loss = torch.compile(self.task.loss, mode="reduce-overhead")
+            self.compile()
         progress, rounds, losses, batches = self.progress, self.settings.validations, [], self.batches()
         started, saved = time.monotonic() - progress.seconds, time.monotonic()
         shape = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"

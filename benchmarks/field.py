@@ -1,0 +1,103 @@
+"""`map` and `prescribe` on the potato orthomosaic, with the model that accuracy.py trains on potato-uav.
+
+usage: field.py MODEL_FOLDER [speed] [shift] [spraying] [scale]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import rasterio
+
+from weedsight.field.mapping import Mapper
+from weedsight.field.parts import CORE
+from weedsight.field.weed_map import WeedMap
+from weedsight.labels.labelme import read_labelme
+from weedsight.models.card import SavedModel
+from yardsticks import kedro, shared
+
+MODEL, TILE, TEST_COLUMNS = SavedModel.open(Path(sys.argv[1]).resolve()), 640, (11, 13)
+
+
+def orthomosaic(scratch, *options):
+    path = scratch / f"field{'_'.join(map(str, options))}.tif"
+    if not path.exists():
+        subprocess.run([sys.executable, shared("tools/make_orthomosaic.py"), path, *map(str, options)], check=True)
+    return path
+
+
+def weed_iou_on_test_columns(classes_file):
+    with rasterio.open(classes_file) as file:
+        classes, both, either = file.read(1), 0, 0
+    for path in shared("data/potato-uav/tiles").glob("*.json"):
+        column, row = map(int, path.stem.split("_")[1:])
+        if column >= TEST_COLUMNS[0]:
+            truth = read_labelme(path).annotation((TILE, TILE)).paint(MODEL.card.classes)[0] == 1
+            called = classes[row * TILE :, column * TILE :][:TILE, :TILE] == 1
+            both, either = both + (truth & called).sum(), either + (truth | called).sum()
+    return both / either
+
+
+def speed(scratch):
+    field = orthomosaic(scratch)
+    command = [sys.executable, shared("yardsticks/plain_mapper.py"), field, scratch / "plain.tif"]
+    plain = float(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[0])
+    print(f"plain_mapper.py: {plain:.2f} Mpx/s. By default `map` takes the {MODEL.quality(None, True)} network.")
+    for quality in ("fast", "best"):
+        # The first run converts the network, which is start-up.
+        first, run = (kedro("map", source=field, model=MODEL.folder, output=scratch, quality=quality) for _ in range(2))
+        rate = run["metrics"]["megapixels"] / run["metrics"]["seconds"]
+        print(
+            f"map, {quality}: {rate:.1f} Mpx/s, {rate / plain:.1f}×; whole process {run['seconds']:.1f} s, the first time "
+            f"{first['seconds']:.1f} s; weed IoU {weed_iou_on_test_columns(WeedMap(run['Weed map']).classes):.3f}"
+        )
+
+
+def shift(scratch):
+    stands = []
+    for pixels in (0, CORE // 2):
+        (folder := scratch / f"shift{pixels}").mkdir()
+        mapper = Mapper(MODEL, MODEL.quality(None, True), scratch / "work", scratch / "cache", shift=pixels)
+        stands.append(mapper.map(orthomosaic(scratch), WeedMap(folder)).stands["weed"])
+    print(
+        f"Half a tile on: weed area {stands[1].cover / stands[0].cover - 1:+.2%}, {stands[0].plants} → {stands[1].plants} weeds"
+    )
+
+
+def spraying(scratch):
+    field = orthomosaic(scratch, "--columns", *TEST_COLUMNS)
+    kedro("map", source=field, model=MODEL.folder, output=scratch)
+    labelled = gpd.read_file(field.with_suffix(".geojson")).query("label == 'weed'").to_crs(32632).make_valid()
+    with rasterio.open(field) as file:
+        ground = gpd.GeoSeries.from_xy(file.bounds[::2], file.bounds[1::2]).union_all().envelope
+    for asked in ({}, {"cover": 0.98}):
+        run = kedro("prescribe", source=field, output=scratch, rate=200, cell=0.25, buffer=0.1, **asked)
+        zones = gpd.read_file(next(run["Prescription"].glob("john_deere/Rx/*.shp")))
+        sprayed = zones.query("RATE > 0").to_crs(32632).union_all()
+        covered = np.mean(labelled.intersection(sprayed).area >= 0.9 * labelled.area)
+        print(
+            f"prescribe {json.dumps(asked)}: threshold {run['metrics']['threshold']}, {covered:.1%} of {len(labelled)} weeds "
+            f"covered, {sprayed.intersection(ground).area / ground.area:.1%} of the area sprayed"
+        )
+
+
+def scale(scratch):
+    kedro("map", source=orthomosaic(scratch), model=MODEL.folder, output=scratch)
+    for repeat, field in ((1, orthomosaic(scratch)), (4, orthomosaic(scratch, "--repeat", 4))):
+        mapped = kedro("map", source=field, model=MODEL.folder, output=scratch)
+        prescribed, pixels = kedro("prescribe", source=field, output=scratch, rate=200), mapped["metrics"]["megapixels"]
+        print(
+            f"--repeat {repeat}: map {mapped['metrics']['seconds'] / pixels * 1000:.0f} ms/Mpx without start-up, "
+            f"{mapped['seconds']:.0f} s and {mapped['gigabytes']:.2f} GB; "
+            f"prescribe {prescribed['seconds']:.1f} s and {prescribed['gigabytes']:.2f} GB"
+        )
+
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (speed, shift, spraying, scale)}
+with tempfile.TemporaryDirectory() as folder:
+    for name in sys.argv[2:] or BENCHMARKS:
+        BENCHMARKS[name](Path(folder))

@@ -1,0 +1,167 @@
+"""SWNet and its scores against their yardsticks, side by side. usage: speed.py [step] [epoch] [inference] [scores]"""
+
+import runpy
+import sys
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import numpy as np
+import py_sod_metrics
+import torch
+
+from weedsight import sample
+from weedsight.hardware import best_device
+from weedsight.inference.runtimes import fastest_runtime
+from weedsight.inference.views import View
+from weedsight.metrics.saliency import SaliencyScores
+from weedsight.models import networks
+from weedsight.models.base import with_background
+from weedsight.models.card import SavedModel
+from weedsight.sampling.splits import split
+from weedsight.sources.ingest import ingest
+from weedsight.training.planning import plan
+from weedsight.training.segmenting import Segmenting
+from weedsight.training.trainer import Trainer
+from yardsticks import copy_weights, recipe, shared, side_by_side
+
+DEVICE = best_device()
+
+
+def trainer_on(source, env, scratch):
+    parameters = recipe(env)
+    images = split(ingest(source, scratch / "cache"), parameters.split, 0)
+    card = plan(images, parameters.swnet)
+    task = Segmenting(View(images.part("train"), card), View(images.part("val"), card), parameters.swnet, 0)
+    return Trainer(networks.build(card, "best"), task, parameters.swnet.training, DEVICE)
+
+
+@cache
+def plain():
+    module = runpy.run_path(shared("yardsticks/plain_swnet.py"))
+    network = module["PlainSwnet"]().to(DEVICE)
+    return network, module["plain_loss"], torch.optim.AdamW(network.parameters(), 1e-4)
+
+
+def plain_step(count):
+    (network, loss_of, optimiser), pair = plain(), torch.rand(2, count, 3, 416, 416, device=DEVICE)
+    loss = loss_of(*network(*pair), (pair[0, :, :1] > 0.8).float())
+    loss.backward()
+    optimiser.step()
+    optimiser.zero_grad()
+    return loss.item()
+
+
+def plain_inference(weights, rgb, nir):
+    network = plain()[0].eval()
+    if weights:
+        network.load_state_dict(torch.load(weights))
+    with torch.inference_mode(), torch.autocast(DEVICE.type, torch.bfloat16, enabled=DEVICE.type == "cuda"):
+        refined = network(*(torch.from_numpy(part).to(DEVICE) for part in (rgb, nir)))[1]
+        return with_background(refined.float()).softmax(1).cpu().numpy()
+
+
+def apart():
+    """The yardstick's own process, which the trainer's settings for the allocator do not reach."""
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+def report(what, times):
+    theirs, ours = times.values()
+    print(f"{what}: {', '.join(f'{name} {seconds:.3f} s' for name, seconds in times.items())}; {theirs / ours:.2f}×")
+
+
+def step(scratch):
+    trainer = trainer_on(sample.sample_photos(scratch, 0), "paper", scratch)
+    batch = next(trainer.batches())
+    if DEVICE.type == "cuda":
+        trainer.compile()
+    with apart() as other:
+        jobs = {
+            "plain": lambda: other.submit(plain_step, len(batch[0])).result(),
+            "ours": lambda: trainer.step(batch).item(),
+        }
+        report(
+            f"Training step, batch {len(batch[0])} of 416², on {DEVICE}",
+            side_by_side(2 if DEVICE.type == "cpu" else 21, **jobs),
+        )
+
+
+def epoch(scratch):
+    for data, env in (("cwfid", "local"), ("potato-uav", "local"), ("weednet", "local"), ("cwfid", "paper")):
+        trainer = trainer_on(shared(f"data/{data}"), env, scratch)
+        batches, stepping = trainer.batches(), 0
+        trainer.step(next(batches))
+        started = time.perf_counter()
+        for _ in range(round(trainer.task.steps_per_epoch)):
+            batch, before = next(batches), time.perf_counter()
+            trainer.step(batch).item()
+            stepping += time.perf_counter() - before
+        print(
+            f"An epoch of {data} ({env}): {(time.perf_counter() - started) / stepping - 1:.1%} over its steps' {stepping:.1f} s"
+        )
+
+
+def inference(scratch):
+    parameters = recipe("paper")
+    images = split(ingest(sample.sample_photos(scratch, 0), scratch / "cache"), parameters.split, 0)
+    model = SavedModel(scratch, plan(images, parameters.swnet), "published size")
+    network = networks.build(model.card, "best").eval()
+    networks.save(network, model.weights("best"))
+    copy_weights(network.to(DEVICE), plain()[0])
+    torch.save(plain()[0].state_dict(), scratch / "plain.pt")
+
+    pixels = sample.scene((416, 416), 0.4, np.random.default_rng(0))[0][None].repeat(
+        1 if DEVICE.type == "cpu" else 32, 0
+    )
+    standard = network.cpu().standardise(torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255).contiguous().numpy()
+    pair, runtime = (
+        (standard[:, :3], standard[:, [3, 3, 3]]),
+        fastest_runtime(model, "best", scratch, pixels[0], np.inf),
+    )
+    with apart() as other:
+        error = np.abs(
+            other.submit(plain_inference, scratch / "plain.pt", *pair).result() - runtime(pixels) / 255
+        ).mean()
+        jobs = {
+            "plain": lambda: other.submit(plain_inference, None, *pair).result(),
+            runtime.name: lambda: runtime(pixels),
+        }
+        report(f"Inference, batch {len(pixels)} of 416² (mean difference {error:.4f})", side_by_side(15, **jobs))
+
+
+def scores(_scratch):
+    rng, pairs = np.random.default_rng(0), []
+    for path in sorted(shared("data/cwfid/test/GT").iterdir()):
+        truth = cv2.imread(str(path))[..., 2] > 0
+        blurred = cv2.GaussianBlur(np.roll(truth, 3, 1) * 230.0, (0, 0), 2)
+        pairs.append(((blurred + rng.integers(0, 25, truth.shape)).astype(np.uint8), truth))
+
+    def theirs():
+        with warnings.catch_warnings(action="ignore"):
+            meters = [
+                getattr(py_sod_metrics, name)()
+                for name in ("Smeasure", "WeightedFmeasure", "MAE", "Emeasure", "Fmeasure")
+            ]
+        for prediction, truth in pairs:
+            for meter in meters:
+                meter.step(prediction, truth.view(np.uint8) * 255)
+
+    def ours():
+        meter = SaliencyScores()
+        for pair in pairs:
+            meter.add(*pair)
+
+    report(f"The nine scores on {len(pairs)} cwfid masks", side_by_side(3, PySODMetrics=theirs, ours=ours))
+
+
+if __name__ == "__main__":
+    BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (scores, inference, step, epoch)}
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder:
+            BENCHMARKS[name](Path(folder))
