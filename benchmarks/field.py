@@ -52,7 +52,7 @@ def speed(scratch):
         first, run = (kedro("map", source=field, model=MODEL.folder, output=scratch, quality=quality) for _ in range(2))
         rate = run["metrics"]["megapixels"] / run["metrics"]["seconds"]
         print(
-            f"map, {quality}: {rate:.1f} Mpx/s, {rate / plain:.1f}×; whole process {run['seconds']:.1f} s, the first time "
+            f"map, {quality}: {rate:.1f} Mpx/s, {rate / plain:.1f}×; whole process {run['seconds']:.1f} s, first "
             f"{first['seconds']:.1f} s; weed IoU {weed_iou_on_test_columns(WeedMap(run['Weed map']).classes):.3f}"
         )
 
@@ -64,7 +64,8 @@ def shift(scratch):
         mapper = Mapper(MODEL, MODEL.quality(None, True), scratch / "work", scratch / "cache", shift=pixels)
         stands.append(mapper.map(orthomosaic(scratch), WeedMap(folder)).stands["weed"])
     print(
-        f"Half a tile on: weed area {stands[1].cover / stands[0].cover - 1:+.2%}, {stands[0].plants} → {stands[1].plants} weeds"
+        f"Shifted: weed area {stands[1].cover / stands[0].cover - 1:+.2%}, "
+        f"{stands[0].plants} → {stands[1].plants} weeds"
     )
 
 
@@ -80,8 +81,8 @@ def spraying(scratch):
         sprayed = zones.query("RATE > 0").to_crs(32632).union_all()
         covered = np.mean(labelled.intersection(sprayed).area >= 0.9 * labelled.area)
         print(
-            f"prescribe {json.dumps(asked)}: threshold {run['metrics']['threshold']}, {covered:.1%} of {len(labelled)} weeds "
-            f"covered, {sprayed.intersection(ground).area / ground.area:.1%} of the area sprayed"
+            f"prescribe {json.dumps(asked)}: threshold {run['metrics']['threshold']}, {covered:.1%} of "
+            f"{len(labelled)} weeds covered, {sprayed.intersection(ground).area / ground.area:.1%} of the area sprayed"
         )
 
 

@@ -102,9 +102,8 @@ def epoch(scratch):
             batch, before = next(batches), time.perf_counter()
             trainer.step(batch).item()
             stepping += time.perf_counter() - before
-        print(
-            f"An epoch of {data} ({env}): {(time.perf_counter() - started) / stepping - 1:.1%} over its steps' {stepping:.1f} s"
-        )
+        over = (time.perf_counter() - started) / stepping - 1
+        print(f"An epoch of {data} ({env}): {over:.1%} over its steps' {stepping:.1f} s")
 
 
 def inference(scratch):

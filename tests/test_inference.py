@@ -56,8 +56,13 @@ def test_the_fast_runtime_gives_the_eager_networks_classes_at_any_size(model, ca
     assert (fast.classes(fast.probabilities(PIXELS)) == eager.classes(eager.probabilities(PIXELS))).mean() > 0.998
 
 
-def test_a_runtime_that_disagrees_is_not_used(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(runtimes.OpenVino, "__call__", lambda self, pixels: echo(pixels))
+def test_a_runtime_that_loses_a_few_plants_is_not_used(model, tmp_path, monkeypatch):
+    def blind_at_the_top(_, pixels):
+        probabilities = runtimes.eager_predictor(model, "fast").runtime(pixels)
+        probabilities[:, 0, :50], probabilities[:, 1:, :50] = 255, 0
+        return probabilities
+
+    monkeypatch.setattr(runtimes.OpenVino, "__call__", blind_at_the_top)
     assert runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6).name.startswith("PyTorch")
     assert not list(tmp_path.iterdir())
 

@@ -30,6 +30,7 @@ def lay_out(folder, **files):
         {"photo": "prés été/a_rgb.png", "nir": "prés été/a_nir.png", "mask": "prés été/a_gt.png"},
         {"photo": "DJI_0001_D.png", "nir": "DJI_0001_MS_NIR.TIF", "mask": "labels/DJI_0001_D.png"},
         {"photo": "RGB/rgb_7.png", "nir": "NIR/nir_7.png", "mask": "masks/mask_7.png"},
+        {"photo": "B/images/a.png", "nir": "B/NIR/a.png", "mask": "B/GT/a.png"},
     ],
 )
 def test_layouts_give_the_same_pair(tmp_path, cache, files):
@@ -174,6 +175,30 @@ def test_a_bad_description_names_its_cause(tmp_path, content, cause):
     (tmp_path / "dataset.yml").write_bytes(content)
     with pytest.raises(DataError, match=cause):
         describe(tmp_path)
+
+
+def test_255_is_ignored_in_every_mask_if_it_is_in_one(tmp_path, cache):
+    lay_out(tmp_path, photo="images/clean.png", mask="masks/clean.png")
+    write_image(tmp_path / "images/weedy.png", PHOTO)
+    write_image(tmp_path / "masks/weedy.png", MASK + np.roll(MASK, 60, 1) // 255)
+    assert ingest(tmp_path, cache).stack("counts")[:, 1].tolist() == [0, 31 * 31]
+
+
+def test_transparent_and_nan_pixels_are_not_taught(tmp_path, cache):
+    lay_out(tmp_path / "a", mask="a_mask.png")
+    lay_out(tmp_path / "b", mask="a_mask.png")
+    Image.fromarray(np.dstack([PHOTO, 255 - MASK])).save(tmp_path / "a/a.png")
+    write_image(tmp_path / "b/a.tif", np.where(MASK, np.nan, NIR).astype(np.float32))
+    for source in "ab":
+        np.testing.assert_array_equal(ingest(tmp_path / source, cache)[0][1], MASK)
+
+
+def test_unmatched_bands_and_missing_roles_are_warned_of(tmp_path, cache):
+    lay_out(tmp_path, photo="a.png")
+    write_image(tmp_path / "a_nir.png", soil(96, 128, 7)[..., 0])
+    write_labelme(tmp_path / "a.json", ("potato", square(0, 0, 9)), ("thistle", square(20, 20, 9)))
+    unmatched, roles = ingest(tmp_path, cache).about.warnings
+    assert "could not be matched" in unmatched and "`role`" in roles
 
 
 def test_an_empty_folder_is_refused(tmp_path, cache):

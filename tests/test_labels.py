@@ -134,6 +134,8 @@ def test_an_unlisted_colour_of_thin_grass_is_no_rim(tmp_path):
         read_mask(write_image(tmp_path / "m.png", pixels), COLOURS, VALUES)
 
 
-def test_a_binary_mask_cannot_stand_for_several_classes(tmp_path):
-    with pytest.raises(DataError, match="index: 255"):
-        read_mask(write_image(tmp_path / "m.png", (LABELS > 0).astype(np.uint8) * 255), {}, VALUES)
+def test_a_compacted_grey_palette_keeps_its_values(tmp_path):
+    image = Image.fromarray((LABELS == 2).astype(np.uint8))
+    image.putpalette([0, 0, 0, 2, 2, 2])
+    image.save(tmp_path / "m.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "m.png", {}, VALUES).mask, (LABELS == 2) * 2)

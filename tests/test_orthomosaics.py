@@ -13,7 +13,7 @@ from weedsight.labels.classes import IGNORE
 from weedsight.sampling.splits import split
 from weedsight.sources.description import describe
 from weedsight.sources.fields import open_field, pixel_size
-from weedsight.sources.ingest import ingest
+from weedsight.sources.ingest import ingest, with_test_set
 
 BANDS = dict(
     zip(
@@ -144,6 +144,23 @@ def test_a_labelled_orthomosaic_splits_into_tiles_that_share_no_pixel(tmp_path, 
         assert (labels[10:30, 10:30] == 1).sum() * 2 == (labels == 1).sum() == 800
         used[top : top + 512, left : left + 512] += 1
     assert used.max() == 1
+
+
+def test_the_same_field_on_another_date_stays_the_test_set(tmp_path, cache):
+    for date in ("may", "june"):
+        (tmp_path / date).mkdir()
+        labelled_field(tmp_path / date)
+    write_raster(tmp_path / "june/field.tif", soil(1536, 2048, seed=1))
+    flights = with_test_set(*(ingest(tmp_path / date / "field.tif", cache) for date in ("may", "june")))
+    table = split(flights, parameters().split, 0).table
+    assert len(table) == 24
+    assert ((table["split"] == "test") == table["name"].str.startswith("test: ")).all()
+
+
+def test_a_colour_mosaic_beside_a_band_is_read_too(tmp_path):
+    write_raster(tmp_path / "field.tif", np.dstack([BANDS["red"], BANDS["green"], BANDS["blue"], ALPHA]))
+    write_raster(tmp_path / "field_nir.tif", BANDS["nir"])
+    assert_read(tmp_path, ["red", "green", "blue", "nir"])
 
 
 def test_ground_that_nobody_labelled_is_not_taught(tmp_path, cache):

@@ -67,7 +67,7 @@ class Field:
             pixels[cv2.circle(np.zeros((700, 1200)), [round(at / PIXEL) for at in place], radius, 1, -1) > 0, band] = (
                 value
             )
-        pixels[:200, :200, 4] = pixels[320:380, 520:580, 4] = 0
+        pixels[:200, :200, 4] = pixels[320:380, 520:580, 4] = pixels[600, 400, 4] = 0  # The last is a glint on SOIL.
         self.source = write_raster(folder / "Süd <b>.tif", pixels, self.crs, self.transform)
         (folder / "dataset.yml").write_text("bands: [red, green, blue, nir, alpha]")
         card = model.card.model_copy(update={"classes": CLASSES, "pixel_size": PIXEL, "synthetic": False})
@@ -177,6 +177,15 @@ def test_a_boundary_treats_unseen_ground_inside_it_and_nothing_outside(field, tm
     places = [COLLAR, (-2, 8), HOLE, (18.5, 11), (19.01, 11), SOIL]
     assert field.rates(tmp_path, places, boundary=boundary) == [200, 200, 200, 200, 0, 0]
     assert field.prescribe(boundary=boundary).weeds_left == 1
+
+
+def test_of_a_farms_fields_only_the_flown_one_is_treated(field, tmp_path):
+    fields = [gpd.read_file(field.area(f"{left}.gpkg", left, 0, left + 20, 14)) for left in (0, 20, 100)]
+    pd.concat(fields).to_file(tmp_path / "farm.gpkg")
+    assert field.rates(tmp_path, [DOCK, (23, 7)], boundary=tmp_path / "farm.gpkg") == [200, 0]
+    prescription = field.prescribe(boundary=tmp_path / "farm.gpkg")
+    assert prescription.allowed.sum() * 0.25**2 == pytest.approx(20 * 14, rel=0.05)
+    assert "2 of the 3 fields" in prescription.warnings[0]
 
 
 def test_a_cell_that_touches_a_no_spray_area_is_off(field, tmp_path):

@@ -85,6 +85,15 @@ def test_a_split_like_weeds_bananas_is_made_again_by_block(tmp_path, cache, add)
         covered[set_name][top : top + side, left : left + side] = True
     assert sum(covered.values()).max() == 1
     assert len(result.part("train")) > 40
+    assert len(result.about.leaking) == len(result.about.left_out)
+
+
+def test_what_a_base_model_learned_is_not_drawn_for_testing(tmp_path, cache, add):
+    for number in range(20):
+        add(f"photo{number}", soil(64, 64, number))
+    images = ingest(tmp_path, cache)
+    learned = list(images.table["digest"][:8])
+    assert not split(images, SETTINGS, 0, learned).part("test").table["digest"].isin(learned).any()
 
 
 def test_too_few_images_are_refused(tmp_path, cache, add):

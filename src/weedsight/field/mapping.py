@@ -23,7 +23,7 @@ from weedsight.field.weed_map import MapRecord, Stand, WeedMap, stamps
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.hardware import cores
 from weedsight.inference.fitness import stop_unless_overruled
-from weedsight.inference.predictor import Predictor
+from weedsight.inference.predictor import Predictor, padded
 from weedsight.inference.runtimes import fastest_runtime
 from weedsight.models.card import Quality, SavedModel
 from weedsight.sources.description import describe
@@ -55,6 +55,8 @@ class Mapper:
                 log.info(
                     "Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size
                 )
+            core, margin = window_sizes(flight.card, max(grid.width, grid.height))
+            sample = padded(sample[: core + 2 * margin, : core + 2 * margin], core + 2 * margin)
             runtime = fastest_runtime(self.model, self.quality, self.cache, sample, grid.width * grid.height, cores())
             predictor = Predictor(runtime, flight.card, self.quality)
             weights = file_fingerprint(self.model.weights(self.quality))

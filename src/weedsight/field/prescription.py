@@ -6,17 +6,16 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
 from weedsight.errors import PrescriptionError
 from weedsight.field import tradeoff
 from weedsight.field.cells import WGS84, Cells
+from weedsight.field.ground import lay_out
 from weedsight.field.inventory import FAINT, GROUND, PLANTS
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.field.weed_map import MapRecord, WeedMap, stamps
 from weedsight.field.zoning import Zoning
 from weedsight.labels.classes import Classes, class_key
-from weedsight.labels.vectors import read_area
 from weedsight.sources.description import describe
 from weedsight.sources.fields import field_fingerprint, open_field
 
@@ -45,7 +44,7 @@ class Prescription:
 def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription:
     record = weed_map.record()
     rates = np.array([0, *settings.rates(record.synthetic)])
-    if not (record.crs and record.model_pixel_size):
+    if not (record.crs and record.pixel_size and record.model_pixel_size):
         raise PrescriptionError(
             f"{record.source} has no coordinate system (CRS), so a sprayer could not place its weeds."
         )
@@ -57,7 +56,7 @@ def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription
     threshold, buffer = tradeoff.choose(table, record.threshold, settings)
 
     seen = gpd.read_file(weed_map.plants, layer=GROUND).to_crs(WGS84).make_valid().union_all()
-    cells, allowed, unseen, warnings = _ground(seen, settings)
+    cells, allowed, unseen, warnings = lay_out(seen, record.pixel_size, settings)
     weeds = pd.concat(
         gpd.read_file(weed_map.plants, layer=layer, columns=["class", "confidence"]) for layer in (PLANTS, FAINT)
     )
@@ -100,29 +99,6 @@ def target_indices(classes: Classes, names: list[str] | None) -> list[int]:
     if not (names or by_role):
         raise PrescriptionError(f"No class of the map ({known}) has the role weed. Name those to spray with targets=.")
     return sorted({indices[class_key(name)] for name in names}) if names else by_role
-
-
-def _ground(seen: shapely.Geometry, settings: PrescriptionSettings) -> tuple[Cells, np.ndarray, np.ndarray, list[str]]:
-    """The cells, those that may be sprayed, those among them that the flight missed, and warnings."""
-    warnings = []
-    if settings.boundary:
-        field = read_area(settings.boundary, WGS84)
-        if not field.intersection(seen).area:
-            raise PrescriptionError(f"The boundary {settings.boundary} misses the flight. Check the file and its CRS.")
-    else:
-        field = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(seen))))
-    cells = Cells.around(shapely.GeometryCollection([field, seen]), settings.cell)
-    allowed = cells.inside(field) if settings.boundary else cells.touching(field)
-    if settings.no_spray:
-        forbidden = cells.touching(read_area(settings.no_spray, WGS84).buffer(cells.north_step / 1000))
-        allowed &= ~forbidden
-        if not forbidden.any():
-            warnings.append(
-                f"The no-spray areas of {settings.no_spray.name} lie outside the field. Is it the right file?"
-            )
-    if not allowed.any():
-        raise PrescriptionError("No whole cell lies inside the boundary and clear of the no-spray areas.")
-    return cells, allowed, cells.touching(field.difference(seen)) & allowed, warnings
 
 
 def _check_current(record: MapRecord) -> None:

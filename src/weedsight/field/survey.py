@@ -44,7 +44,7 @@ def flight_for(model: SavedModel, field: Orthomosaic, description: Description, 
     """`stated` is the user's word on the pixel size that the model learned at."""
     fitness.band_positions(model, field.bands, description.synthetic)
     sides = field.grid.pixel_metres() or (description.pixel_size and (description.pixel_size,) * 2)
-    card = model.card.model_copy(update={"pixel_size": model.card.pixel_size or stated or description.pixel_size})
+    card = model.card.model_copy(update={"pixel_size": model.card.pixel_size or stated})
     gains = fitness.gains(card, description.scale)
     if not sides:
         return Flight(field, card, field.grid, gains, card.pixel_size, None)

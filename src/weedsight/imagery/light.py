@@ -21,6 +21,7 @@ def measure(band: np.ndarray, valid: np.ndarray | None = None) -> Light:
     step = max(int((band.size / _SAMPLE) ** (1 / band.ndim)), 1)
     grid = (slice(None, None, step),) * band.ndim
     values = band[grid] if valid is None or not valid[grid].any() else band[grid][valid[grid]]
+    values = np.nan_to_num(values, posinf=0, neginf=0)
     median, peak = np.quantile(values, [0.5, 0.999])
     return Light(depth=band.dtype.name, mean=values.mean(), std=values.std(), median=median, peak=peak)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import tifffile
+from PIL import Image, ImageOps
 
 from weedsight.errors import DataError
 from weedsight.imagery.bands import RGB
@@ -25,6 +26,14 @@ def decode(content: bytes) -> np.ndarray:
     if pixels is None:
         raise DataError("it is truncated, too large or no image")
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels[..., None]
+
+
+def opaque(path: Path) -> np.ndarray | None:
+    """Where a picture with an alpha channel shows something."""
+    if path.suffix.lower() not in (".png", ".webp"):
+        return None
+    with Image.open(path) as image:
+        return np.asarray(ImageOps.exif_transpose(image).getchannel("A")) > 0 if "A" in image.getbands() else None
 
 
 def is_raster(path: Path) -> bool:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
-from weedsight.labels.classes import palette
+from weedsight.labels.classes import IGNORE, palette
 from weedsight.reports import pictures
 
 SHOWN = 12
@@ -20,15 +20,27 @@ def predict_photos(view: View, predictor: Predictor, folder: Path) -> list[dict[
     for index, name in enumerate(view.manifest.table["name"]):
         probabilities = view.probabilities(index, predictor)
         labels = predictor.classes(probabilities)
+        weed = predictor.weed_probability(probabilities)
+        if view.manifest.table["has_unseen"].iat[index]:
+            unseen = view.manifest.array(index, "unseen")
+            labels[unseen], weed[unseen] = IGNORE, 0
         layers = {
             "classes": paletted(labels, predictor),
-            "weed_probability": Image.fromarray(predictor.weed_probability(probabilities)),
+            "weed_probability": Image.fromarray(weed),
         }
         for kind, layer in layers.items():
             path = folder / kind / f"{name}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
             layer.save(path, compress_level=1)
-        results.append({"name": name, "cover": {c.name: float(np.mean(labels == i)) for i, c in enumerate(classes, 1)}})
+        results.append(
+            {
+                "name": name,
+                "cover": {
+                    c.name: float((labels == i).sum() / max((labels != IGNORE).sum(), 1))
+                    for i, c in enumerate(classes, 1)
+                },
+            }
+        )
         if index < SHOWN:
             photo = pictures.photo(view.manifest.array(index, "pixels"), view.manifest.about.bands)
             results[-1]["picture"] = pictures.encoded(pictures.overlay(photo, labels, classes))
@@ -38,5 +50,6 @@ def predict_photos(view: View, predictor: Predictor, folder: Path) -> list[dict[
 def paletted(labels: np.ndarray, predictor: Predictor) -> Image.Image:
     """Class indices that show in colour."""
     image = Image.fromarray(labels)
-    image.putpalette(np.ravel(palette(predictor.card.classes)).tolist())
+    colours = palette(predictor.card.classes)
+    image.putpalette(np.ravel(colours + [(128, 128, 128)] * (256 - len(colours))).tolist())
     return image

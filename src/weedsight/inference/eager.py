@@ -1,6 +1,7 @@
 """Running a network in PyTorch."""
 
 import copy
+import threading
 
 import numpy as np
 import torch
@@ -30,6 +31,7 @@ class Eager:
     def __init__(self, network: Segmenter, card: Card, device: torch.device, exact: bool = False) -> None:
         self.module: nn.Module = Probabilities(network, card).to(device).eval()
         self.device, self.exact = device, exact
+        self.one_at_a_time = threading.Lock()  # Else the memory would grow with the threads that read.
         self.name = f"PyTorch on {device.type}"
 
     def compiled(self) -> "Eager":
@@ -39,5 +41,5 @@ class Eager:
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         precision = torch.autocast(self.device.type, enabled=False) if self.exact else autocast(self.device)
-        with torch.inference_mode(), precision:
+        with self.one_at_a_time, torch.inference_mode(), precision:
             return self.module(torch.tensor(pixels, device=self.device)).cpu().numpy()

@@ -25,7 +25,9 @@ def held_out(images: Manifest, card: Card) -> Manifest:
     if learned.all():
         return images.noting("The model learned from every one of these images, so the scores flatter it.")
     if learned.any():
-        return images.where(~learned).noting(f"{learned.sum()} images that the model learned from are not scored.")
+        return images.where(~learned).noting(
+            f"{learned.sum()} images are not scored: the model learned from them, or from their ground."
+        )
     return images
 
 

@@ -40,9 +40,7 @@ class Predictor:
         result = np.empty((len(self.card.classes) + 1, height, width), np.uint8)
         for spans in product(_spans(height, tile, shift), _spans(width, tile, shift)):
             seen, kept, inner = zip(*spans, strict=True)
-            part = image[seen]
-            padded = np.pad(part, ((0, -part.shape[0] % GRID), (0, -part.shape[1] % GRID), (0, 0)), "symmetric")
-            result[:, *kept] = self._run(padded)[:, *inner]
+            result[:, *kept] = self._run(padded(image[seen]))[:, *inner]
         return result
 
     def _run(self, image: np.ndarray) -> np.ndarray:
@@ -67,6 +65,12 @@ class Predictor:
         return cv2.copyTo(
             likeliest(probabilities, self.weeds), is_weed.view(np.uint8), likeliest(probabilities, others)
         )
+
+
+def padded(image: np.ndarray, side: int | None = None) -> np.ndarray:
+    """Mirrored at its far edges, up to `side` or else to sides that a network takes."""
+    missing = [side - length if side else -length % GRID for length in image.shape[:2]]
+    return np.pad(image, [(0, missing[0]), (0, missing[1]), (0, 0)], "symmetric") if any(missing) else image
 
 
 def likeliest(probabilities: np.ndarray, indices: list[int]) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The fastest runtime that this machine has for a model, checked against the eager network."""
 
 import logging
+import platform
+import shutil
 import threading
 import warnings
 from contextlib import suppress
@@ -16,13 +18,13 @@ from weedsight import __version__
 from weedsight.errors import ModelError
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.hardware import best_device
-from weedsight.inference.predictor import Predictor, Runtime
-from weedsight.models.architectures import GRID
+from weedsight.imagery.photos import resized
+from weedsight.inference.predictor import TILE, Predictor, Runtime, padded
 from weedsight.models.card import Quality, SavedModel
 
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
-MOST_MEAN_ERROR = 0.005
+MOST_MEAN_ERROR = 0.03
 log = logging.getLogger(__name__)
 
 
@@ -63,27 +65,29 @@ def eager_predictor(model: SavedModel, quality: Quality) -> Predictor:
 def fastest_runtime(
     model: SavedModel, quality: Quality, cache: Path, sample: np.ndarray, pixels: float, streams: int = 1
 ) -> Runtime:
-    """`sample` is a real image to check on, and `pixels` the work ahead. A checked conversion is kept in `cache`."""
+    """`sample` is a real image of the size to come, to check on, and `pixels` is the work ahead.
+
+    A checked conversion is kept in `cache`, and then needs no torch.
+    """
     if not model.weights(quality).exists():
         raise ModelError(f"{model.weights(quality)} is missing.")
-    key = fingerprint(file_fingerprint(model.weights(quality)), model.card, version("openvino"), __version__)
-    converted = cache / f"openvino-{key}" / "network.xml"
-    cache.mkdir(parents=True, exist_ok=True)
+    machine = platform.machine(), bool(shutil.which("nvidia-smi")), version("openvino"), __version__
+    converted = (
+        cache / f"openvino-{fingerprint(file_fingerprint(model.weights(quality)), model.card, machine)}/network.xml"
+    )
     if converted.exists():
         return OpenVino(converted, streams)
 
     from weedsight.inference.eager import Eager
     from weedsight.models.networks import load
 
-    device, side = best_device(), model.card.resize or 6 * GRID
-    network = load(model, quality)
+    device, network = best_device(), load(model, quality)
     exact, eager = Eager(network, model.card, device, exact=True), Eager(network, model.card, device)
-    probe = np.pad(sample[:side, :side], [(0, max(side - n, 0)) for n in sample.shape[:2]] + [(0, 0)], "symmetric")[
-        None
-    ]
+    probe = (resized(sample, (model.card.resize,) * 2) if model.card.resize else padded(sample[:TILE, :TILE]))[None]
     if device.type != "cpu":
         candidates = [eager.compiled(), eager] if pixels >= COMPILE_FROM else [eager]
         return next((runtime for runtime in candidates if _agree(runtime, exact, probe)), exact)
+    cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=cache) as scratch:
         trial = Path(scratch, "converted", converted.name)
         _convert(exact.module, probe, trial)
@@ -106,7 +110,14 @@ def _convert(module: Any, probe: np.ndarray, path: Path) -> None:
 
 
 def _agree(runtime: Runtime, exact: Runtime, probe: np.ndarray) -> bool:
-    error = np.abs(runtime(probe).astype(int) - exact(probe)).mean() / 255
-    if error > MOST_MEAN_ERROR:
-        log.warning("A fast runtime differs from the network by %.3f in probability, and is not used.", error)
-    return bool(error <= MOST_MEAN_ERROR)
+    """Plants are judged on their own too, since soil is most of an image and easy to agree on."""
+    try:
+        ours, theirs = runtime(probe)[0], exact(probe)[0]
+    except RuntimeError as error:
+        log.warning("%s does not run here (%s), and is not used.", runtime.name, str(error).splitlines()[0])
+        return False
+    difference, plants = np.abs(ours.astype(np.int16) - theirs).max(0) / 255, np.minimum(ours[0], theirs[0]) < 128
+    worst = max(difference.mean(), difference[plants].mean() if plants.any() else 0)
+    if worst > MOST_MEAN_ERROR:
+        log.warning("%s differs from the network by %.3f in probability, and is not used.", runtime.name, worst)
+    return bool(worst <= MOST_MEAN_ERROR)

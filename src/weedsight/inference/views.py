@@ -21,7 +21,7 @@ SAME_SIZE = 0.1
 
 def zoom(card: Card, pixel_size: float | None) -> float:
     ratio = pixel_size / card.pixel_size if pixel_size and card.pixel_size else 1.0
-    return ratio if abs(ratio - 1) > SAME_SIZE else 1.0
+    return ratio if abs(ratio - 1) > SAME_SIZE else 1.0  # Also where a size is NaN.
 
 
 def class_table(labelled: Classes, learned: Classes) -> np.ndarray:
@@ -76,7 +76,7 @@ class View:
 
     def probabilities(self, index: int, predictor: Predictor) -> np.ndarray:
         """Predicted at the model's pixel size, and returned at the image's."""
-        pixels, factor = self.pixels(index), zoom(self.card, self.manifest.about.pixel_size)
+        pixels, factor = self.pixels(index), zoom(self.card, self.manifest.table["pixel_size"].iat[index])
         if factor == 1 or self.card.resize:
             return predictor.probabilities(pixels)
         height, width = pixels.shape[:2]

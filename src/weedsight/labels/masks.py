@@ -17,8 +17,10 @@ _JPEG_TOLERANCE, _BLEND_TOLERANCE, _FREQUENT = 60, 30, 50
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-def read_mask(path: Path, colours: Mapping[Colour, int], values: Mapping[int, int]) -> Annotation:
-    """`colours` and `values` give the class index for what a mask may hold."""
+def read_mask(
+    path: Path, colours: Mapping[Colour, int], values: Mapping[int, int], indexed: bool = False
+) -> Annotation:
+    """`colours` and `values` give the class index for what a mask may hold. If `indexed`, 255 never marks the class."""
     try:
         with Image.open(path) as file:
             lossy, image = file.format == "JPEG", ImageOps.exif_transpose(file)
@@ -27,23 +29,24 @@ def read_mask(path: Path, colours: Mapping[Colour, int], values: Mapping[int, in
     if image.mode == "P":
         table = np.reshape(image.getpalette() or [], (-1, 3))
         shown = {tuple(table[index]) for index in np.flatnonzero(image.histogram()[: len(table)])}
-        by_colour = shown <= {*colours, (0, 0, 0)} or bool(shown & set(colours)) or shown <= {(0, 0, 0), (255,) * 3}
+        greys = {(value,) * 3 for value in (0, 255, *values)}
+        by_colour = shown <= {*colours, (0, 0, 0)} or bool(shown & set(colours)) or shown <= greys
         image = image.convert("RGBA") if by_colour else image
     if len(image.getbands()) == 1:
-        return Annotation(image.size, _from_values(np.asarray(image), values, lossy))
+        return Annotation(image.size, _from_values(np.asarray(image), values, lossy, indexed))
 
     pixels = np.array(image.convert("RGBA"))
     pixels[pixels[..., 3] == 0] = 0
     pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
     grey = cv2.norm(pixels[..., :2], pixels[..., 1:], cv2.NORM_INF) <= (_JPEG_TOLERANCE if lossy else 0)
     if grey and not any(len(set(colour)) == 1 for colour in colours):
-        return Annotation(image.size, _from_values(pixels[..., 1], values, lossy))
+        return Annotation(image.size, _from_values(pixels[..., 1], values, lossy, indexed))
     return Annotation(image.size, _from_colours(pixels, colours, lossy))
 
 
-def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool) -> np.ndarray:
+def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool, indexed: bool) -> np.ndarray:
     top = pixels.max()
-    if len(values) == 1 and top > 127 and (lossy or _is_binary(pixels, *values)):
+    if len(values) == 1 and top > 127 and (lossy or (not indexed and _is_binary(pixels, *values))):
         return (pixels > top / 2).astype(np.uint8)
     if lossy and top > 0:
         raise DataError("JPEG cannot keep class indices; save the mask as PNG")
@@ -52,10 +55,6 @@ def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool) -> 
         labels[pixels == value] = index
     if (unknown := labels == _UNKNOWN).any():
         raise _unlisted("value", pixels[unknown][:, None], labels.size, "index")
-    if len(values) > 1 and IGNORE not in values and top == IGNORE and np.isin(labels, (BACKGROUND, IGNORE)).all():
-        if not _patches(labels == BACKGROUND).any():
-            return labels
-        raise DataError("it holds only 0 and 255, but there are several classes; give one of them `index: 255`")
     return labels
 
 

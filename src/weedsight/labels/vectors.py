@@ -35,13 +35,12 @@ def read_features(path: Path, crs: str | None) -> gpd.GeoDataFrame:
     return features
 
 
-def read_area(path: Path, crs: str | None) -> shapely.Geometry:
-    """The union of a file's polygons."""
+def read_polygons(path: Path, crs: str | None) -> np.ndarray:
     features = read_features(path, crs)
     others = sorted(set(features.geom_type) - set(_AREAS))
     if others or features.empty:
         raise DataError(f"{path} must hold polygons alone, but holds {', '.join(others) or 'nothing'}.")
-    return features.make_valid(method="structure", keep_collapsed=False).union_all()
+    return features.make_valid(method="structure", keep_collapsed=False).explode().to_numpy()
 
 
 class VectorLabels:

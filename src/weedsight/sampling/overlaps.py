@@ -102,7 +102,8 @@ class Ground:
         for index, name in enumerate(table["name"]):
             if match := _TILE_NAME.fullmatch(name.rpartition("/")[2]):
                 self.sheets[index], self.centres[index] = match[1], (float(match[2]), float(match[3]))
-        for crs, rows in table.groupby("crs").indices.items():
+        # A separate test set may show the same place on another date.
+        for crs, rows in table.groupby(["crs", "separate"]).indices.items():
             outlines = _outlines(sizes[rows], [np.reshape(table["transform"].iat[row], (2, 3)) for row in rows])
             self.pairs |= {(int(rows[a]), int(rows[b])) for a, b in _overlapping(outlines, np.zeros(len(rows)))}
             self.centres[rows] = shapely.get_coordinates(shapely.centroid(outlines))

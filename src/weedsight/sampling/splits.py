@@ -1,5 +1,6 @@
 """Training, validation and test sets that share no ground."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +17,11 @@ TRAIN, VAL, TEST = range(3)
 _DRAWS = 400
 
 
-def split(manifest: Manifest, settings: SplitSettings, seed: int) -> Manifest:
-    """Keep the user's split where it holds, complete it by group, and leave out every image that leaks."""
+def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Sequence[str] = ()) -> Manifest:
+    """Keep the user's split where it holds, complete it by group, and leave out every image that leaks.
+
+    `learned` are the digests of images that a base model knows, which are held out as little as can be.
+    """
     table, counts = manifest.table, manifest.stack("counts")
     ground = Ground(table, [manifest.array(index, "landmarks") for index in range(len(table))])
     grouped = [(rows[0], row) for rows in table.groupby("group").indices.values() for row in rows[1:]]
@@ -26,14 +30,14 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int) -> Manifest:
     sides = np.array([NAMES.index(name) if name in NAMES else TRAIN for name in table["split"]])
 
     notes, lost = [], _leaking(sides, overlaps, families)
-    learning = sides != TEST
-    if lost[learning].sum() > settings.most_lost * learning.sum():
+    learning, movable = sides != TEST, ~table["separate"].to_numpy(bool)
+    if lost[learning].sum() > settings.most_lost * learning.sum() and sides[movable].any():
         notes.append(
             f"The given split leaks: {lost[learning].sum()} of its {learning.sum()} images to learn from share ground "
             "or a group with held-out ones. "
             "It was split again by block, so the scores are not those of the given split."
         )
-        sides[:] = TRAIN
+        sides[movable] = TRAIN
     elif lost.any():
         notes.append(f"{lost.sum()} images of the given split share ground or a group with held-out ones: left out.")
 
@@ -45,7 +49,8 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int) -> Manifest:
     groups = connected_components(_graph(grouped + adjoining, len(table)), directed=False)[1]
     wanted = {side: share for side, share in ((TEST, settings.test), (VAL, settings.val)) if side not in sides}
     if wanted:
-        sides = _complete(sides, wanted, groups, counts, overlaps, families, np.random.default_rng(seed))
+        known = table["digest"].isin(learned).to_numpy()
+        sides = _complete(sides, wanted, groups, counts, known, overlaps, families, np.random.default_rng(seed))
 
     lost = _leaking(sides, overlaps, families)
     left_out = {}
@@ -61,7 +66,8 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int) -> Manifest:
             f"{len(table)} labelled images in {len(set(groups))} groups that share no ground are too few to split: "
             f"nothing is left for {' and '.join(sorted(empty))}. Label at least three separate places."
         )
-    return result.noting(*notes, left_out=left_out)
+    spoilt = sorted(set(table["digest"][lost]) - set(result.table["digest"]))
+    return replace(result, about=result.about.model_copy(update={"leaking": spoilt})).noting(*notes, left_out=left_out)
 
 
 def _graph(pairs: list[tuple[int, int]], count: int) -> csr_array:
@@ -84,6 +90,7 @@ def _complete(
     wanted: dict[int, float],
     groups: np.ndarray,
     counts: np.ndarray,
+    known: np.ndarray,
     overlaps: csr_array,
     families: np.ndarray,
     rng: np.random.Generator,
@@ -104,7 +111,7 @@ def _complete(
 
     def cost(sides: np.ndarray) -> float:
         kept = free & ~_leaking(sides, overlaps, families)
-        total = 1 - amounts[kept, 0].sum()
+        total = 1 - amounts[kept, 0].sum() + 3 * (amounts[:, 0] * sides) @ (known & kept)
         for side, goal in goals.items():
             got = amounts[kept & (sides == side)].sum(0)
             total += np.abs(got - goal).mean() + (got == 0).sum() * (3 if side == TRAIN else 1) + 100 * (got[0] == 0)

@@ -31,6 +31,7 @@ class Decoded:
     place: Place | None = None
     pixel_size: float | None = None
     shift: float = np.nan
+    """What remains between the bands: NaN for a single file, infinite where it cannot be measured."""
 
 
 def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded]) -> Row:
@@ -49,25 +50,29 @@ def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Deco
 def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
     folder.mkdir()
     names = in_order(decoded.bands)
-    pixels = np.nan_to_num(np.dstack([decoded.bands[name] for name in names]), copy=False, posinf=0, neginf=0)
+    pixels, valid = np.dstack([decoded.bands[name] for name in names]), decoded.valid
+    if pixels.dtype.kind == "f":
+        valid = np.isfinite(pixels).all(2) & (True if valid is None else valid)
+        pixels[~valid] = 0
     height, width = pixels.shape[:2]
-    light = [measure(decoded.bands[name], decoded.valid).model_dump() for name in names]
-    arrays = {"pixels": pixels}
+    light = [measure(decoded.bands[name], valid).model_dump() for name in names]
+    arrays = {"pixels": pixels} | ({} if valid is None or valid.all() else {"unseen": ~valid})
     row = {"width": width, "height": height, "bands": names, "digest": xxhash.xxh3_64_hexdigest(pixels.data)}
     row |= {key: [band[key] for band in light] for key in light[0]}
-    row |= {"shift": decoded.shift, "pixel_size": decoded.pixel_size}
+    row |= {"has_unseen": "unseen" in arrays, "shift": decoded.shift, "pixel_size": decoded.pixel_size}
     row |= {"crs": decoded.place and decoded.place.crs, "transform": decoded.place and decoded.place.transform}
 
     if annotation := decoded.annotation:
         if annotation.size != (width, height):
             raise DataError("the mask has {}×{} pixels, but the image {}×{}".format(*annotation.size, width, height))
         labels, plants = annotation.paint(classes)
-        arrays["labels"] = labels if decoded.valid is None else np.where(decoded.valid, labels, np.uint8(IGNORE))
+        arrays["labels"] = labels if valid is None else np.where(valid, labels, np.uint8(IGNORE))
         arrays["landmarks"] = landmarks(pixels)
         if plants is not None:
             arrays["plants"] = plants
         row["counts"] = [int(np.count_nonzero(arrays["labels"] == index)) for index in range(len(classes) + 1)]
         row |= {"has_plants": plants is not None, "skipped": annotation.skipped}
+        row["mask_ignores"] = annotation.mask is not None and bool((annotation.mask == IGNORE).any())
     for name, array in arrays.items():
         np.save(folder / name, array)
     (folder / "row.json").write_text(json.dumps(row))

@@ -1,5 +1,6 @@
 """An orthomosaic as a source: opened for mapping, or cut into tiles with its labels."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -26,6 +27,7 @@ from weedsight.sources.vocabulary import Vocabulary
 
 TILE = 512
 MOST_PHOTO_PIXELS = 250_000_000
+log = logging.getLogger(__name__)
 
 
 def open_field(source: Path, description: Description) -> Orthomosaic:
@@ -37,11 +39,20 @@ def open_field(source: Path, description: Description) -> Orthomosaic:
     rasters = [path for path in files_in(source) if path.parent == source and path.suffix.lower() in TIFF]
     bands = {path: description.bands_of(Path(path.name)) for path in rasters}
     named = {path: names for path, names in bands.items() if names or band_of_file(path)}
+    if named and not any("red" in names if names else band_of_file(path) == "red" for path, names in named.items()):
+        named |= {path: None for path in rasters if path not in named and _band_count(path) >= 3}
+    for path in sorted(set(rasters) - set(named)):
+        log.warning("%s is left out: its name gives no band.", path.name)
     if not named:
         raise DataError(
             f"{source} holds no rasters named by band, such as result_NIR.tif. Give the orthomosaic's file."
         )
     return Orthomosaic(named)
+
+
+def _band_count(path: Path) -> int:
+    with rasterio.open(path) as file:
+        return file.count
 
 
 def field_fingerprint(field: Orthomosaic) -> str:
@@ -84,7 +95,9 @@ def read_field(source: Path, description: Description, cache: Path, known: list[
         if problems := vocabulary.problems():
             raise BadFilesError(problems)
         if description.labelled_area:
-            area = affine_transform(vectors.read_area(description.labelled_area, field.grid.crs), to_pixels)
+            area = affine_transform(
+                shapely.union_all(vectors.read_polygons(description.labelled_area, field.grid.crs)), to_pixels
+            )
         else:
             area = shapely.GeometryCollection(labels.areas).convex_hull.buffer(16)
 

@@ -33,7 +33,7 @@ class Findings:
 class FolderReader:
     def __init__(self, source: Path, description: Description, cache: Path) -> None:
         self.source, self.description, self.cache = source, description, cache
-        self.found = Findings()
+        self.found, self.indexed = Findings(), False
         self.problems: list[str] = []
 
     def read(self, labelled: bool, known: list[PlantClass]) -> Findings:
@@ -50,6 +50,14 @@ class FolderReader:
             captures = [replace(capture, labels=[]) for capture in captures if capture.images]
         with ThreadPoolExecutor(cores()) as pool:
             self.found.rows = [row for row in pool.map(self._row, captures) if row]
+            if (
+                len(self.found.classes) == 1
+                and not self.description.mask_colours
+                and any(row["mask_ignores"] for row in self.found.rows)
+            ):
+                # 255 beside 1 is ignored, and so it is in this source's weed-free masks, which look binary.
+                self.indexed = True
+                self.found.rows = [row for row in pool.map(self._row, captures) if row]
         if self.problems:
             raise BadFilesError(self.problems)
         return self.found
@@ -99,7 +107,7 @@ class FolderReader:
             for path in (*capture.images, *capture.labels):
                 with self._blaming(path):
                     contents.append(file_fingerprint(path))
-            key = contents, list(capture.images.values()), self.description.classes
+            key = contents, list(capture.images.values()), self.description.classes, self.indexed
             with self._blaming([*capture.labels, *capture.images][0]):
                 row = cached(self.cache, key, self.found.classes, lambda: self._decode(capture))
             return row | {"name": capture.name, "split": capture.split}
@@ -111,7 +119,7 @@ class FolderReader:
         mask = None
         if label and not drawn:
             with suppress(_GivenUpError), self._blaming(label):  # Its images may have faults to list too.
-                mask = read_mask(label, self.description.mask_colours, self.description.mask_values)
+                mask = read_mask(label, self.description.mask_colours, self.description.mask_values, self.indexed)
         if drawn and not capture.images:
             decoded = Decoded(photos.name_bands(photos.decode(drawn.embedded_image()), None))
         else:
@@ -129,14 +137,13 @@ class FolderReader:
                 parts[path] = _read_image(path, names)
         if len(parts) < len(capture.images):
             raise _GivenUpError
-        if any(part.place or part.valid is not None for part in parts.values()):
-            # Beside a GeoTIFF, a picture with the same name is only there to be drawn on.
-            stems = {path.stem for path, part in parts.items() if part.valid is not None}
-            parts = {
-                p: part
-                for p, part in parts.items()
-                if part.valid is not None or p.stem not in stems or capture.images[p]
-            }
+        # Beside a GeoTIFF, a picture with the same name is only there to be drawn on.
+        stems = {path.stem for path in parts if path.parent.name == "geotiff" or parts[path].place}
+        parts = {
+            p: part
+            for p, part in parts.items()
+            if p.suffix.lower() in photos.TIFF or p.stem not in stems or capture.images[p]
+        }
         first, *others = sorted(parts, key=lambda path: (-len(parts[path].bands), "nir" in parts[path].bands))
         bands, shifts = dict(parts[first].bands), []
         reference = next(iter(bands.values()))
@@ -148,8 +155,8 @@ class FolderReader:
                     )
                 for name, band in parts[path].bands.items():
                     bands[name], shift = photos.aligned(band, reference)
-                    shifts.append(shift)
-        return replace(parts[first], bands=bands, shift=float(np.fmax.reduce([np.nan, *shifts])))
+                    shifts.append(np.inf if np.isnan(shift) else shift)
+        return replace(parts[first], bands=bands, shift=max(shifts, default=np.nan))
 
 
 class _GivenUpError(Exception):
@@ -158,7 +165,7 @@ class _GivenUpError(Exception):
 
 def _read_image(path: Path, names: list[str] | None) -> Decoded:
     if not photos.is_raster(path):
-        return Decoded(photos.name_bands(photos.decode(path.read_bytes()), names))
+        return Decoded(photos.name_bands(photos.decode(path.read_bytes()), names), valid=photos.opaque(path))
     from weedsight.sources.fields import read_whole
 
     return read_whole(path, names)

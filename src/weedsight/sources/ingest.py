@@ -47,7 +47,8 @@ def ingest(
         raise DataError(f"{source} holds no {'labelled ' * labelled}images.{causes} See docs/data.md for the layouts.")
     for row in found.rows:
         found.skipped.update(row.pop("skipped", {}))
-    table = pd.DataFrame(found.rows)
+    table = pd.DataFrame(found.rows).drop(columns="mask_ignores", errors="ignore").assign(separate=False)
+    table["pixel_size"] = table["pixel_size"].astype(float).fillna(description.pixel_size or np.nan)
     _check_alike(table)
     stems = [name.rpartition("/")[2] for name in table["name"]]
     table["group"] = [_group(stem, description) for stem in stems]
@@ -59,7 +60,7 @@ def ingest(
 def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
     """Set another source aside as the test set. The source's own test part stays out of training."""
     ours, theirs = learned.about, test.about
-    for what in ("bands", "depths"):
+    for what in ("bands", "depths", "stated_scale"):
         if getattr(ours, what) != getattr(theirs, what):
             raise DataError(
                 f"The {what} of `test` are {getattr(theirs, what)}, but `source` has {getattr(ours, what)}."
@@ -68,7 +69,7 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
     if [indices.get(class_key(plant.name)) for plant in theirs.classes] != list(range(1, len(ours.classes) + 1)):
         raise DataError("`test` and `source` must list the same classes, in the same order, in their dataset.yml.")
     own_test = learned.table["split"] == "test"
-    added = test.table.assign(split="test", name="test: " + test.table["name"])
+    added = test.table.assign(split="test", separate=True, name="test: " + test.table["name"])
     table = pd.concat([learned.table[~own_test], added], ignore_index=True)
     unused = dict.fromkeys(learned.table["name"][own_test], "in the source's test part, which `test` replaces")
     about = ours.model_copy(update={"synthetic": ours.synthetic or theirs.synthetic})
@@ -98,11 +99,19 @@ def _about(source: Path, description: Description, table: pd.DataFrame, found: F
     notes = [f"{count} × {kind} left out of the labels: no area." for kind, count in found.skipped.items()]
     if description.test and not (table["split"] == "test").any():
         notes.append(f"The `test` pattern {description.test.pattern} matches no image.")
-    if table["shift"].notna().any():
+    warnings, shifts = [], table["shift"][np.isfinite(table["shift"])]
+    if len(shifts):
         notes.append(
-            f"The bands lie {table['shift'].median():.1f} px apart after alignment (median; at most "
-            f"{table['shift'].max():.1f} px), measured on {table['shift'].count()} of {len(table)} images."
+            f"The bands lie {shifts.median():.1f} px apart after alignment (median; at most {shifts.max():.1f} px), "
+            f"measured on {len(shifts)} of {len(table)} images."
         )
+    if (unaligned := np.isinf(table["shift"]).sum()) > len(table) / 2:
+        warnings.append(
+            f"The bands of {unaligned} of {len(table)} images could not be matched, and may show different ground. "
+            "Lenses with different fields of view need aligning first."
+        )
+    if len(found.classes) > 1 and not any(plant.role for plant in found.classes):
+        warnings.append("No class has a `role` in dataset.yml, so every plant is scored as a weed, any crop too.")
     measured = table["pixel_size"].dropna()
     return About(
         source=str(source),
@@ -111,8 +120,9 @@ def _about(source: Path, description: Description, table: pd.DataFrame, found: F
         depths=depths,
         scales=[description.scale or full_scale(depth, peak_of[depth]) for depth in depths],
         stated_scale=description.scale,
-        pixel_size=measured.median() if len(measured) else description.pixel_size,
+        pixel_size=measured.median() if len(measured) else None,
         synthetic=description.synthetic,
         left_out=found.left_out,
         notes=notes,
+        warnings=warnings,
     )

@@ -57,6 +57,7 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
         if match := _ENDING.fullmatch(path.stem):
             endings[match[1]].add(match[2].casefold())
 
+    beside_nir = {path.parent.parent for path in paths if band_name(path.parent.name) == "nir"}
     captures: dict[str, Capture] = {}
     for path in paths:
         relative = path.relative_to(root)
@@ -68,9 +69,13 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
             continue  # A Mavic 3M's colour photo has red and green already.
 
         kept, band, is_label = [], band_name(ending.removeprefix("ms_")), ending in _MASK_ENDINGS
+        above: list[str] = []
         for folder in relative.parent.parts:
             word = band_name(folder)
             is_label |= word in MASK_FOLDERS
+            if word in KNOWN and len(folder) <= 2 and root.joinpath(*above) not in beside_nir:
+                word = ""  # With no `NIR` beside it, `B` is a plot and not blue.
+            above.append(folder)
             band = word if word in KNOWN else band
             named = folder.casefold() in map(str.casefold, description.bands)
             if not (named or word in (*MASK_FOLDERS, *PLAIN_FOLDERS, *KNOWN)):

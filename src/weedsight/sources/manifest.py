@@ -25,6 +25,7 @@ class About(Schema):
     pixel_size: float | None
     synthetic: bool
     left_out: dict[str, str] = {}
+    leaking: list[str] = []
     notes: list[str] = []
     warnings: list[str] = []
 

@@ -22,7 +22,8 @@ def plan(manifest: Manifest, recipe: Recipe, base: SavedModel | None = None) -> 
     for split in ("train", "val"):
         if not manifest.part(split).stack("counts")[:, weeds].any():
             raise DataError(
-                f"No weed is labelled in the {split} set. Label weeds in more places, and check each class's `role`."
+                f"No weed is labelled in the {split} set. Label weeds in more places, and check each class's `role` "
+                "(and its `index: 255`, for masks of 0 and 255)."
             )
     names = base.card.band_names if base else chosen_bands(about.bands, recipe.bands)
     positions = (
@@ -48,7 +49,11 @@ def plan(manifest: Manifest, recipe: Recipe, base: SavedModel | None = None) -> 
     if base:
         _check_base(base, classes, depths)
         architecture, bands = base.card.networks["best"].architecture, base.card.bands
-    learned = {*manifest.table["digest"][manifest.table["split"] != "test"], *(base.card.learned_from if base else ())}
+    learned = {
+        *about.leaking,
+        *manifest.table["digest"][manifest.table["split"] != "test"],
+        *(base.card.learned_from if base else ()),
+    }
     return Card(
         classes=classes,
         bands=bands,

@@ -26,6 +26,6 @@ def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, str, dict
     with places.staging(parameters) as folder:
         results = predict_photos(view, predictor, folder)
     title, sections = f"{model.name} on {images.about.source}", prediction_sections(model, results)
-    page = render(title, sections, images.about.synthetic, overruled(doubts))
+    page = render(title, sections, images.about.synthetic, [*images.about.warnings, *overruled(doubts)])
     cover = {result["name"]: result["cover"] for result in results}
     return folder, page, {"model": model.name, "quality": quality, "overruled": doubts, "cover": cover}

@@ -2,7 +2,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from weedsight.parameters import Parameters
-from weedsight.pipelines import places, tracking
+from weedsight.pipelines import places, registry, tracking
 
 if TYPE_CHECKING:
     from weedsight.sources.manifest import Manifest
@@ -24,7 +24,8 @@ def ingest(parameters: Parameters) -> "Manifest":
 def split(images: "Manifest", parameters: Parameters) -> "Manifest":
     from weedsight.sampling import splits
 
-    return splits.split(images, parameters.split, parameters.seed)
+    learned = registry.fetch(parameters.base, parameters).card.learned_from if parameters.base else ()
+    return splits.split(images, parameters.split, parameters.seed, learned)
 
 
 def report_data(split: "Manifest") -> str:

@@ -48,7 +48,7 @@ def evaluate(split: "Manifest", folder: Path) -> dict[str, Any]:
     from weedsight.inference.views import View
 
     model = SavedModel.open(folder)
-    test = View(split.part("test"), model.card)
+    test = View(evaluation.held_out(split, model.card), model.card)
     return {quality: evaluation.evaluate(test, eager_predictor(model, quality)) for quality in model.card.networks}
 
 
@@ -63,13 +63,15 @@ def register(split: "Manifest", folder: Path, evaluations: dict[str, Any], param
 def report(
     split: "Manifest", folder: Path, evaluations: dict[str, Any], version: dict[str, str]
 ) -> tuple[str, dict[str, Any]]:
+    from weedsight.inference.evaluation import held_out
     from weedsight.reports import segmentation
     from weedsight.reports.page import render
 
     model = SavedModel.open(folder, version["model"])
+    warnings = held_out(split, model.card).about.warnings
     sections = segmentation.score_sections(evaluations)
     sections.insert(-1, segmentation.training_section(model))
-    page = render(f"{model.name} on {split.about.source}", sections, split.about.synthetic, split.about.warnings)
+    page = render(f"{model.name} on {split.about.source}", sections, split.about.synthetic, warnings)
     scores = {quality: result["scores"] for quality, result in evaluations.items()}
     metrics = {"test": scores.pop("best"), "val": model.card.networks["best"].validation}
     metrics |= {
@@ -82,4 +84,4 @@ def report(
         page, "swnet", {f"worst_{n}": shown["picture"] for n, shown in enumerate(evaluations["best"]["worst"][:4], 1)}
     )
     log.info("Weed IoU on the test set: %s.", segmentation.headline(metrics["test"]))
-    return page, {"model": model.name, "synthetic": split.about.synthetic, **metrics}
+    return page, {"model": model.name, "synthetic": split.about.synthetic, "warnings": warnings, **metrics}
