@@ -152,7 +152,7 @@ def test_a_separate_test_set_replaces_the_sources_own(tmp_path, cache):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_description_as_people_type_it(tmp_path, encoding):
     text = "Classes:\r\n  no: {Role: Weed, color: [255, 0, 0]}\r\n  2024:\r\nPixel_Size: 2.5e-3\r\n"
-    (tmp_path / "dataset.yml").write_bytes(text.encode(encoding))
+    (tmp_path / "Dataset.YAML").write_bytes(text.encode(encoding))
     (tmp_path / "photos").mkdir()
     description = describe(tmp_path / "photos")
     assert [(plant.name, plant.role) for plant in description.plant_classes] == [("no", "weed"), ("2024", None)]

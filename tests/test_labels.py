@@ -31,12 +31,18 @@ def painted(tmp_path):
         (square(5, 4, 10), "rectangle"),
         (square(5, 4, 10), "oriented_rectangle"),
         (square(5, 4, 10), None),
+        (square(5, 4, 10), "Polygon "),
     ],
 )
 def test_every_way_to_draw_a_square_is_the_same(painted, points, kind):
     expected = np.zeros((30, 40))
     expected[4:15, 5:16] = 1
     np.testing.assert_array_equal(painted(("weed", points, {"shape_type": kind}))[0], expected)
+
+
+def test_an_unknown_shape_is_never_background(painted):
+    with pytest.raises(DataError, match="'spline' is none of"):
+        painted(("weed", square(5, 4, 10), {"shape_type": "spline"}))
 
 
 def test_circle_is_centre_and_rim(painted):

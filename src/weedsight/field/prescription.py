@@ -82,7 +82,7 @@ def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription
         trade_off=table,
         held_out_weeds=int(((holdout["kind"] == "labelled") & holdout["class_index"].isin(targets)).sum()),
         weeds=len(weeds),
-        weeds_left=zoning.uncovered(threshold, levels),
+        weeds_left=zoning.uncovered(levels),
         warnings=warnings,
     )
 

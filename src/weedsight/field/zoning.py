@@ -7,6 +7,8 @@ from weedsight.errors import PrescriptionError
 from weedsight.field.settings import PrescriptionSettings
 
 LONGEST_PIECE, MOST_PAIRS, PAIRS_AT_ONCE = 6, 100_000_000, 200_000
+GRAZING = 0.01
+"""A weed that reaches less far into a cell does not grow in it."""
 
 
 class Zoning:
@@ -20,7 +22,7 @@ class Zoning:
         reach: float,
         settings: PrescriptionSettings,
     ) -> None:
-        self.confidence, self.shape, self.settings = confidence, shape, settings
+        self.outlines, self.confidence, self.shape, self.settings = outlines, confidence, shape, settings
         pieces, owners = _in_small_pieces(outlines)
         bounds, size = shapely.bounds(pieces).reshape(-1, 4), shape[::-1]
         first = np.floor(bounds[:, :2] - reach).clip(0, size).astype(int)
@@ -66,10 +68,12 @@ class Zoning:
         np.maximum.at(of_cell.reshape(-1), self.cell[near], of_weed[self.weed[near]])
         return of_cell
 
-    def uncovered(self, threshold: float, levels: np.ndarray) -> int:
+    def uncovered(self, levels: np.ndarray) -> int:
         """How many weeds grow, in part or whole, in a cell that is off."""
-        off = (self.confidence[self.weed] >= threshold) & (self.distance == 0) & (levels.ravel()[self.cell] == 0)
-        return len(np.unique(self.weed[off]))
+        off = (self.distance == 0) & (levels.ravel()[self.cell] == 0)
+        row, column = np.divmod(self.cell[off], self.shape[1])
+        inner = shapely.box(column + GRAZING, row + GRAZING, column + 1 - GRAZING, row + 1 - GRAZING)
+        return len(np.unique(self.weed[off][shapely.intersects(self.outlines[self.weed[off]], inner)]))
 
 
 def halves(shapes: np.ndarray, axis: np.ndarray, cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,12 +9,14 @@ from typing import Annotated
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError, field_validator
 
 from weedsight.errors import DataError
 from weedsight.labels.annotation import Annotation, Shape
 from weedsight.schema import explain
 
+POLYGONS = ("polygon", "oriented_rectangle", "rotation", "quadrilateral")
+KINDS = (*POLYGONS, "rectangle", "circle", "mask", "point", "points", "line", "linestrip")
 Coordinate = Annotated[FiniteFloat, Field(gt=-1e6, lt=1e6)]
 
 
@@ -24,6 +26,13 @@ class Drawn(BaseModel, coerce_numbers_to_str=True):
     shape_type: str | None = None
     group_id: int | str | None = None
     mask: str | None = None
+
+    @field_validator("shape_type")
+    @classmethod
+    def _known(cls, kind: str | None) -> str | None:
+        if kind and kind.strip().casefold() not in KINDS:
+            raise ValueError(f"'{kind}' is none of {', '.join(KINDS)}")
+        return kind and kind.strip().casefold()
 
     def shape(self) -> Shape | None:
         """None for what has no area: a line, a point, an empty box."""
@@ -37,7 +46,7 @@ class Drawn(BaseModel, coerce_numbers_to_str=True):
             return None
         if kind == "rectangle":
             return Shape(self.label, "box", np.array([points.min(0), points.max(0)]), plant=self.group_id)
-        if kind in ("polygon", "oriented_rectangle", "rotation") and len(points) > 2:
+        if kind in POLYGONS and len(points) > 2:
             return Shape(self.label, "polygon", points, plant=self.group_id)
         return None
 

@@ -34,7 +34,7 @@ def map_report(weed_map: WeedMap) -> str:
     facts = [
         ("Model", f"{record.model}, {record.quality} network, threshold {record.threshold:g}"),
         ("Pixel size", size),
-        ("Ground seen", f"{record.seen_m2 / 10_000:.4g} ha" if record.seen_m2 else "unknown"),
+        ("Ground seen", f"{_hectares(record.seen_m2 / 10_000)} ha" if record.seen_m2 else "unknown"),
         ("Mapped", f"{record.megapixels:,.0f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
     ]
     picture = pictures.encoded(_weeds_picture(weed_map, record)), "Each dot is a weed. White ground was not seen."
@@ -64,13 +64,17 @@ def prescription_pages(weed_map: WeedMap, prescription: Prescription, exports: M
     )
 
 
+def _hectares(area: float) -> str:
+    return f"{area:,.2f}" if area >= 1 else f"{area:.4f}"
+
+
 def _job(prescription: Prescription, exact: Export) -> Section:
     record, settings, cells = prescription.record, prescription.settings, prescription.cells
     steps = ["", *(f" from {step:.1%} weed cover" for step in settings.rate_steps or ())]
     rows = [
         (
             "Field",
-            f"{Path(record.source).name}, {cells.hectares(prescription.allowed.sum()):.4g} ha that may be sprayed",
+            f"{Path(record.source).name}, {_hectares(cells.hectares(prescription.allowed.sum()))} ha that may be sprayed",
         ),
         ("Date", f"{datetime.date.today()} (mapped {record.date})"),
         ("Model", f"{record.model}, {record.quality} network"),
@@ -84,7 +88,7 @@ def _job(prescription: Prescription, exact: Export) -> Section:
         ("On the terminal", f"Choose the column RATE and the unit {settings.unit}. Turn section control on."),
         (
             "Treated",
-            f"{exact.hectares:.4g} ha, of which the flight missed {cells.hectares(prescription.unseen.sum()):.4g} ha",
+            f"{_hectares(exact.hectares)} ha, of which the flight missed {_hectares(cells.hectares(prescription.unseen.sum()))} ha",
         ),
         (
             "Tank volume",
@@ -108,7 +112,7 @@ def _files(prescription: Prescription, exports: Mapping[str, Export]) -> Section
     )
     header = ["For", "File", "Polygons", "Treated (ha)", f"Tank ({UNITS[prescription.settings.unit].amount})", "Saving"]
     rows = [
-        (e.title, e.path, e.polygons, f"{e.hectares:.4g}", f"{e.amount:,.1f}", f"{e.saving:.0%}")
+        (e.title, e.path, e.polygons, _hectares(e.hectares), f"{e.amount:,.1f}", f"{e.saving:.0%}")
         for e in exports.values()
     ]
     return Section("Files", [text], header, rows)

@@ -62,7 +62,7 @@ def training_section(model: SavedModel) -> Section:
         }
         charts.append((pictures.chart(lines, "Step", label), label))
     text = ["Validation alone chose the checkpoint and the threshold."]
-    text.append(f"`map` takes the {model.quality(None, prefer_fast=True)} network unless `quality` says otherwise.")
+    text.append(f"Mapping takes the {model.quality(None, prefer_fast=True)} network by default.")
     return Section(
         "Training",
         text,

@@ -117,8 +117,8 @@ def describe(source: Path) -> Description:
     if source.is_file():
         places.insert(0, (folder, source.stem))
     for place, stem in places:
-        for path in (place / f"{name}{suffix}" for name in (stem, stem.title()) for suffix in (".yml", ".yaml")):
-            if path.is_file():
+        for path in sorted(place.glob("*.[yY]*[mM][lL]")):
+            if path.stem.casefold() == stem.casefold():
                 return _read(path)
     return Description()
 
