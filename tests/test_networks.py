@@ -45,7 +45,8 @@ def test_the_published_network_and_loss_equal_an_independent_one(published):
         ours, expected = published(image), theirs(image[:, :3], image[:, [3, 3, 3]])
     torch.testing.assert_close([ours.heads, ours.final, ours.edge], list(expected), atol=2e-4, rtol=1e-3)
     torch.testing.assert_close(
-        swnet_loss(ours, labels, pooled=False), plain["plain_loss"](*expected, labels[:, None].float())
+        swnet_loss(ours, labels, pooled=False, boundary_gain=PAPER.training.boundary_gain),
+        plain["plain_loss"](*expected, labels[:, None].float()),
     )
 
 
@@ -56,7 +57,7 @@ def test_every_arm_predicts_at_full_resolution_and_trains_all_its_weights(arm, n
     network = NETWORKS[settings.kind](settings, bands(*names), 3, False)
     logits = network(torch.rand(2, len(names), 64, 128))
     assert logits.final.shape == (2, 3, 64, 128)
-    swnet_loss(logits, blobs(2, (64, 128), 3), pooled=True).backward()
+    swnet_loss(logits, blobs(2, (64, 128), 3), pooled=True, boundary_gain=5).backward()
     assert [name for name, parameter in network.named_parameters() if parameter.grad is None] == []
 
 
@@ -86,7 +87,7 @@ def test_ignored_pixels_give_no_gradient():
     labels = blobs(2, 64, 2)
     labels[:, :20] = IGNORE
     final, edge = torch.randn(2, 2, 64, 64, requires_grad=True), torch.randn(2, 1, 64, 64, requires_grad=True)
-    swnet_loss(Logits(final, (), edge), labels, pooled=True).backward()
+    swnet_loss(Logits(final, (), edge), labels, pooled=True, boundary_gain=5).backward()
     for logits in (final, edge):
         assert not logits.grad[:, :, :20].any()
         assert logits.grad[:, :, 21:].all()

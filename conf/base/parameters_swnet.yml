@@ -5,7 +5,7 @@ swnet:
   statistics: data  # Standardise bands by the training images, or as the `paper` does.
   crop: 256         # The side of a training crop.
   resize: null      # Shrink whole images to this side instead of cropping and tiling.
-  flips: true       # The full network predicts the mean of four flips.
+  flips: true       # The full network predicts the mean of eight flips and turns.
 
   network:
     kind: swnet
@@ -24,7 +24,7 @@ swnet:
   training:
     pretrained: true
     batch: 6
-    epochs: 100         # Passes over the labelled pixels, which give the number of steps ...
+    epochs: 60          # Passes over the labelled pixels, which give the number of steps ...
     least_steps: 400
     most_steps: 20000
     steps: null         # ... unless it is set here.
@@ -37,22 +37,23 @@ swnet:
     validations: 10
     tolerance: 0.005    # A later checkpoint wins unless its weed IoU is lower by more than this.
     patience: 4         # Stop after this many validations in a row that did not win.
-    pooled_iou: true
+    pooled_iou: true    # Over the batch, not per image.
+    boundary_gain: 2    # How much more outlines and small plants weigh in the loss.
 
   augment:
     warp: 0.6     # The share of crops turned by any angle and zoomed; the rest turn by quarters.
-    zoom: 1.4
-    blur: 0.1
+    zoom: 1.2
+    blur: 0.03
     light: 0.3    # Exposure changes by up to e to this power ...
-    colour: 0.1   # ... and each band by this more.
-    splice: 0.25  # The share of crops that get ground from another ...
-    paste: 0.5    # ... and that get its plants.
+    colour: 0.05  # ... and each band by this more.
+    splice: 0.1   # The share of crops that get ground from another ...
+    paste: 0.2    # ... and that get its plants.
     mixes: 1      # How often both are tried.
     feather: 0    # The widest soft rim of what is mixed in, in pixels.
     shake: 0      # The share of crops with motion blur.
 
   # What changes in `augment` where the images hold only crop or only weeds.
-  pure_plots: {mixes: 3, feather: 3, shake: 0.5}
+  pure_plots: {zoom: 1.4, blur: 0.1, colour: 0.1, splice: 0.25, paste: 0.5, mixes: 3, feather: 3, shake: 0.5}
 
   light:  # The network for `quality=fast`; null trains none.
     share: 0.15      # Of the steps and of the time.

@@ -29,6 +29,7 @@ swnet:
     tolerance: 0
     patience: null
     pooled_iou: false
+    boundary_gain: 5
   augment: {warp: 0, zoom: 1, blur: 0, light: 0, colour: 0, splice: 0, paste: 0}
   pure_plots: null
   light: null

@@ -46,11 +46,11 @@ class Predictor:
     def _run(self, image: np.ndarray) -> np.ndarray:
         if not self.flips:
             return self.runtime(image[None])[0]
-        total = np.uint16(2)
-        for axes in ((), (0,), (1,), (0, 1)):
-            flipped = self.runtime(np.ascontiguousarray(np.flip(image, axes))[None])[0]
-            total = total + np.flip(flipped, tuple(axis + 1 for axis in axes))
-        return np.asarray(total >> 2, np.uint8)
+        total = np.full((len(self.card.classes) + 1, *image.shape[:2]), 4, np.uint16)
+        for pixels, sums in ((image, total), (image.swapaxes(0, 1), total.swapaxes(1, 2))):
+            for down, across in product((1, -1), repeat=2):
+                sums[:, ::down, ::across] += self.runtime(np.ascontiguousarray(pixels[None, ::down, ::across]))[0]
+        return (total >> 3).astype(np.uint8)
 
     def weed_probability(self, probabilities: np.ndarray) -> np.ndarray:
         total = probabilities[self.weeds[0]]

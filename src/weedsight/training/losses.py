@@ -7,7 +7,7 @@ from torch import Tensor
 from weedsight.labels.classes import IGNORE
 from weedsight.models.base import Logits, with_background
 
-WEIGHT_WINDOW, WEIGHT_GAIN, EDGE_WEIGHT = 31, 5, 0.75
+WEIGHT_WINDOW, EDGE_WEIGHT = 31, 0.75
 
 
 def box_sum(x: Tensor, size: int) -> Tensor:
@@ -43,16 +43,22 @@ def structure_loss(logits: Tensor, target: Tensor, pooled: bool) -> Tensor:
     return entropy.mean() + 1 - iou[..., 1:].mean()
 
 
-def swnet_loss(logits: Logits, labels: Tensor, pooled: bool, teacher: Tensor | None = None) -> Tensor:
-    """The loss on the final mask, the heads and the edges. A teacher's probabilities make half of the target."""
+def swnet_loss(
+    logits: Logits, labels: Tensor, pooled: bool, boundary_gain: float, teacher: Tensor | None = None
+) -> Tensor:
+    """The loss on the final mask, the heads and the edges. A teacher's probabilities make half of the target.
+
+    `boundary_gain` weighs up pixels that are unlike their surroundings: outlines, and the whole of a small plant.
+    """
     labels = labels[:, None]
     known = labels != IGNORE
     classes = torch.arange(logits.final.shape[1] + 1, device=labels.device, dtype=labels.dtype)
     truth = (labels == classes.view(-1, 1, 1)).float()
-    unlike = (truth[:, 1:] - box_sum(truth[:, 1:], WEIGHT_WINDOW) / WEIGHT_WINDOW**2).abs().amax(1, keepdim=True)
-    if teacher is not None:
-        truth = (truth + teacher * known) / 2
-    targets = {labels.shape[-1]: truth * (1 + WEIGHT_GAIN * unlike)}
+    target = truth if teacher is None else (truth + teacher * known) / 2
+    if boundary_gain:
+        unlike = (truth[:, 1:] - box_sum(truth[:, 1:], WEIGHT_WINDOW) / WEIGHT_WINDOW**2).abs().amax(1, keepdim=True)
+        target = target * (1 + boundary_gain * unlike)
+    targets = {labels.shape[-1]: target}
 
     loss = structure_loss(logits.final, targets[labels.shape[-1]], pooled)
     for head in reversed(logits.heads):  # Fine to coarse: a head is scored at its own resolution.

@@ -69,7 +69,8 @@ class Segmenting:
         if self.teacher:
             with torch.no_grad():
                 taught = with_background(self.teacher(images).final).softmax(1)
-        return swnet_loss(network(images), labels, self.recipe.training.pooled_iou, taught)
+        training = self.recipe.training
+        return swnet_loss(network(images), labels, training.pooled_iou, training.boundary_gain, taught)
 
     def validate(self, network: Segmenter, flips: bool = False) -> dict[str, float]:
         """The weed IoU at the best threshold, and that threshold."""

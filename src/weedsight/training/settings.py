@@ -26,6 +26,7 @@ class TrainingSettings(Schema):
     tolerance: NonNegativeFloat
     patience: PositiveInt | None
     pooled_iou: bool
+    boundary_gain: NonNegativeFloat
 
 
 class LightSettings(Schema):
