@@ -131,9 +131,10 @@ def _weighted_f(prediction: np.ndarray, level: np.ndarray, truth: np.ndarray) ->
     ).sum()
 
     # A false alarm counts more the farther it is from any weed.
-    alarms = (prediction > np.count_nonzero(level == 0) - 1) & ~truth
-    distance = cv2.distanceTransform(1 - mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[alarms]
-    false = level[prediction[alarms]] @ (2 - np.exp2(distance.clip(max=200) / -5).astype(float))
+    distance = cv2.distanceTransform(1 - mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    weight = 2 - cv2.exp(np.minimum(distance, 200, out=distance) * np.float32(np.log(0.5) / 5))
+    weight *= cv2.LUT(prediction, level.astype(np.float32))
+    false = weight.sum(where=~truth, dtype=float)
 
     weeds = np.count_nonzero(truth)
     recall, precision = 1 - missed / weeds, (weeds - missed) / (weeds - missed + false + EPS)
