@@ -186,6 +186,17 @@ def test_the_ablation_fills_the_papers_tables(tmp_path):
     assert arms["Vis+NIR"] == arms["Edge+CBAM"]
 
 
+def test_plots_of_only_crop_or_only_weeds_are_recognised(model, tmp_path):
+    sample.write_photos(tmp_path / "photos", 0, {"train": 4, "val": 2, "test": 2})
+    for number, path in enumerate(sorted(tmp_path.glob("photos/*/GT/*.png"))):
+        mask = np.array(Image.open(path))
+        mask[..., number % 2] = 0
+        Image.fromarray(mask).save(path)
+    result = run("swnet", tmp_path / "out", source=tmp_path / "photos", base=model.folder, extra=TINY)
+    assert "only crop or only weeds" in result.report
+    assert not model.card.pure_plots
+
+
 def test_tiles_are_cut(sample_run):
     assert len(list(run("tiles", sample_run.output).path("Tiles").glob("images/*.png"))) == 6
 

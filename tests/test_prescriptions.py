@@ -54,7 +54,7 @@ class ByColour:
 
 
 class Field:
-    def __init__(self, folder, model, grid):
+    def __init__(self, folder, model, grid, **card):
         self.folder, (self.crs, self.transform) = folder, grid
         pixels = np.full((700, 1200, 5), (0, 0, 0, 1, 255), np.uint8)
         for place, radius, band, value in [
@@ -70,7 +70,7 @@ class Field:
         pixels[:200, :200, 4] = pixels[320:380, 520:580, 4] = pixels[600, 400, 4] = 0  # The last is a glint on SOIL.
         self.source = write_raster(folder / "Süd <b>.tif", pixels, self.crs, self.transform)
         (folder / "dataset.yml").write_text("bands: [red, green, blue, nir, alpha]")
-        card = model.card.model_copy(update={"classes": CLASSES, "pixel_size": PIXEL, "synthetic": False})
+        card = model.card.model_copy(update={"classes": CLASSES, "pixel_size": PIXEL, "synthetic": False, **card})
         self.map = WeedMap(folder / "map")
         self.map.folder.mkdir()
         with pytest.MonkeyPatch.context() as patch:
@@ -224,6 +224,12 @@ def test_the_sheet_agrees_with_the_files_and_keeps_names_as_text(field, tmp_path
     assert exports["john_deere"].saving == pytest.approx(1 - treated / 0.032, abs=0.005)
     for page in prescription_pages(field.map, prescription, exports):
         assert all(text in page for text in ("swnet/7", "200 L/ha", "was overruled", "Süd &lt;b&gt;.tif"))
+
+
+def test_a_model_from_pure_plots_gives_up_no_faint_weed(model, tmp_path):
+    field = Field(tmp_path, model, GRIDS["metres"], pure_plots=True)
+    assert field.rates(tmp_path / "out", [FAINT, SOIL], threshold=None) == [200, 0]
+    assert "only crop or only weeds" in field.prescribe().warnings[0]
 
 
 def test_unsafe_requests_are_refused(field, model, tmp_path):

@@ -1,6 +1,7 @@
 """weedsight: from labelled field images to a weed map and a sprayer's prescription."""
 
 import os
+import warnings
 
 __version__ = "0.1.0"
 
@@ -12,5 +13,8 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     OPENVINO_TELEMETRY_OPTOUT="1",
 )
+
+# Chatter from Kedro and MLflow that users can do nothing about.
+warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|.*Add type hints to the")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

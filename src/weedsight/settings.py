@@ -1,12 +1,7 @@
 """Kedro's project settings."""
 
-import warnings
-
 from weedsight.hooks import RunHooks
 from weedsight.pipelines import places
-
-# Notices to developers, which users can do nothing about. A dataset of another namespace has a dot in its name.
-warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|.*Add type hints")
 
 HOOKS = (RunHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)

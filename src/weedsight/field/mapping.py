@@ -77,6 +77,7 @@ class Mapper:
             date=datetime.date.today(),
             model=self.model.name,
             model_data_fingerprint=flight.card.data_fingerprint,
+            pure_plots=flight.card.pure_plots,
             quality=self.quality,
             threshold=predictor.threshold,
             classes=flight.card.classes,

@@ -15,7 +15,9 @@ from weedsight.field.inventory import FAINT, GROUND, PLANTS
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.field.weed_map import MapRecord, WeedMap, stamps
 from weedsight.field.zoning import Zoning
+from weedsight.inference.plants import FLOOR
 from weedsight.labels.classes import Classes, class_key
+from weedsight.models.card import PURE_PLOTS
 from weedsight.sources.description import describe
 from weedsight.sources.fields import field_fingerprint, open_field
 
@@ -54,6 +56,8 @@ def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription
     holdout = pd.read_parquet(weed_map.holdout)
     table = tradeoff.trade_off(holdout, record.model_pixel_size, targets, record.threshold, settings)
     threshold, buffer = tradeoff.choose(table, record.threshold, settings)
+    if record.pure_plots and settings.threshold is None:  # Such validation cannot justify giving up any weed.
+        threshold = FLOOR
 
     seen = gpd.read_file(weed_map.plants, layer=GROUND).to_crs(WGS84).make_valid().union_all()
     cells, allowed, unseen, warnings = lay_out(seen, record.pixel_size, settings)
@@ -66,6 +70,8 @@ def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription
     levels = np.where(unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * allowed
     if crops := [plant.name for plant in record.classes if plant.name in names and plant.role == "crop"]:
         warnings.append(f"The crop {', '.join(crops)} is a target, and will be sprayed.")
+    if record.pure_plots:
+        warnings.append(PURE_PLOTS)
     if not levels.any():
         warnings.append("Nothing is to be sprayed: every zone has rate 0.")
     return Prescription(

@@ -29,6 +29,7 @@ class MapRecord(Schema):
     date: datetime.date
     model: str
     model_data_fingerprint: str
+    pure_plots: bool
     quality: Quality
     threshold: float
     classes: list[PlantClass]

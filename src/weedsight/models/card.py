@@ -16,6 +16,10 @@ from weedsight.schema import Schema, explain
 FORMAT = 1
 Quality = Literal["best", "fast"]
 Range = tuple[float, float]
+PURE_PLOTS = (
+    "The model learned from plots of only crop or only weeds. In mixed stands it misses many more weeds than "
+    "its validation shows. Label some mixed stands to mend that."
+)
 
 
 class Network(Schema):
@@ -46,6 +50,7 @@ class Card(Schema):
     resize: int | None = None
     networks: dict[Quality, Network]
     fast_finds_as_well: bool = False
+    pure_plots: bool = False
     familiar: Familiar
     synthetic: bool
     data_fingerprint: str

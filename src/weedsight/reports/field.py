@@ -20,6 +20,7 @@ from weedsight.field.settings import UNITS
 from weedsight.field.tradeoff import COVERED_SHARE
 from weedsight.field.weed_map import MapRecord, WeedMap
 from weedsight.labels.classes import palette, weed_indices
+from weedsight.models.card import PURE_PLOTS
 from weedsight.reports import pictures
 from weedsight.reports.page import Section, overruled, render
 
@@ -44,7 +45,12 @@ def map_report(weed_map: WeedMap) -> str:
         if record.crs
         else ["The raster has no coordinate system: positions are in pixels, and no prescription can follow."]
     )
-    return render(f"Weed map of {record.source}", sections, record.synthetic, [*overruled(record.overruled), *unplaced])
+    return render(
+        f"Weed map of {record.source}",
+        sections,
+        record.synthetic,
+        [*overruled(record.overruled), *unplaced, *[PURE_PLOTS] * record.pure_plots],
+    )
 
 
 def prescription_pages(weed_map: WeedMap, prescription: Prescription, exports: Mapping[str, Export]) -> tuple[str, str]:
@@ -70,12 +76,10 @@ def _hectares(area: float) -> str:
 
 def _job(prescription: Prescription, exact: Export) -> Section:
     record, settings, cells = prescription.record, prescription.settings, prescription.cells
+    allowed, unseen = (_hectares(cells.hectares(mask.sum())) for mask in (prescription.allowed, prescription.unseen))
     steps = ["", *(f" from {step:.1%} weed cover" for step in settings.rate_steps or ())]
     rows = [
-        (
-            "Field",
-            f"{Path(record.source).name}, {_hectares(cells.hectares(prescription.allowed.sum()))} ha that may be sprayed",
-        ),
+        ("Field", f"{Path(record.source).name}, {allowed} ha that may be sprayed"),
         ("Date", f"{datetime.date.today()} (mapped {record.date})"),
         ("Model", f"{record.model}, {record.quality} network"),
         ("Targets", f"{', '.join(prescription.targets)}: {prescription.weeds:,} found"),
@@ -86,10 +90,7 @@ def _job(prescription: Prescription, exact: Export) -> Section:
             ),
         ),
         ("On the terminal", f"Choose the column RATE and the unit {settings.unit}. Turn section control on."),
-        (
-            "Treated",
-            f"{_hectares(exact.hectares)} ha, of which the flight missed {_hectares(cells.hectares(prescription.unseen.sum()))} ha",
-        ),
+        ("Treated", f"{_hectares(exact.hectares)} ha, of which the flight missed {unseen} ha"),
         (
             "Tank volume",
             f"{exact.amount:,.1f} {UNITS[settings.unit].amount}, before any reserve for priming and overlap",

@@ -2,7 +2,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weedsight.models.card import SavedModel
+from weedsight.models.card import PURE_PLOTS, SavedModel
 from weedsight.parameters import Parameters
 from weedsight.pipelines import places, registry, tracking
 from weedsight.training.settings import Recipe
@@ -68,7 +68,7 @@ def report(
     from weedsight.reports.page import render
 
     model = SavedModel.open(folder, version["model"])
-    warnings = held_out(split, model.card).about.warnings
+    warnings = held_out(split, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots
     sections = segmentation.score_sections(evaluations)
     sections.insert(-1, segmentation.training_section(model))
     page = render(f"{model.name} on {split.about.source}", sections, split.about.synthetic, warnings)
