@@ -47,14 +47,14 @@ def speed(scratch):
     command = [sys.executable, shared("yardsticks/plain_mapper.py"), field, scratch / "plain.tif"]
     plain = float(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[0])
     print(f"plain_mapper.py: {plain:.2f} Mpx/s. By default `map` takes the {MODEL.quality(None, True)} network.")
-    for quality in ("fast", "best"):
-        # The first run converts the network, which is start-up.
-        first, run = (kedro("map", source=field, model=MODEL.folder, output=scratch, quality=quality) for _ in range(2))
-        rate = run["metrics"]["megapixels"] / run["metrics"]["seconds"]
-        print(
-            f"map, {quality}: {rate:.1f} Mpx/s, {rate / plain:.1f}×; whole process {run['seconds']:.1f} s, first "
-            f"{first['seconds']:.1f} s; weed IoU {weed_iou_on_test_columns(WeedMap(run['Weed map']).classes):.3f}"
-        )
+    # The first run converts the network, which is start-up.
+    first, *runs = (kedro("map", source=field, model=MODEL.folder, output=scratch) for _ in range(4))
+    run = sorted(runs, key=lambda run: run["metrics"]["seconds"])[1]
+    rate = run["metrics"]["megapixels"] / run["metrics"]["seconds"]
+    print(
+        f"map: {rate:.1f} Mpx/s, {rate / plain:.1f}×; whole process {run['seconds']:.1f} s, first "
+        f"{first['seconds']:.1f} s; weed IoU {weed_iou_on_test_columns(WeedMap(run['Weed map']).classes):.3f}"
+    )
 
 
 def shift(scratch):

@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 import weedsight  # noqa: F401 - switches usage reports off
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -36,12 +38,15 @@ def kedro(pipeline, **parameters):
     command = [Path(sys.executable).with_name("kedro"), "run", f"--pipeline={pipeline}", f"--params={given}"]
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
+        peak, watched = 0, psutil.Process(process.pid)
+        while process.poll() is None:
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.02)
         lines = process.stdout.read().splitlines()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if process.returncode:
         sys.exit(f"{pipeline} failed")
     result = {title: Path(path) for title, _, path in (line.partition(": ") for line in lines)}
-    measured = {"seconds": time.perf_counter() - started, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+    measured = {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9}
     return result | measured | {"metrics": json.loads(result["Metrics"].read_bytes())}
 
 

@@ -25,6 +25,8 @@ GUARD = """
 import atexit, json, os, sys
 attempts = []
 def refuse(event, arguments):
+    if event == "import" and arguments[0] in ("mlflow", "openvino") and "DO_NOT_TRACK" not in os.environ:
+        attempts.append(f"{arguments[0]} is imported with its usage reports on")
     if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
         attempts.append(repr(arguments))
         raise OSError("no network in this test")

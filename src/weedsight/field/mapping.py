@@ -55,9 +55,11 @@ class Mapper:
                 log.info(
                     "Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size
                 )
-            core, margin = window_sizes(flight.card, max(grid.width, grid.height))
+            core, margin = window_sizes(flight.card, grid)
             sample = padded(sample[: core + 2 * margin, : core + 2 * margin], core + 2 * margin)
+            loading = time.perf_counter()
             runtime = fastest_runtime(self.model, self.quality, self.cache, sample, grid.width * grid.height, cores())
+            started += time.perf_counter() - loading  # Loading the network is start-up.
             predictor = Predictor(runtime, flight.card, self.quality)
             weights = file_fingerprint(self.model.weights(self.quality))
             folder = self.work / fingerprint(content, weights, flight.card, grid, flight.gains, self.shift, __version__)
@@ -98,7 +100,7 @@ class Mapper:
 
     def _map_parts(self, flight: Flight, predictor: Predictor, folder: Path) -> list[Part]:
         """Each thread reads, predicts and writes its own window, so the three overlap. Returns the parts seen."""
-        core, _ = window_sizes(flight.card, max(flight.grid.width, flight.grid.height))
+        core, _ = window_sizes(flight.card, flight.grid)
         parts = [Part(window, folder) for window in flight.grid.windows(core, self.shift % core)]
         pending = [part for part in parts if not part.path.exists()]
         if done := len(parts) - len(pending):

@@ -13,24 +13,30 @@ from rasterio.windows import Window
 
 from weedsight.field.survey import Flight
 from weedsight.files import whole
+from weedsight.imagery.orthomosaic import Grid
 from weedsight.inference.plants import Plant, find_plants, outlines
-from weedsight.inference.predictor import MARGIN, Predictor
+from weedsight.inference.predictor import MARGIN, TILE, Predictor
 from weedsight.models.architectures import GRID
 from weedsight.models.card import Card
 from weedsight.reports.pictures import shown_bands
 
 NOT_SEEN, SEEN = 255, 0
 """The value of unseen pixels in both rasters, and the class index of the outlines of seen ground."""
-CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = 1024, 1600, 0.75
+CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = TILE - 2 * MARGIN, 1600, 0.75
 _PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
 
 
-def window_sizes(card: Card, longest: int) -> tuple[int, int]:
+def window_sizes(card: Card, grid: Grid) -> tuple[int, int]:
     """The side of a window and the margin around it. A model that shrinks whole images gets windows of their size."""
     if card.resize:
         margin = min(MARGIN, card.image_side // 8)
         return card.image_side - 2 * margin, margin
-    return min(CORE, math.ceil(longest / GRID) * GRID), MARGIN
+
+    def computed(side: int) -> int:
+        return math.ceil(grid.width / side) * math.ceil(grid.height / side) * (side + 2 * MARGIN) ** 2
+
+    # Every window costs the same, so take the size that wastes least on margins and on the field's edge.
+    return min(range(GRID, CORE + 1, GRID), key=computed), MARGIN
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ def overview_shrink(flight: Flight) -> int:
 
 def map_part(part: Part, flight: Flight, predictor: Predictor) -> None:
     window, grid = part.window, flight.grid
-    core, margin = window_sizes(flight.card, max(grid.width, grid.height))
+    core, margin = window_sizes(flight.card, grid)
     wanted = Window(
         window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
     )
