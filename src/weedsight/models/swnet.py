@@ -98,18 +98,24 @@ class DecoderBlock(nn.Sequential):
 class Detail(nn.Module):
     """Thin steps from the decoder to full resolution that also see the input, folded into channels for speed."""
 
-    def __init__(self, channels: int, stem: int, bands: int, outputs: int, settings: SwnetSettings) -> None:
+    def __init__(self, channels: int, stem: int, bands: int, classes: int, settings: SwnetSettings) -> None:
         super().__init__()
         width = settings.detail
         self.coarse = nn.Sequential(conv_bn_relu(channels + stem, 2 * width, 1), conv_bn_relu(2 * width, width))
         self.fine = conv_bn_relu(width + 4 * bands, width)
-        self.head = nn.Conv2d(width, 4 * outputs, 3, padding=1)
-        self.shrink = settings.shrink
+        self.head = nn.Conv2d(width, 4 * (classes + settings.edge), 3, padding=1)
+        self.shrink, self.edge, self.classes = settings.shrink, settings.edge, classes
 
-    def forward(self, x: Tensor, stem: Sequence[Tensor], image: Tensor) -> Tensor:
+    def forward(self, x: Tensor, stem: Sequence[Tensor], image: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The refined mask and the edges. Refining comes before unfolding, which then has less to move."""
         x = enlarge(self.coarse(torch.cat([enlarge(x, 2), *stem], 1)), self.shrink)
         x = self.fine(torch.cat([x, F.pixel_unshuffle(image.to(x.dtype), 2)], 1))
-        return F.pixel_shuffle(self.head(x).contiguous(), 2)
+        x = self.head(x).contiguous().float()
+        if not self.edge:
+            return F.pixel_shuffle(x, 2), None
+        mask, edge = x[:, :-4], x[:, -4:]
+        refined = mask * torch.cat([1 + edge.sigmoid()] * self.classes, 1)
+        return F.pixel_shuffle(refined, 2), F.pixel_shuffle(edge, 2)
 
 
 class Swnet(Segmenter):
@@ -128,7 +134,7 @@ class Swnet(Segmenter):
         self.last = ConvBlock(widths[0], widths[0], settings)
         self.heads = nn.ModuleList(nn.Conv2d(width, classes, 1) for width in (*widths[-2::-1], widths[0]))
         if settings.detail:
-            self.detail = Detail(widths[0], stem, len(bands), classes + settings.edge, settings)
+            self.detail = Detail(widths[0], stem, len(bands), classes, settings)
         elif settings.edge:
             convs = conv_bn_relu(widths[0], 32, bias=True), conv_bn_relu(32, 16, bias=True)
             self.edge = nn.Sequential(*convs, nn.Conv2d(16, 1, 1))
@@ -153,13 +159,12 @@ class Swnet(Segmenter):
         heads = [head(level).float() for head, level in zip(self.heads, levels, strict=True)]
 
         if self.settings.detail:
-            mask = self.detail(levels[-1], stem, image).float()
-            mask, edge = mask.split([mask.shape[1] - 1, 1], 1) if self.settings.edge else (mask, None)
-        else:
-            stride = STRIDES[0] * self.settings.shrink
-            heads = [enlarge(head, stride << max(len(heads) - 2 - level, 0)) for level, head in enumerate(heads)]
-            mask = torch.stack(heads).mean(0)
-            edge = enlarge(self.edge(levels[-1]).float(), stride) if self.settings.edge else None
+            mask, edge = self.detail(levels[-1], stem, image)
+            return Logits(mask, heads, edge)
+        stride = STRIDES[0] * self.settings.shrink
+        heads = [enlarge(head, stride << max(len(heads) - 2 - level, 0)) for level, head in enumerate(heads)]
+        mask = torch.stack(heads).mean(0)
+        edge = enlarge(self.edge(levels[-1]).float(), stride) if self.settings.edge else None
         return Logits(mask if edge is None else mask * (1 + edge.sigmoid()), heads, edge)
 
 
