@@ -15,6 +15,6 @@ os.environ.update(
 )
 
 # Chatter from Kedro and MLflow that users can do nothing about.
-warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|.*Add type hints to the")
+warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
