@@ -132,7 +132,7 @@ def _weighted_f(prediction: np.ndarray, level: np.ndarray, truth: np.ndarray) ->
 
     # A false alarm counts more the farther it is from any weed.
     distance = cv2.distanceTransform(1 - mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    weight = 2 - cv2.exp(np.minimum(distance, 200, out=distance) * np.float32(np.log(0.5) / 5))
+    weight: np.ndarray = 2 - cv2.exp(np.minimum(distance, 200, out=distance) * np.float32(np.log(0.5) / 5))
     weight *= cv2.LUT(prediction, level.astype(np.float32))
     false = weight.sum(where=~truth, dtype=float)
 
