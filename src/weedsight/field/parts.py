@@ -13,7 +13,7 @@ from rasterio.windows import Window
 
 from weedsight.field.survey import Flight
 from weedsight.files import whole
-from weedsight.imagery.orthomosaic import Grid
+from weedsight.imagery.orthomosaic import Grid, pixel_box
 from weedsight.inference.plants import Plant, find_plants, outlines
 from weedsight.inference.predictor import MARGIN, TILE, Predictor
 from weedsight.models.architectures import GRID
@@ -89,7 +89,7 @@ def map_part(part: Part, flight: Flight, predictor: Predictor) -> None:
         inner = slice(margin, margin + window.height), slice(margin, margin + window.width)
         probabilities = predictor.probabilities(pixels)[:, *inner] * seen
         classes, corner = predictor.classes(probabilities), (window.col_off, window.row_off)
-        ground = [shapely.box(*_bounds(window))] if seen.all() else outlines(seen, corner)
+        ground = [pixel_box(window)] if seen.all() else outlines(seen, corner)
         plants = find_plants(predictor, probabilities, classes, corner) + [
             Plant(SEEN, False, 1, area) for area in ground
         ]
@@ -110,15 +110,11 @@ def map_part(part: Part, flight: Flight, predictor: Predictor) -> None:
         np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, window, flight))
 
 
-def _bounds(window: Window) -> tuple[int, int, int, int]:
-    return window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height
-
-
 def _pieces(plants: list[Plant], window: Window) -> pd.DataFrame:
     """Pieces at the window's edge keep their exact outlines, to be joined with their neighbours."""
     table = pd.DataFrame(plants)
     shapes = table["outline"].to_numpy()
-    at_edge = (shapely.bounds(shapes) == _bounds(window)).any(1)
+    at_edge = (shapely.bounds(shapes) == pixel_box(window).bounds).any(1)
     stored = shapely.simplify(shapes, np.where(at_edge, 0, SIMPLIFY_PIXELS))
     return table.assign(pixels=shapely.area(shapes), at_edge=at_edge, outline=shapely.to_wkb(stored))
 

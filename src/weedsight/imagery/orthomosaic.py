@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import pyproj
 import rasterio
+import shapely
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.vrt import WarpedVRT
@@ -65,6 +66,10 @@ class Grid:
     @property
     def profile(self) -> dict[str, object]:
         return {"crs": self.crs, "transform": self.transform, "width": self.width, "height": self.height}
+
+
+def pixel_box(window: Window) -> shapely.Polygon:
+    return shapely.box(window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height)
 
 
 class Orthomosaic:

@@ -32,15 +32,9 @@ def predict_photos(view: View, predictor: Predictor, folder: Path) -> list[dict[
             path = folder / kind / f"{name}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
             layer.save(path, compress_level=1)
-        results.append(
-            {
-                "name": name,
-                "cover": {
-                    c.name: float((labels == i).sum() / max((labels != IGNORE).sum(), 1))
-                    for i, c in enumerate(classes, 1)
-                },
-            }
-        )
+        seen = max((labels != IGNORE).sum(), 1)
+        cover = {plant.name: float((labels == number).sum() / seen) for number, plant in enumerate(classes, 1)}
+        results.append({"name": name, "cover": cover})
         if index < SHOWN:
             photo = pictures.photo(view.manifest.array(index, "pixels"), view.manifest.about.bands)
             results[-1]["picture"] = pictures.encoded(pictures.overlay(photo, labels, classes))

@@ -10,6 +10,7 @@ import numpy as np
 import pyogrio
 import pyproj
 import rasterio
+import shapely
 from PIL import Image
 
 from weedsight.field.cells import WGS84
@@ -167,9 +168,10 @@ def _weeds_picture(weed_map: WeedMap, record: MapRecord, picture: np.ndarray | N
         .round()
         .astype(int)
     )
+    colours = palette(record.classes)
     for index in weed_indices(record.classes):
         for spot in spots[names == record.classes[index - 1].name].tolist():
-            cv2.circle(picture, spot, 3 if len(spots) < 5000 else 0, palette(record.classes)[index], -1)
+            cv2.circle(picture, spot, 3 if len(spots) < 5000 else 0, colours[index], -1)
     return picture
 
 
@@ -180,7 +182,7 @@ def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
     corners = np.array([(0, 0), (width, 0), (0, height)], np.float32)
     on_map = [rasterio.Affine(*record.overview_transform) * corner for corner in corners.tolist()]
     degrees = np.array(list(pyproj.Transformer.from_crs(record.crs, WGS84, always_xy=True).itransform(on_map)))
-    in_cells = (degrees - (cells.west, cells.south)) / (cells.east_step, cells.north_step) - 0.5
+    in_cells = shapely.get_coordinates(cells.from_degrees(shapely.points(degrees))) - 0.5
     kinds = np.select([prescription.unseen, prescription.levels > 0, ~prescription.allowed], [2, 1, 3]).astype(np.uint8)
     to_cells = cv2.getAffineTransform(corners, in_cells.astype(np.float32))
     shown = cv2.warpAffine(kinds, to_cells, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)

@@ -15,7 +15,7 @@ from shapely.affinity import affine_transform
 from weedsight.errors import BadFilesError, DataError
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.imagery.bands import band_of_file
-from weedsight.imagery.orthomosaic import Orthomosaic
+from weedsight.imagery.orthomosaic import Orthomosaic, pixel_box
 from weedsight.imagery.photos import TIFF
 from weedsight.labels import vectors
 from weedsight.labels.classes import IGNORE, PlantClass
@@ -126,8 +126,6 @@ def read_field(source: Path, description: Description, cache: Path, known: list[
 def _tiles(field: Orthomosaic, area: shapely.Geometry) -> Iterator[tuple[Window, shapely.Polygon]]:
     shapely.prepare(area)
     for window in field.grid.windows(TILE):
-        tile = shapely.box(
-            window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height
-        )
+        tile = pixel_box(window)
         if min(window.width, window.height) >= 32 and area.intersects(tile):
             yield window, tile

@@ -5,10 +5,12 @@ import numpy as np
 from weedsight.errors import DataError, ModelError
 from weedsight.imagery.bands import Band, band_name
 from weedsight.inference.fitness import band_positions, familiar_light
+from weedsight.inference.views import View
 from weedsight.labels.classes import PlantClass, class_key, weed_indices
 from weedsight.models.architectures import SwnetSettings
 from weedsight.models.card import Card, Network, SavedModel
 from weedsight.sources.manifest import Manifest
+from weedsight.training.segmenting import are_pure_plots
 from weedsight.training.settings import Recipe
 
 IMAGENET = {"red": (0.485, 0.229), "green": (0.456, 0.224), "blue": (0.406, 0.225)}
@@ -54,7 +56,7 @@ def plan(manifest: Manifest, recipe: Recipe, base: SavedModel | None = None) -> 
         *manifest.table["digest"][manifest.table["split"] != "test"],
         *(base.card.learned_from if base else ()),
     }
-    return Card(
+    card = Card(
         classes=classes,
         bands=bands,
         pixel_size=about.pixel_size,
@@ -66,6 +68,7 @@ def plan(manifest: Manifest, recipe: Recipe, base: SavedModel | None = None) -> 
         data_fingerprint=manifest.fingerprint(),
         learned_from=sorted(learned),
     )
+    return card.model_copy(update={"pure_plots": are_pure_plots(View(train, card))})
 
 
 def chosen_bands(present: list[str], wanted: list[str] | None) -> list[str]:

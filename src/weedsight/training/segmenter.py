@@ -21,7 +21,7 @@ from weedsight.models.base import Segmenter
 from weedsight.models.card import Card, Network, Quality, SavedModel
 from weedsight.sources.manifest import Manifest
 from weedsight.training.planning import plan
-from weedsight.training.segmenting import Segmenting, are_pure_plots
+from weedsight.training.segmenting import Segmenting
 from weedsight.training.settings import Recipe
 from weedsight.training.trainer import Logger, Trainer
 
@@ -48,7 +48,6 @@ class Job:
 
 def train(job: Job, folder: Path, logger: Logger, must_find_weeds: bool = True) -> None:
     card = plan(job.manifest, job.recipe, job.base)
-    card = card.model_copy(update={"pure_plots": are_pure_plots(View(job.manifest.part("train"), card))})
     torch.manual_seed(job.seed)
     network = (
         networks.load(job.base, "best") if job.base else networks.build(card, "best", job.recipe.training.pretrained)

@@ -41,7 +41,7 @@ class Segmenting:
         self.card, self.val, self.recipe, self.seed, self.teacher = train.card, val, recipe, seed, teacher
         self.scales = torch.tensor([band.scale for band in self.card.bands]).view(-1, 1, 1)
         self.batch = recipe.training.batch
-        self.augmenting = augment = recipe.pure_plot_augment if are_pure_plots(train) else recipe.augment
+        self.augmenting = augment = recipe.pure_plot_augment if self.card.pure_plots else recipe.augment
         self.sampler: Crops | WholeImages
         if recipe.resize:
             self.sampler, self.steps_per_epoch = WholeImages(train, recipe.resize), len(train) / self.batch
