@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from weedsight.field.parts import SEEN, SIMPLIFY_PIXELS, Part
 from weedsight.field.survey import Flight
+from weedsight.inference.plants import simplified
 from weedsight.labels.classes import weed_indices
 from weedsight.metrics.segmentation import SMALLEST_PLANT
 
@@ -79,4 +80,4 @@ def _joined(pieces: pd.DataFrame) -> pd.DataFrame:
         "outline": shapely.union_all,
     }
     joined = pieces.groupby(connected_components(graph, directed=False)[1]).agg(rules)
-    return joined.assign(outline=shapely.simplify(joined["outline"].to_numpy(), SIMPLIFY_PIXELS))
+    return joined.assign(outline=simplified(joined["outline"].to_numpy(), SIMPLIFY_PIXELS))

@@ -14,7 +14,7 @@ from rasterio.windows import Window
 from weedsight.field.survey import Flight
 from weedsight.files import whole
 from weedsight.imagery.orthomosaic import Grid, pixel_box
-from weedsight.inference.plants import Plant, find_plants, outlines
+from weedsight.inference.plants import Plant, find_plants, outlines, simplified
 from weedsight.inference.predictor import MARGIN, TILE, Predictor
 from weedsight.models.architectures import GRID
 from weedsight.models.card import Card
@@ -115,7 +115,8 @@ def _pieces(plants: list[Plant], window: Window) -> pd.DataFrame:
     table = pd.DataFrame(plants)
     shapes = table["outline"].to_numpy()
     at_edge = (shapely.bounds(shapes) == pixel_box(window).bounds).any(1)
-    stored = shapely.simplify(shapes, np.where(at_edge, 0, SIMPLIFY_PIXELS))
+    stored = shapes.copy()
+    stored[~at_edge] = simplified(shapes[~at_edge], SIMPLIFY_PIXELS)
     return table.assign(pixels=shapely.area(shapes), at_edge=at_edge, outline=shapely.to_wkb(stored))
 
 

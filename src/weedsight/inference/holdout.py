@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from weedsight.inference.plants import find_plants
+from weedsight.inference.plants import find_plants, simplified
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
 from weedsight.metrics.segmentation import weed_plants
@@ -26,6 +26,8 @@ def holdout_table(view: View, predictor: Predictor) -> pd.DataFrame:
             rows.append((image, "labelled", int(labels[down[0], across[0]]), 1.0, points))
         for plant in find_plants(predictor, probabilities, predictor.classes(probabilities)):
             if plant.class_index in predictor.weeds:
-                rows.append((image, "found", plant.class_index, plant.confidence, plant.outline.simplify(1)))
+                rows.append((image, "found", plant.class_index, plant.confidence, plant.outline))
     table = pd.DataFrame(rows, columns=["image", "kind", "class_index", "confidence", "geometry"])
-    return table.assign(geometry=shapely.to_wkb(table["geometry"]))
+    shapes, found = table["geometry"].to_numpy(copy=True), (table["kind"] == "found").to_numpy()
+    shapes[found] = simplified(shapes[found], 1)
+    return table.assign(geometry=shapely.to_wkb(shapes))

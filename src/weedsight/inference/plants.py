@@ -10,6 +10,7 @@ import shapely
 from weedsight.inference.predictor import Predictor
 from weedsight.metrics.segmentation import among
 
+MOST_CORNERS = 5000
 FLOOR = 0.05
 """The lowest weed probability that is kept, and so the lowest threshold that a prescription can use."""
 
@@ -36,6 +37,13 @@ def find_plants(
             index = max(predictor.weeds, key=lambda species: probabilities[species][box][patch].sum())
             plants.append(Plant(index, True, weed[box][patch].max() / 255, _outline(box, patch, corner)))
     return plants
+
+
+def simplified(shapes: np.ndarray, pixels: float) -> np.ndarray:
+    """With fewer corners. A speckled patch stays as it is: keeping its many holes apart would take minutes."""
+    result, plain = shapes.copy(), shapely.get_num_coordinates(shapes) <= MOST_CORNERS
+    result[plain] = shapely.simplify(shapes[plain], pixels)
+    return result
 
 
 def outlines(mask: np.ndarray, corner: tuple[int, int]) -> list[shapely.Geometry]:
