@@ -25,7 +25,7 @@ from weedsight.models.base import with_background
 from weedsight.models.card import SavedModel
 from weedsight.sampling.splits import split
 from weedsight.sources.ingest import ingest
-from weedsight.training.planning import plan
+from weedsight.training.segmenter import plan
 from weedsight.training.segmenting import Segmenting
 from weedsight.training.trainer import Trainer
 from yardsticks import copy_weights, recipe, shared, side_by_side

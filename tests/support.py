@@ -15,6 +15,7 @@ from kedro.config import OmegaConfigLoader
 from kedro.framework.startup import bootstrap_project
 
 from weedsight import cli, settings
+from weedsight.models.card import Card
 from weedsight.parameters import Parameters
 
 ROOT = Path(__file__).parents[1]
@@ -22,6 +23,11 @@ SHARED = ROOT.parent / "shared"
 KEDRO = str(Path(sys.executable).with_name("kedro"))
 QUICK = "swnet.training.pretrained=false,swnet.crop=128,swnet.training.validations=3,swnet.training.encoder_rate=2e-3"
 TINY = f"{QUICK},swnet.training.steps=6,swnet.training.batch=2,swnet.flips=false"
+TINY_GAN = (
+    "restorer.widths=8,8,restorer.training.pretrained=false,restorer.training.steps=4,restorer.training.validations=1"
+)
+TINY_CLASSIFIER = ("network.encoder=test_resnet", "resize=32", "training.pretrained=false", "training.steps=80")
+TINY_CLASSIFIER += ("training.encoder_rate=3e-3", "training.validations=2")
 UTM = "EPSG:32632"
 UTM_GRID = rasterio.Affine(0.005, 0, 500_000, 0, -0.005, 5_500_000)
 
@@ -104,3 +110,47 @@ def write_raster(path, pixels, crs=UTM, transform=UTM_GRID, descriptions=None, *
         if descriptions:
             file.descriptions = descriptions
     return path
+
+
+def write_labelimg(path, *boxes, size=(0, 0)):
+    """Each box is (label, left, top, right, bottom), and then perhaps whether it is difficult."""
+    plants = "".join(
+        f"<object><name>{label}</name><difficult>{sum(rest)}</difficult><bndbox><xmin>{left}</xmin><ymin>{top}</ymin>"
+        f"<xmax>{right}</xmax><ymax>{bottom}</ymax></bndbox></object>"
+        for label, left, top, right, bottom, *rest in boxes
+    )
+    sides = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"<annotation><filename>old.jpg</filename>{sides}{plants}</annotation>", "utf-8")
+    return path
+
+
+def plant_picture(colour, seed):
+    pixels, rng = soil(48, 48, seed), np.random.default_rng(seed)
+    return cv2.circle(pixels, rng.integers(18, 30, 2).tolist(), int(rng.integers(12, 18)), colour, -1)
+
+
+def write_plant_folders(root, count=24):
+    """A folder per class, of discs in its colour."""
+    for kind, (name, colour) in enumerate(
+        {"poppy": (220, 40, 40), "fat hen": (40, 200, 40), "=flax": (40, 40, 220)}.items()
+    ):
+        for n in range(count):
+            write_image(
+                root / ("test" if n < 4 else "train") / name / f"{n}.png", plant_picture(colour, kind * count + n)
+            )
+    return root
+
+
+def card_of(task, architecture, **more):
+    """A card for a colour model of a weed and a crop, to which any light is familiar."""
+    light = dict.fromkeys(("brightness", "balance", "contrast"), [(0, 99)] * 3)
+    fields = {
+        "classes": [{"name": name, "role": name} for name in ("weed", "crop")],
+        "bands": [{"name": name} for name in ("red", "green", "blue")],
+        "networks": {"best": {"architecture": architecture}},
+        "familiar": {"depths": ["uint8"] * 3, **light},
+        "pixel_size": None,
+        "image_side": 256,
+    }
+    return Card(task=task, synthetic=False, data_fingerprint="", learned_from=[], **fields | more)

@@ -51,7 +51,7 @@ def test_files_pair_by_key_and_orphans_are_listed(tmp_path, cache):
     write_image(tmp_path / "test/masks/a.png", MASK * 0)
     images = ingest(tmp_path, cache)
     assert dict(zip(images.table["split"], images.stack("counts")[:, 1], strict=True)) == {"train": 31 * 31, "test": 0}
-    assert sorted(images.about.left_out.values()) == ["no image with its name", "no mask or LabelMe file"]
+    assert sorted(images.about.left_out.values()) == ["no image with its name", "no label file"]
 
 
 def test_all_bad_files_are_in_one_error(tmp_path, cache):

@@ -88,7 +88,7 @@ def test_shapes_without_area_are_counted_and_the_rest_kept(tmp_path):
 def test_labelme_as_windows_saves_it(tmp_path, encoding):
     path = write_labelme(tmp_path / "a.json", ("weed", square(0, 0, 5)))
     path.write_bytes(path.read_text().encode(encoding))
-    assert read_labelme(path).shapes[0].points[2] == (5, 5)
+    assert read_labelme(path).shapes[0].points[2].tolist() == [5, 5]
 
 
 @pytest.mark.parametrize(("value", "depth"), [(1, np.uint8), (255, np.uint8), (1, np.uint16), (65535, np.uint16)])

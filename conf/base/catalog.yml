@@ -37,6 +37,41 @@ _page: &page
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/data_report.html
   metadata: {kedro-viz: {layer: model_input}, announce: Data report}
 
+"{pipeline}.plants":
+  <<: *manifest
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/plants.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.restorer":
+  <<: *folder
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/restorer
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.restoration":
+  <<: *json
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/restoration.json
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.augmented":
+  <<: *manifest
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/augmented.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.augmented_plants":
+  <<: *manifest
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/augmented_plants.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.classifier":
+  <<: *folder
+  filepath: ${_output}/06_models/{pipeline}/${_key}/classifier
+  metadata: {kedro-viz: {layer: models}, announce: Classifier}
+
+"{pipeline}.detector":
+  <<: *folder
+  filepath: ${_output}/06_models/{pipeline}/${_key}/detector
+  metadata: {kedro-viz: {layer: models}, announce: Detector}
+
 "{pipeline}.full_model":
   <<: *folder
   filepath: ${_output}/06_models/{pipeline}/${_key}/full_model

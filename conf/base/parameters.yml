@@ -6,6 +6,7 @@ model: null       # name/version, name@alias or a model folder; null is swnet@ch
 base: null        # A model to go on learning from.
 minutes: null     # A time budget for training.
 quality: null     # best or fast; null is fast for `map` where validation allows it, else best.
+gan: null         # Add GAN copies of the training images at these scales, such as 1,2; null is as the recipe says.
 seed: 0
 pixel_size: null  # Metres, for photos whose dataset.yml does not say. For `map`: those that the model learned from.
 overrule: false   # Go on although the input is unlike anything that the model learned from.

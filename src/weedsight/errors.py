@@ -1,6 +1,8 @@
 """Faults that a user can mend. A run ends with their message, and no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class WeedsightError(Exception):
@@ -22,6 +24,32 @@ class BadFilesError(DataError):
         self.problems = sorted(set(problems))
         count = f"{len(self.problems)} problem{'s' * (len(self.problems) != 1)}"
         super().__init__("\n  ".join([f"The source has {count} to mend:", *self.problems]))
+
+
+class SkippedError(Exception):
+    """Work is given up over a bad file that is already noted."""
+
+
+class Problems:
+    """Collects bad files, so that one error can list them all."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    @contextmanager
+    def noting(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (PermissionError, FileNotFoundError) as error:
+            self.lines.append(f"{error.filename or path}: {error.strerror}")
+        except DataError as error:
+            self.lines.append(f"{path}: {error}")
+        except SkippedError:
+            pass
+
+    def check(self) -> None:
+        if self.lines:
+            raise BadFilesError(self.lines)
 
 
 class ModelError(WeedsightError):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from pathlib import Path
 
 from filelock import FileLock
 from kedro.framework.context import KedroContext
@@ -66,5 +67,9 @@ class RunHooks:
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         for name in (output for node in pipeline.nodes for output in node.outputs):
             dataset = catalog.get(name)
-            if isinstance(dataset, WholeDataset) and (title := dataset.metadata.get("announce")):
-                print(f"{title}: {dataset.path}")
+            if isinstance(dataset, WholeDataset) and "announce" in dataset.metadata and _has_content(dataset.path):
+                print(f"{dataset.metadata['announce']}: {dataset.path}")
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() or any(path.iterdir())

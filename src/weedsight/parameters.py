@@ -3,26 +3,15 @@
 from pathlib import Path
 from typing import Any, Self
 
-from omegaconf import OmegaConf
 from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError, field_validator, model_validator
 
 from weedsight.errors import ParameterError
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.models.card import Quality
+from weedsight.recipes import Ablation, Scales, UavAblation, UavRecipe, changed
 from weedsight.sampling.settings import SplitSettings
-from weedsight.schema import Schema, explain
-from weedsight.training.settings import Recipe
-
-
-class Ablation(Schema):
-    tables: dict[str, list[str]]
-    arms: dict[str, dict[str, Any]]
-
-    @model_validator(mode="after")
-    def _arms_exist(self) -> Self:
-        if unknown := {arm for arms in self.tables.values() for arm in arms} - set(self.arms):
-            raise ValueError(f"a table names {', '.join(sorted(unknown))}, which `arms` lacks")
-        return self
+from weedsight.schema import explain
+from weedsight.training.settings import Recipe, RestorerRecipe
 
 
 class Parameters(PrescriptionSettings):
@@ -37,9 +26,13 @@ class Parameters(PrescriptionSettings):
     overrule: bool
     pixel_size: float | None = Field(gt=0, le=1)
     tile_size: int = Field(ge=64, le=8192)
+    gan: Scales | None
+    restorer: RestorerRecipe
     split: SplitSettings
     swnet: Recipe
-    swnet_ablation: Ablation
+    swnet_ablation: Ablation[dict[str, Any]]
+    uav: UavRecipe
+    uav_ablation: UavAblation
 
     @field_validator("source", "test", "output", "boundary", "no_spray")
     @classmethod
@@ -64,11 +57,19 @@ class Parameters(PrescriptionSettings):
         return parameters
 
     def arm(self, name: str) -> Recipe:
-        """The recipe with an ablation arm's changes. A network of another `kind` replaces the recipe's."""
-        recipe, changes = self.swnet.model_dump() | {"light": None}, self.swnet_ablation.arms[name]
-        if "kind" in changes.get("network", {}):
-            del recipe["network"]
-        return Recipe.model_validate(OmegaConf.to_container(OmegaConf.merge(recipe, changes)))
+        return changed(self.swnet, {"light": None} | self.swnet_ablation.arms[name])
+
+    def scales(self, pipeline: str) -> list[int]:
+        """Those of the GAN's copies, for a pipeline that trains."""
+        if pipeline == "uav_ablation":
+            arms = [self.uav_ablation.arms[name] for name in self.uav_ablation.named]
+            return sorted({scale for arm in arms if not arm.bicubic for scale in arm.gan})
+        return sorted(set(self.gan if self.gan is not None else self.uav.gan * (pipeline == "uav")))
+
+    def minutes_for(self, pipeline: str, share: float = 1) -> float | None:
+        """A share of the time that the GAN leaves."""
+        trains_gan = self.scales(pipeline) and self.restorer.trains
+        return self.minutes and self.minutes * share * (1 - self.restorer.share if trains_gan else 1)
 
     @property
     def cache(self) -> Path:

@@ -9,6 +9,8 @@ from weedsight.pipelines.prescribe import pipeline as prescribe
 from weedsight.pipelines.swnet import pipeline as swnet
 from weedsight.pipelines.swnet_ablation import pipeline as swnet_ablation
 from weedsight.pipelines.tiles import pipeline as tiles
+from weedsight.pipelines.uav import pipeline as uav
+from weedsight.pipelines.uav_ablation import pipeline as uav_ablation
 
 
 def register_pipelines() -> dict[str, Pipeline]:
@@ -16,6 +18,8 @@ def register_pipelines() -> dict[str, Pipeline]:
         "__default__": swnet.create_pipeline() + mapping.create_pipeline("swnet.version") + prescribe.create_pipeline(),
         "swnet": swnet.create_pipeline(),
         "swnet_ablation": swnet_ablation.create_pipeline(),
+        "uav": uav.create_pipeline(),
+        "uav_ablation": uav_ablation.create_pipeline(),
         "evaluate": evaluate.create_pipeline(),
         "predict": predict.create_pipeline(),
         "tiles": tiles.create_pipeline(),

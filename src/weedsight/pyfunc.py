@@ -9,11 +9,17 @@ import pandas as pd
 
 from weedsight.imagery import photos
 from weedsight.imagery.bands import RGB
-from weedsight.inference import fitness
-from weedsight.inference.batch import paletted
+from weedsight.inference import batch, fitness
 from weedsight.inference.runtimes import eager_predictor
 from weedsight.metrics.segmentation import among
 from weedsight.models.card import Card, SavedModel
+
+OUTPUTS = {
+    "segment": {"classes": "binary", "weed_cover": "double", "doubts": "string"},
+    "classify": {"class": "string", "likeliest": "string", "confidence": "double", "doubts": "string"},
+    "detect": {"plants": "string", "weeds": "long", "doubts": "string"},
+}
+"""The columns of each task's answer. `classes` is a PNG file, and `plants` a JSON list of boxes."""
 
 
 def input_columns(card: Card) -> dict[str, list[str]]:
@@ -30,13 +36,22 @@ class Served:
         rows = []
         for files in model_input.to_dict("records"):
             pixels = self._pixels(files)
-            sample = pixels[::8, ::8].reshape(-1, pixels.shape[2])
-            depths = [pixels.dtype.name] * pixels.shape[2]
-            doubts = fitness.doubts(self.card, depths, np.median(sample, 0)[None], sample.std(0)[None], None)
-            classes, png = self.predictor.classes(self.predictor.probabilities(pixels)), io.BytesIO()
-            paletted(classes, self.predictor).save(png, "PNG", compress_level=1)
-            rows.append((png.getvalue(), among(classes, self.predictor.weeds).mean(), "; ".join(doubts)))
-        return pd.DataFrame(rows, columns=["classes", "weed_cover", "doubts"])
+            doubts = fitness.doubts_about(self.card, [pixels], None)
+            rows.append((*self._answer(pixels), "; ".join(doubts)))
+        return pd.DataFrame(rows, columns=list(OUTPUTS[self.card.task]))
+
+    def _answer(self, pixels: np.ndarray) -> tuple[Any, ...]:
+        predictor = self.predictor
+        if self.card.task == "classify":
+            return tuple(batch.name_table(predictor, predictor([pixels])).iloc[0, :3])
+        if self.card.task == "detect":
+            found = predictor(pixels)
+            found = found.where(found.confidence >= predictor.threshold)
+            weeds = np.isin(predictor.calls(found)[0], predictor.weeds).sum()
+            return batch.box_table(predictor, found).to_json(orient="records"), weeds
+        classes, png = predictor.classes(predictor.probabilities(pixels)), io.BytesIO()
+        batch.paletted(classes, predictor).save(png, "PNG", compress_level=1)
+        return png.getvalue(), among(classes, predictor.weeds).mean()
 
     def _pixels(self, files: dict[Any, bytes]) -> np.ndarray:
         bands: dict[str, np.ndarray] = {}

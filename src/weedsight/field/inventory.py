@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import geopandas as gpd
@@ -13,19 +14,23 @@ from scipy.sparse.csgraph import connected_components
 
 from weedsight.field.parts import SEEN, SIMPLIFY_PIXELS, Part
 from weedsight.field.survey import Flight
-from weedsight.inference.plants import simplified
+from weedsight.inference.boxes import Boxes, stitched
+from weedsight.inference.finding import Finder
+from weedsight.inference.plants import boxed_plants, simplified
+from weedsight.labels.annotation import SMALLEST_PLANT
 from weedsight.labels.classes import weed_indices
-from weedsight.metrics.segmentation import SMALLEST_PLANT
 
 PLANTS, FAINT, GROUND = "plants", "faint_weeds", "seen"
 _PARTS_AT_ONCE = 200
 
 
-def write_plants(path: Path, parts: Sequence[Part], flight: Flight, tags: Mapping[str, str]) -> pd.DataFrame:
+def write_plants(
+    path: Path, parts: Sequence[Part], flight: Flight, tags: Mapping[str, str], finder: Finder | None
+) -> pd.DataFrame:
     """Write the three layers. Returns the `pixels` and `plants` of each class index, and the pixels seen as 0."""
     classes, totals = flight.card.classes, []
     names, roles = (np.array(["", *(getattr(plant, key) or "" for plant in classes)]) for key in ("name", "role"))
-    for batch, table in enumerate(_whole_pieces(parts)):
+    for batch, table in enumerate(chain(_whole_pieces(parts), _boxed_plants(parts, finder) if finder else ())):
         index = table["class_index"].to_numpy()
         counted = ~table["faint"] & (table["pixels"] >= SMALLEST_PLANT) & (index != SEEN)
         totals.append(table.assign(plants=counted)[~table["faint"]].groupby("class_index")[["pixels", "plants"]].sum())
@@ -62,6 +67,17 @@ def _whole_pieces(parts: Sequence[Part]) -> Iterator[pd.DataFrame]:
         if start + _PARTS_AT_ONCE >= len(parts):
             batch.append(_joined(pd.concat(at_edges, ignore_index=True)))
         yield pd.concat(batch, ignore_index=True)
+
+
+def _boxed_plants(parts: Sequence[Part], finder: Finder) -> Iterator[pd.DataFrame]:
+    arrays = []
+    for part in parts:
+        with np.load(part.boxes) as file:
+            arrays.append(list(file.values()))
+    corners, scores, views = map(np.concatenate, zip(*arrays, strict=True))
+    if plants := boxed_plants(finder, stitched(Boxes(corners, scores), views)):
+        table = pd.DataFrame(plants)
+        yield table.assign(pixels=shapely.area(table["outline"]))
 
 
 def _joined(pieces: pd.DataFrame) -> pd.DataFrame:

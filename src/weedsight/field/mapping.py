@@ -22,9 +22,10 @@ from weedsight.field.survey import Flight, flight_for, survey
 from weedsight.field.weed_map import MapRecord, Stand, WeedMap, stamps
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.hardware import cores
+from weedsight.inference.finding import Finder
 from weedsight.inference.fitness import stop_unless_overruled
 from weedsight.inference.predictor import Predictor, padded
-from weedsight.inference.runtimes import fastest_runtime
+from weedsight.inference.runtimes import fastest_predictor
 from weedsight.models.card import Quality, SavedModel
 from weedsight.sources.description import describe
 from weedsight.sources.fields import field_fingerprint, open_field
@@ -58,9 +59,10 @@ class Mapper:
             core, margin = window_sizes(flight.card, grid)
             sample = padded(sample[: core + 2 * margin, : core + 2 * margin], core + 2 * margin)
             loading = time.perf_counter()
-            runtime = fastest_runtime(self.model, self.quality, self.cache, sample, grid.width * grid.height, cores())
+            predictor = fastest_predictor(
+                self.model, self.quality, self.cache, sample, grid.width * grid.height, cores()
+            )
             started += time.perf_counter() - loading  # Loading the network is start-up.
-            predictor = Predictor(runtime, flight.card, self.quality)
             weights = file_fingerprint(self.model.weights(self.quality))
             folder = self.work / fingerprint(content, weights, flight.card, grid, flight.gains, self.shift, __version__)
             tags = {"model": self.model.name, "quality": self.quality, "threshold": str(predictor.threshold)}
@@ -68,7 +70,9 @@ class Mapper:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
                 parts = self._map_parts(flight, predictor, folder)
-                stands, seen_m2 = _assemble(parts, flight, weed_map, tags)
+                stands, seen_m2 = _assemble(
+                    parts, flight, weed_map, tags, predictor if isinstance(predictor, Finder) else None
+                )
                 shutil.rmtree(folder)
         shutil.copyfile(self.model.holdout(self.quality), weed_map.holdout)
         record = MapRecord(
@@ -89,7 +93,8 @@ class Mapper:
             model_pixel_size=flight.card.pixel_size,
             overview_transform=tuple(grid.transform * rasterio.Affine.scale(overview_shrink(flight)))[:6],
             overruled=doubts,
-            runtime=runtime.name,
+            boxes=isinstance(predictor, Finder),
+            runtime=predictor.runtime.name,
             megapixels=grid.width * grid.height / 1e6,
             seconds=time.perf_counter() - started,
             seen_m2=seen_m2,
@@ -98,7 +103,7 @@ class Mapper:
         weed_map.record_file.write_text(record.model_dump_json(indent=1), encoding="utf-8")
         return record
 
-    def _map_parts(self, flight: Flight, predictor: Predictor, folder: Path) -> list[Part]:
+    def _map_parts(self, flight: Flight, predictor: Predictor | Finder, folder: Path) -> list[Part]:
         """Each thread reads, predicts and writes its own window, so the three overlap. Returns the parts seen."""
         core, _ = window_sizes(flight.card, flight.grid)
         parts = [Part(window, folder) for window in flight.grid.windows(core, self.shift % core)]
@@ -113,7 +118,7 @@ class Mapper:
 
 
 def _assemble(
-    parts: list[Part], flight: Flight, weed_map: WeedMap, tags: dict[str, str]
+    parts: list[Part], flight: Flight, weed_map: WeedMap, tags: dict[str, str], finder: Finder | None
 ) -> tuple[dict[str, Stand], float | None]:
     """Write the map's files. Returns each class's stand, and the area seen."""
     with ThreadPoolExecutor() as pool:
@@ -122,7 +127,7 @@ def _assemble(
             pool.submit(rasters.write_probability, weed_map.probability, parts, flight.grid, tags),
             pool.submit(_write_overview, weed_map.overview, parts, flight),
         ]
-        totals = write_plants(weed_map.plants, parts, flight, tags)
+        totals = write_plants(weed_map.plants, parts, flight, tags, finder)
         for job in writing:
             job.result()
     seen = totals["pixels"][SEEN]

@@ -11,10 +11,12 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 
+from weedsight.field import looks
 from weedsight.field.survey import Flight
 from weedsight.files import whole
 from weedsight.imagery.orthomosaic import Grid, pixel_box
-from weedsight.inference.plants import Plant, find_plants, outlines, simplified
+from weedsight.inference.finding import Finder
+from weedsight.inference.plants import Plant, outlines, simplified
 from weedsight.inference.predictor import MARGIN, TILE, Predictor
 from weedsight.models.architectures import GRID
 from weedsight.models.card import Card
@@ -28,9 +30,9 @@ _PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
 
 def window_sizes(card: Card, grid: Grid) -> tuple[int, int]:
     """The side of a window and the margin around it. A model that shrinks whole images gets windows of their size."""
-    if card.resize:
-        margin = min(MARGIN, card.image_side // 8)
-        return card.image_side - 2 * margin, margin
+    if card.window:
+        margin = min(MARGIN, card.window // 8)
+        return card.window - 2 * margin, margin
 
     def computed(side: int) -> int:
         return math.ceil(grid.width / side) * math.ceil(grid.height / side) * (side + 2 * MARGIN) ** 2
@@ -58,6 +60,11 @@ class Part:
         return self.path / "pieces.parquet"
 
     @property
+    def boxes(self) -> Path:
+        """A detector's boxes, and the ground that it saw."""
+        return self.path / "boxes.npz"
+
+    @property
     def thumbnail(self) -> Path:
         return self.path / "thumbnail.npy"
 
@@ -66,7 +73,7 @@ def overview_shrink(flight: Flight) -> int:
     return math.ceil(max(flight.grid.width, flight.grid.height) / OVERVIEW_SIDE)
 
 
-def map_part(part: Part, flight: Flight, predictor: Predictor) -> None:
+def map_part(part: Part, flight: Flight, predictor: Predictor | Finder) -> None:
     window, grid = part.window, flight.grid
     core, margin = window_sizes(flight.card, grid)
     wanted = Window(
@@ -85,17 +92,19 @@ def map_part(part: Part, flight: Flight, predictor: Predictor) -> None:
             (margin - start, core + margin + start - size)
             for start, size in zip((top, left), pixels.shape, strict=False)
         ]
-        pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric") if np.any(padding) else pixels
         inner = slice(margin, margin + window.height), slice(margin, margin + window.width)
-        probabilities = predictor.probabilities(pixels)[:, *inner] * seen
-        classes, corner = predictor.classes(probabilities), (window.col_off, window.row_off)
-        ground = [pixel_box(window)] if seen.all() else outlines(seen, corner)
-        plants = find_plants(predictor, probabilities, classes, corner) + [
-            Plant(SEEN, False, 1, area) for area in ground
-        ]
-        _pieces(plants, window).to_parquet(folder / part.pieces.name)
+        pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric") if np.any(padding) else pixels
+        look = looks.look(predictor, pixels, seen, window, margin)
+        if look.boxes:
+            view = np.array(pixel_box(read).bounds)
+            corners = look.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])
+            np.savez(folder / part.boxes.name, corners, look.boxes.scores, np.tile(view, (len(corners), 1)))
+        ground = [pixel_box(window)] if seen.all() else outlines(seen, (window.col_off, window.row_off))
+        _pieces(look.plants + [Plant(SEEN, False, 1.0, area) for area in ground], window).to_parquet(
+            folder / part.pieces.name
+        )
 
-        layers = np.stack([classes, cv2.LUT(predictor.weed_probability(probabilities), _PERCENT)])
+        layers = np.stack([look.classes, cv2.LUT(look.weed, _PERCENT)])
         layers |= ~seen * np.uint8(NOT_SEEN)
         layout = {
             "count": 2,

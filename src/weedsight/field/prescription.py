@@ -15,7 +15,6 @@ from weedsight.field.inventory import FAINT, GROUND, PLANTS
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.field.weed_map import MapRecord, WeedMap, stamps
 from weedsight.field.zoning import Zoning
-from weedsight.inference.plants import FLOOR
 from weedsight.labels.classes import Classes, class_key
 from weedsight.models.card import PURE_PLOTS
 from weedsight.sources.description import describe
@@ -55,9 +54,7 @@ def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription
     names = [record.classes[index - 1].name for index in targets]
     holdout = pd.read_parquet(weed_map.holdout)
     table = tradeoff.trade_off(holdout, record.model_pixel_size, targets, record.threshold, settings)
-    threshold, buffer = tradeoff.choose(table, record.threshold, settings)
-    if record.pure_plots and settings.threshold is None:  # Such validation cannot justify giving up any weed.
-        threshold = FLOOR
+    threshold, buffer = tradeoff.choose(table, record.threshold, settings, record.pure_plots)
 
     seen = gpd.read_file(weed_map.plants, layer=GROUND).to_crs(WGS84).make_valid().union_all()
     cells, allowed, unseen, warnings = lay_out(seen, record.pixel_size, settings)

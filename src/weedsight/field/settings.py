@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
 from weedsight.errors import ParameterError
-from weedsight.schema import Schema, Share
+from weedsight.schema import Listed, Schema, Share
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,12 @@ ISOXML = "isoxml"
 SAMPLE_RATE = 200.0
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 def _no_switch(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a positive number")
     return value
 
 
-Listed = BeforeValidator(_listed)
 Rate = Annotated[float, BeforeValidator(_no_switch), Field(ge=0.01, le=20_000)]
 
 

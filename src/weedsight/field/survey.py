@@ -6,7 +6,6 @@ import numpy as np
 from rasterio.windows import Window
 
 from weedsight.errors import DataError, ModelError
-from weedsight.imagery.light import measure
 from weedsight.imagery.orthomosaic import Grid, Orthomosaic
 from weedsight.inference import fitness
 from weedsight.inference.views import zoom
@@ -42,6 +41,11 @@ class Flight:
 
 def flight_for(model: SavedModel, field: Orthomosaic, description: Description, stated: float | None) -> Flight:
     """`stated` is the user's word on the pixel size that the model learned at."""
+    if model.card.task == "classify":
+        raise ModelError(
+            f"{model.name} names a plant, but cannot find one in a field. Map with uav-detector, which can have a "
+            "classifier as its second stage, or with a segmenter."
+        )
     fitness.band_positions(model, field.bands, description.synthetic)
     sides = field.grid.pixel_metres() or (description.pixel_size and (description.pixel_size,) * 2)
     card = model.card.model_copy(update={"pixel_size": model.card.pixel_size or stated})
@@ -65,15 +69,11 @@ def survey(flight: Flight) -> tuple[list[str], np.ndarray]:
         spot = spots[index]
         pixels, seen = flight.read(Window(spot.col_off, spot.row_off, min(spot.width, SPOT), min(spot.height, SPOT)))
         if seen.any():
-            found.append((seen.sum(), pixels, [measure(pixels[..., band], seen) for band in range(pixels.shape[2])]))
+            found.append((pixels, seen))
         if len(found) == ENOUGH_SPOTS:
             break
     if not found:
         raise DataError("Every pixel of the orthomosaic is marked as not seen. Check its nodata value and alpha band.")
-    median, std = (
-        np.array([[getattr(band, name) for band in light] for *_, light in found]) for name in ("median", "std")
-    )
-    depths = [band.depth for band in found[0][2]]
-    return fitness.doubts(flight.card, depths, median, std, flight.native_pixel_size), max(
-        found, key=lambda spot: spot[0]
-    )[1]
+    images, seen_parts = zip(*found, strict=True)
+    doubts = fitness.doubts_about(flight.card, images, flight.native_pixel_size, seen_parts)
+    return doubts, images[np.argmax([part.sum() for part in seen_parts])]

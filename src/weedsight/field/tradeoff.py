@@ -54,8 +54,13 @@ def trade_off(
     return table.groupby(["threshold", "buffer"], as_index=False).mean()
 
 
-def choose(table: pd.DataFrame, model_threshold: float, settings: PrescriptionSettings) -> tuple[float, float]:
-    """The threshold and buffer: the user's, else those that cover enough weeds with the least area."""
+def choose(
+    table: pd.DataFrame, model_threshold: float, settings: PrescriptionSettings, pure_plots: bool = False
+) -> tuple[float, float]:
+    """The threshold and buffer: the user's, else those that cover enough weeds with the least area.
+
+    Validation on `pure_plots` cannot justify giving up any weed.
+    """
     buffer = USUAL_BUFFER if settings.buffer is None else settings.buffer
     if settings.threshold is not None:
         return max(settings.threshold, FLOOR), buffer
@@ -64,7 +69,7 @@ def choose(table: pd.DataFrame, model_threshold: float, settings: PrescriptionSe
             raise PrescriptionError(
                 "The model's validation images hold none of the targets, so `cover` cannot be promised."
             )
-        return model_threshold, buffer
+        return FLOOR if pure_plots else model_threshold, buffer
     if settings.buffer is not None or not settings.cover:
         table = table[table["buffer"] == buffer]
     if not settings.cover:  # Unasked, no weed that the map shows is given up.
@@ -76,7 +81,7 @@ def choose(table: pd.DataFrame, model_threshold: float, settings: PrescriptionSe
             "Ask for less, allow a wider `buffer` or larger `cell`, or train on more labels."
         )
     best = enough.sort_values(["sprayed", "threshold"]).iloc[0]
-    return float(best["threshold"]), float(best["buffer"])
+    return FLOOR if pure_plots else float(best["threshold"]), float(best["buffer"])
 
 
 def _share_in_cells(box: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

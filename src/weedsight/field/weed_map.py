@@ -39,6 +39,7 @@ class MapRecord(Schema):
     model_pixel_size: float | None
     overview_transform: tuple[float, ...]
     overruled: list[str]
+    boxes: bool = False
     runtime: str
     megapixels: float
     seconds: float

@@ -59,14 +59,29 @@ def name_bands(pixels: np.ndarray, names: Sequence[str] | None) -> dict[str, np.
     return {name: pixels[..., index] for index, name in enumerate(names)}
 
 
-def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def resized(image: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:
     """An (H, W, bands) image at another width and height, averaged where it shrinks."""
     if image.shape[1::-1] == size:
         return image
-    method = cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if size[0] < image.shape[1] else enlarging
     return np.dstack(
         [cv2.resize(image[..., b : b + 4], size, interpolation=method) for b in range(0, image.shape[2], 4)]
     )
+
+
+def cut_out(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Every pixel that a box (left, top, right, bottom) touches."""
+    (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:4]).astype(int)
+    return image[top:bottom, left:right]
+
+
+def squared(image: np.ndarray, side: int, keep_shape: bool) -> np.ndarray:
+    """Stretched to a square or, to `keep_shape`, mirrored until it fills one."""
+    if not keep_shape:
+        return resized(image, (side, side))
+    height, width = (max(round(length * side / max(image.shape[:2])), 1) for length in image.shape[:2])
+    missing = [((side - length) // 2, (side - length + 1) // 2) for length in (height, width)]
+    return np.pad(resized(image, (width, height)), [*missing, (0, 0)], "symmetric")
 
 
 def aligned(band: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, float]:

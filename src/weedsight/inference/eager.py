@@ -8,28 +8,31 @@ import torch
 from torch import Tensor, nn
 
 from weedsight.hardware import autocast
-from weedsight.models.base import Segmenter, with_background
+from weedsight.models.base import Standardising
 from weedsight.models.card import Card
 
 
-class Probabilities(nn.Module):
-    """From (N, H, W, bands) pixels at the source's depth to each class's probability, background first."""
+class Answering(nn.Module):
+    """From (N, H, W, bands) pixels at the source's depth to a network's answer."""
 
     scales: Tensor
 
-    def __init__(self, network: Segmenter, card: Card) -> None:
+    def __init__(self, network: Standardising, card: Card) -> None:
         super().__init__()
         self.network = network
         self.register_buffer("scales", torch.tensor([band.scale for band in card.bands]).view(-1, 1, 1))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        logits = self.network(pixels.permute(0, 3, 1, 2).float() / self.scales).final
-        return (with_background(logits).softmax(1) * 255).round().to(torch.uint8)
+        return self.network.answer(pixels.permute(0, 3, 1, 2).float() / self.scales)
 
 
 class Eager:
-    def __init__(self, network: Segmenter, card: Card, device: torch.device, exact: bool = False) -> None:
-        self.module: nn.Module = Probabilities(network, card).to(device).eval()
+    def __init__(
+        self, network: Standardising, card: Card, device: torch.device | None = None, exact: bool = False
+    ) -> None:
+        """With no `device`, the network stays where it is."""
+        device = device or network.mean.device
+        self.module: nn.Module = Answering(network, card).to(device).eval()
         self.device, self.exact = device, exact
         self.one_at_a_time = threading.Lock()  # Else the memory would grow with the threads that read.
         self.name = f"PyTorch on {device.type}"

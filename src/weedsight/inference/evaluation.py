@@ -1,20 +1,15 @@
-"""A model's scores on labelled images, and pictures of its worst errors."""
+"""Scoring a model of any task on labelled images."""
 
-import heapq
 from typing import Any
 
-import numpy as np
-
-from weedsight.inference.predictor import Predictor
+from weedsight.errors import DataError
+from weedsight.inference.runtimes import eager_predictor
+from weedsight.inference.scoring_pixels import require_outlines
 from weedsight.inference.views import View
-from weedsight.labels.classes import IGNORE
-from weedsight.metrics.saliency import SaliencyScores
-from weedsight.metrics.segmentation import SegmentationScores, among
-from weedsight.models.card import Card
-from weedsight.reports import pictures
+from weedsight.labels.classes import SOIL, class_indices
+from weedsight.models.card import Card, SavedModel
 from weedsight.sources.manifest import Manifest
-
-WORST_SHOWN = 12
+from weedsight.sources.plants import cut_plants
 
 
 def held_out(images: Manifest, card: Card) -> Manifest:
@@ -31,25 +26,35 @@ def held_out(images: Manifest, card: Card) -> Manifest:
     return images
 
 
-def evaluate(view: View, predictor: Predictor) -> dict[str, Any]:
-    """`scores`, and the `worst` images by wrong weed pixels, each with its error map."""
-    scores, saliency = SegmentationScores(view.card.classes), SaliencyScores()
-    worst: list[tuple[int, int, dict[str, Any]]] = []
-    for index, name in enumerate(view.manifest.table["name"]):
-        labels, probabilities = view.labels(index), view.probabilities(index, predictor)
-        classes, known = predictor.classes(probabilities), labels != IGNORE
-        truth = among(labels, predictor.weeds)
-        scores.add(classes, labels, view.manifest.plants(index))
-        saliency.add(predictor.weed_probability(probabilities) * known, truth)
+def as_scored(images: Manifest, card: Card) -> Manifest:
+    """Labelled images in the form that a model is scored on: a classifier, on a picture of each plant."""
+    if card.task == "classify":
+        return cut_plants(images, soil=SOIL in class_indices(card.classes))
+    if images.kind == "tag":
+        raise DataError(f"{images.about.source} has a class for each whole image, which can score only a classifier.")
+    if card.task == "segment":
+        require_outlines(images)
+    return images
 
-        counts = scores.images[-1]
-        wrong = counts["false"] + counts["missed"]
-        if len(worst) < WORST_SHOWN or wrong > worst[0][0]:
-            photo = pictures.photo(view.manifest.array(index, "pixels"), view.manifest.about.bands)
-            errors = pictures.error_map(among(classes, predictor.weeds) & known, truth)
-            shown = {"name": name, **counts, "picture": pictures.encoded(np.hstack([photo, errors]))}
-            worst = heapq.nlargest(WORST_SHOWN, [*worst, (wrong, index, shown)])[::-1]
-    return {
-        "scores": scores.results() | saliency.results() | {"threshold": predictor.threshold},
-        "worst": [shown for *_, shown in reversed(worst)],
-    }
+
+def evaluate(view: View, predictor: Any) -> dict[str, Any]:
+    """The `task`, its `scores`, and pictures of the `worst` errors."""
+    if view.card.task == "classify":
+        from weedsight.inference.scoring_names import evaluate as score
+    elif view.card.task == "detect":
+        from weedsight.inference.scoring_boxes import evaluate as score  # type: ignore[assignment]
+    else:
+        from weedsight.inference.scoring_pixels import evaluate as score  # type: ignore[assignment]
+    return {"task": view.card.task, **score(view, predictor)}
+
+
+def on_held_out_sets(model: SavedModel, images: Manifest) -> dict[str, Any]:
+    """A new model's evaluations on `val` and on `test`, a classifier's with Grad-CAM pictures."""
+    predictor = eager_predictor(model, "best")
+    views = {"val": View(images.part("val"), model.card), "test": View(held_out(images, model.card), model.card)}
+    results = {name: evaluate(view, predictor) for name, view in views.items()}
+    if model.card.task == "classify":
+        from weedsight.inference.explaining import grad_cams
+
+        results["test"]["grad_cams"] = grad_cams(views["test"], predictor.runtime.module.network)
+    return results

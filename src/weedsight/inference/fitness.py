@@ -1,10 +1,12 @@
 """Whether a model may be trusted on an input. A confident map from the wrong input is the worst result there is."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from weedsight.errors import FlightError, ModelError
+from weedsight.imagery.light import measure
 from weedsight.models.card import Card, Familiar, Range, SavedModel
 
 BRIGHTNESS, BALANCE, CONTRAST, COARSER = 2.0, 1.3, 3.0, 2.5
@@ -71,6 +73,15 @@ def doubts(
             f"the brightness of {', '.join(odd)} against its other bands is unlike the model's; are bands swapped?"
         )
     return found
+
+
+def doubts_about(
+    card: Card, images: Sequence[np.ndarray], pixel_size: float | None, seen: Sequence[np.ndarray] = ()
+) -> list[str]:
+    """As `doubts`, from (H, W, bands) images and the pixels of each that were `seen`."""
+    light = [[measure(band, valid) for band in np.moveaxis(image, 2, 0)] for image, valid in zip_longest(images, seen)]
+    median, std = (np.array([[getattr(band, name) for band in bands] for bands in light]) for name in ("median", "std"))
+    return doubts(card, [band.depth for band in light[0]], median, std, pixel_size)
 
 
 def stop_unless_overruled(found: list[str], overrule: bool) -> None:

@@ -1,33 +1,73 @@
-"""The labelled and the found weeds of held-out images. A model keeps them, so that a prescription can be tuned."""
+"""The labelled and the found weeds of held-out images. A model keeps them, so that a prescription can be tuned.
+
+Its rows are of `kind` image (its extent), labelled (points spread over a weed) and found, as WKB in pixels.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from weedsight.inference.plants import find_plants, simplified
+from weedsight.inference.boxes import Boxes
+from weedsight.inference.finding import Finder
+from weedsight.inference.plants import Plant, boxed_plants, find_plants, simplified
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
 from weedsight.metrics.segmentation import weed_plants
 
 POINTS_PER_WEED = 40
+Row = tuple[int, str, int, float, shapely.Geometry]
 
 
 def holdout_table(view: View, predictor: Predictor) -> pd.DataFrame:
-    """Rows of `kind` image (its extent), labelled (points spread over a weed) and found, as WKB in pixels."""
-    rows, rng = [], np.random.default_rng(0)
+    rows: list[Row] = []
+    rng = np.random.default_rng(0)
     for image in range(len(view)):
         labels, probabilities = view.labels(image), view.probabilities(image, predictor)
-        height, width = labels.shape
-        rows.append((image, "image", 0, 1.0, shapely.box(0, 0, width, height)))
         pixels, numbers = weed_plants(labels, view.manifest.plants(image), predictor.weeds)
+        weeds = []
         for members in pd.Series(numbers).groupby(numbers).indices.values():
-            down, across = np.divmod(rng.permutation(pixels[members])[:POINTS_PER_WEED], width)
-            points = shapely.multipoints(np.c_[across, down] + 0.5)
-            rows.append((image, "labelled", int(labels[down[0], across[0]]), 1.0, points))
-        for plant in find_plants(predictor, probabilities, predictor.classes(probabilities)):
-            if plant.class_index in predictor.weeds:
-                rows.append((image, "found", plant.class_index, plant.confidence, plant.outline))
+            down, across = np.divmod(rng.permutation(pixels[members])[:POINTS_PER_WEED], labels.shape[1])
+            weeds.append((int(labels[down[0], across[0]]), np.c_[across, down] + 0.5))
+        found = find_plants(predictor, probabilities, predictor.classes(probabilities))
+        rows += _rows(view, image, weeds, found, predictor.weeds)
+    return _table(rows)
+
+
+def holdout_of_boxes(
+    view: View, labelled: Sequence[np.ndarray], found: Sequence[Boxes], finder: Finder
+) -> pd.DataFrame:
+    rows: list[Row] = []
+    rng = np.random.default_rng(0)
+    for image, (boxes, called) in enumerate(zip(labelled, found, strict=True)):
+        weeds = [
+            (int(box[4]), rng.uniform(box[:2], box[2:4], (POINTS_PER_WEED, 2)))
+            for box in boxes
+            if box[4] in finder.weeds and not box[5]
+        ]
+        rows += _rows(view, image, weeds, boxed_plants(finder, called), finder.weeds)
+    return _table(rows)
+
+
+def empty_holdout() -> pd.DataFrame:
+    """For a model that was validated on single plants, and not on ground."""
+    return _table([])
+
+
+def _rows(
+    view: View, image: int, labelled: Iterable[tuple[int, np.ndarray]], found: Iterable[Plant], weeds: list[int]
+) -> Iterator[Row]:
+    yield image, "image", 0, 1.0, shapely.box(0, 0, *view.manifest.table[["width", "height"]].iloc[image])
+    for index, points in labelled:
+        yield image, "labelled", index, 1.0, shapely.multipoints(points)
+    for plant in found:
+        if plant.class_index in weeds:
+            yield image, "found", plant.class_index, plant.confidence, plant.outline
+
+
+def _table(rows: list[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["image", "kind", "class_index", "confidence", "geometry"])
-    shapes, found = table["geometry"].to_numpy(copy=True), (table["kind"] == "found").to_numpy()
+    shapes, found = table["geometry"].to_numpy(copy=True), (table["kind"] == "found").to_numpy(bool)
     shapes[found] = simplified(shapes[found], 1)
     return table.assign(geometry=shapely.to_wkb(shapes))

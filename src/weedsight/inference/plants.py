@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 import shapely
 
+from weedsight.inference.boxes import Boxes
+from weedsight.inference.finding import Finder
 from weedsight.inference.predictor import Predictor
 from weedsight.metrics.segmentation import among
 
@@ -36,6 +38,20 @@ def find_plants(
         if not among(classes[box], predictor.weeds)[patch].any():
             index = max(predictor.weeds, key=lambda species: probabilities[species][box][patch].sum())
             plants.append(Plant(index, True, weed[box][patch].max() / 255, _outline(box, patch, corner)))
+    return plants
+
+
+def boxed_plants(finder: Finder, found: Boxes) -> list[Plant]:
+    """A box that is too faint to count, or is called crop, may still be a faint weed."""
+    (called, weed), plants = finder.calls(found), []
+    likeliest = (
+        np.take(finder.weeds, found.scores[:, np.subtract(finder.weeds, 1)].argmax(1)) if finder.weeds else called
+    )
+    for row, (box, confidence) in enumerate(zip(shapely.box(*found.corners.T), found.confidence.tolist(), strict=True)):
+        if sure := confidence >= finder.threshold:
+            plants.append(Plant(int(called[row]), False, min(confidence, 1.0), box))
+        if weed[row] >= FLOOR and not (sure and called[row] in finder.weeds):
+            plants.append(Plant(int(likeliest[row]), True, float(weed[row]), box))
     return plants
 
 

@@ -1,4 +1,4 @@
-"""The one predictor: class probabilities and classes for an image of any size."""
+"""Running a segmenter: class probabilities and classes for an image of any size."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class Runtime(Protocol):
     name: str
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """From (N, H, W, bands) pixels to (N, classes + 1, H, W) probabilities in 8 bits."""
+        """From (N, H, W, bands) pixels to what the network's `answer` gives."""
 
 
 class Predictor:
@@ -38,8 +38,8 @@ class Predictor:
             small = self._run(resized(image, (self.card.resize,) * 2))
             return np.stack([cv2.resize(layer, (width, height)) for layer in small])
         result = np.empty((len(self.card.classes) + 1, height, width), np.uint8)
-        for spans in product(_spans(height, tile, shift), _spans(width, tile, shift)):
-            seen, kept, inner = zip(*spans, strict=True)
+        for both in product(spans(height, tile, shift), spans(width, tile, shift)):
+            seen, kept, inner = zip(*both, strict=True)
             result[:, *kept] = self._run(padded(image[seen]))[:, *inner]
         return result
 
@@ -81,7 +81,7 @@ def likeliest(probabilities: np.ndarray, indices: list[int]) -> np.ndarray:
     return best
 
 
-def _spans(length: int, tile: int, shift: int) -> Iterator[tuple[slice, slice, slice]]:
+def spans(length: int, tile: int, shift: int = 0) -> Iterator[tuple[slice, slice, slice]]:
     """Along one axis: what each tile sees, what is kept of it, and where that lies in the tile."""
     count = 1 if length <= tile and not shift else math.ceil((length + shift) / (tile - 2 * MARGIN))
     step = math.ceil((length + shift) / count / GRID) * GRID

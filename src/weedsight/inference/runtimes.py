@@ -5,6 +5,7 @@ import platform
 import shutil
 import threading
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
@@ -19,8 +20,10 @@ from weedsight.errors import ModelError
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.hardware import best_device
 from weedsight.imagery.photos import resized
+from weedsight.inference.finding import Finder
+from weedsight.inference.naming import BATCH, Namer
 from weedsight.inference.predictor import TILE, Predictor, Runtime, padded
-from weedsight.models.card import Quality, SavedModel
+from weedsight.models.card import Card, Quality, SavedModel, TaskName
 
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
@@ -49,17 +52,40 @@ class OpenVino:
         return self._core.compile_model(steps.build(), "CPU", {"NUM_STREAMS": str(self._streams)})
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        if getattr(self._local, "kind", None) != (kind := (pixels.shape, pixels.dtype.name)):
-            with self._lock:
-                self._local.request, self._local.kind = self._compiled(*kind).create_infer_request(), kind
-        return self._local.request.infer(np.require(pixels, requirements=["C", "W"]), share_inputs=True)[0]
+        if not hasattr(self._local, "request"):
+            self._local.request = lru_cache(4)(self._request)
+        request = self._local.request(pixels.shape, pixels.dtype.name)
+        return request.infer(np.require(pixels, requirements=["C", "W"]), share_inputs=True)[0]
+
+    def _request(self, shape: tuple[int, ...], depth: str) -> Any:
+        with self._lock:
+            return self._compiled(shape, depth).create_infer_request()
 
 
-def eager_predictor(model: SavedModel, quality: Quality) -> Predictor:
+def predictor_of(model: SavedModel, quality: Quality, runtime_of: Callable[[SavedModel], Runtime]) -> Any:
+    """A `Predictor` for a segmenter, a `Namer` for a classifier, a `Finder` for a detector."""
+    card = model.card
+    if card.task == "segment":
+        return Predictor(runtime_of(model), card, quality)
+    if card.task == "classify":
+        return Namer(runtime_of(model), card)
+    if not card.second_stage:
+        return Finder(runtime_of(model), card)
+    second = SavedModel.open(model.second_stage_folder)
+    return Finder(runtime_of(model), card, Namer(runtime_of(second), second.card, flips=False))
+
+
+def eager_predictor(model: SavedModel, quality: Quality) -> Any:
     from weedsight.inference.eager import Eager
     from weedsight.models.networks import load
 
-    return Predictor(Eager(load(model, quality), model.card, best_device()), model.card, quality)
+    return predictor_of(model, quality, lambda part: Eager(load(part, quality), part.card, best_device()))
+
+
+def fastest_predictor(
+    model: SavedModel, quality: Quality, cache: Path, sample: np.ndarray, pixels: float, streams: int = 1
+) -> Any:
+    return predictor_of(model, quality, lambda part: fastest_runtime(part, quality, cache, sample, pixels, streams))
 
 
 def fastest_runtime(
@@ -83,41 +109,57 @@ def fastest_runtime(
 
     device, network = best_device(), load(model, quality)
     exact, eager = Eager(network, model.card, device, exact=True), Eager(network, model.card, device)
-    probe = (resized(sample, (model.card.resize,) * 2) if model.card.resize else padded(sample[:TILE, :TILE]))[None]
+    probe, task = probe_of(model.card, sample), model.card.task
     if device.type != "cpu":
         candidates = [eager.compiled(), eager] if pixels >= COMPILE_FROM else [eager]
-        return next((runtime for runtime in candidates if _agree(runtime, exact, probe)), exact)
+        return next((runtime for runtime in candidates if _agree(runtime, exact, probe, task)), exact)
     cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=cache) as scratch:
         trial = Path(scratch, "converted", converted.name)
-        _convert(exact.module, probe, trial)
-        if not _agree(OpenVino(trial), exact, probe):
+        _convert(exact.module, probe, bool(model.card.resize), trial)
+        if not _agree(OpenVino(trial), exact, probe, task):
             return exact
         with suppress(OSError):  # Another run was first.
             trial.parent.rename(converted.parent)
     return OpenVino(converted, streams)
 
 
-def _convert(module: Any, probe: np.ndarray, path: Path) -> None:
+def probe_of(card: Card, sample: np.ndarray) -> np.ndarray:
+    """A batch that the network takes."""
+    image = resized(sample, (card.resize,) * 2) if card.resize else padded(sample[:TILE, :TILE])
+    return np.stack([np.rot90(image, turns) for turns in range(BATCH if card.task == "classify" else 1)])
+
+
+def _convert(module: Any, probe: np.ndarray, one_size: bool, path: Path) -> None:
     import openvino
     import torch
 
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        converted = openvino.convert_model(
-            module, example_input=torch.tensor(probe).float(), input=[-1, -1, -1, probe.shape[3]]
-        )
+        shape = list(probe.shape) if one_size else [-1, -1, -1, probe.shape[3]]
+        converted = openvino.convert_model(module, example_input=torch.tensor(probe).float(), input=shape)
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 
-def _agree(runtime: Runtime, exact: Runtime, probe: np.ndarray) -> bool:
-    """Plants are judged on their own too, since soil is most of an image and easy to agree on."""
+def _agree(runtime: Runtime, exact: Runtime, probe: np.ndarray, task: TaskName) -> bool:
     try:
-        ours, theirs = runtime(probe)[0], exact(probe)[0]
+        ours, theirs = runtime(probe), exact(probe)
     except RuntimeError as error:
         log.warning("%s does not run here (%s), and is not used.", runtime.name, str(error).splitlines()[0])
         return False
-    difference, plants = np.abs(ours.astype(np.int16) - theirs).max(0) / 255, np.minimum(ours[0], theirs[0]) < 128
-    worst = max(difference.mean(), difference[plants].mean() if plants.any() else 0)
-    if worst > MOST_MEAN_ERROR:
-        log.warning("%s differs from the network by %.3f in probability, and is not used.", runtime.name, worst)
-    return bool(worst <= MOST_MEAN_ERROR)
+    if (error_size := disagreement(ours, theirs, task)) > MOST_MEAN_ERROR:
+        log.warning("%s differs from the network by %.3f, and is not used.", runtime.name, error_size)
+    return bool(error_size <= MOST_MEAN_ERROR)
+
+
+def disagreement(ours: np.ndarray, theirs: np.ndarray, task: TaskName) -> float:
+    """The mean difference in probability, or in a box's sides. Plants count on their own too: soil is easy."""
+    if task == "classify":
+        return float(np.abs(ours - theirs).max(1).mean())
+    if task == "detect":
+        sides = np.tile(theirs[..., 2:4] - theirs[..., :2], 2).clip(min=8)
+        difference = (np.abs(ours - theirs) / np.dstack([sides, np.ones_like(theirs[..., 4:])])).max(2)
+        plants = theirs[..., 4:].sum(2) > 0.25
+    else:
+        difference = np.abs(ours.astype(np.int16) - theirs).max(1) / 255
+        plants = np.minimum(ours[:, 0], theirs[:, 0]) < 128
+    return float(max(difference.mean(), difference[plants].mean() if plants.any() else 0))

@@ -1,7 +1,9 @@
 """A source's images as one model needs them: its bands, its units, its pixel size and its classes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,8 +11,10 @@ import numpy as np
 from weedsight.errors import DataError
 from weedsight.imagery.photos import resized
 from weedsight.inference import fitness
+from weedsight.inference.boxes import Boxes
+from weedsight.inference.finding import Finder
 from weedsight.inference.predictor import Predictor
-from weedsight.inference.runtimes import fastest_runtime
+from weedsight.inference.runtimes import fastest_predictor
 from weedsight.labels.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key, weed_indices
 from weedsight.models.card import Card, Quality, SavedModel
 from weedsight.sources.manifest import Manifest
@@ -66,8 +70,20 @@ class View:
         return pixels if (self.gains == 1).all() else pixels * self.gains
 
     def labels(self, index: int) -> np.ndarray:
-        labels = self.manifest.array(index, "labels")
+        labels = self.manifest.labels(index)
         return labels if self.same_classes else cv2.LUT(labels, self.table)
+
+    def all_pixels(self) -> Iterator[np.ndarray]:
+        return map(self.pixels, range(len(self)))
+
+    def tags(self) -> np.ndarray:
+        """The class index of each picture of one plant."""
+        return self.counts().argmax(1) if len(self) else np.empty(0, int)
+
+    def boxes(self, index: int) -> np.ndarray:
+        rows = self.manifest.boxes(index)
+        rows[:, 4] = self.table[rows[:, 4].astype(int)]
+        return rows[rows[:, 4] != BACKGROUND]
 
     def counts(self) -> np.ndarray:
         """Each image's pixels in each of the model's classes."""
@@ -76,19 +92,27 @@ class View:
 
     def probabilities(self, index: int, predictor: Predictor) -> np.ndarray:
         """Predicted at the model's pixel size, and returned at the image's."""
+        if self.card.resize:
+            return predictor.probabilities(self.pixels(index))
+        pixels, size = self._zoomed(index)
+        layers = predictor.probabilities(pixels)
+        return layers if pixels.shape[1::-1] == size else np.stack([cv2.resize(layer, size) for layer in layers])
+
+    def found(self, index: int, finder: Finder) -> Boxes:
+        """Found at the model's pixel size, and returned at the image's."""
+        pixels, size = self._zoomed(index)
+        corners, scores = finder(pixels)
+        return Boxes(corners * np.tile(np.divide(size, pixels.shape[1::-1]), 2), scores)
+
+    def _zoomed(self, index: int) -> tuple[np.ndarray, tuple[int, int]]:
         pixels, factor = self.pixels(index), zoom(self.card, self.manifest.table["pixel_size"].iat[index])
-        if factor == 1 or self.card.resize:
-            return predictor.probabilities(pixels)
         height, width = pixels.shape[:2]
-        layers = predictor.probabilities(
-            resized(pixels, (max(round(width * factor), 1), max(round(height * factor), 1)))
-        )
-        return np.stack([cv2.resize(layer, (width, height)) for layer in layers])
+        return resized(pixels, (max(round(width * factor), 1), max(round(height * factor), 1))), (width, height)
 
 
 def applied(
     model: SavedModel, quality: Quality, images: Manifest, cache: Path, overrule: bool
-) -> tuple[View, Predictor, list[str]]:
+) -> tuple[View, Any, list[str]]:
     """Check that a model suits some images, and make it ready for them. Also returns the doubts that were overruled."""
     about, card = images.about, model.card
     positions, gains = (
@@ -99,4 +123,4 @@ def applied(
     doubts = fitness.doubts(card, [about.depths[at] for at in positions], median, std, about.pixel_size)
     fitness.stop_unless_overruled(doubts, overrule)
     view, pixels = View(images, card, gains), (images.table["width"] * images.table["height"]).sum()
-    return view, Predictor(fastest_runtime(model, quality, cache, view.pixels(0), pixels), card, quality), doubts
+    return view, fastest_predictor(model, quality, cache, view.pixels(0), pixels), doubts

@@ -1,5 +1,6 @@
 """What is known about one image, whichever format it was labelled in."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -7,6 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from weedsight.labels.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key
+
+SMALLEST_PLANT = 16
+"""Where a mask does not tell plants apart, a smaller patch of pixels is a speck and no plant."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Shape:
     """An area in pixel coordinates.
 
     `points` is a polygon's outline, the ordered corners of a box or of a circle's square, or a bitmap's corner.
-    Shapes of one label with the same `plant` are parts of one plant.
+    Shapes of one label with the same `plant` are parts of one plant. A `difficult` one is neither taught nor scored.
     """
 
     label: str
@@ -31,6 +35,12 @@ class Shape:
     holes: tuple[np.ndarray, ...] = ()
     bitmap: np.ndarray | None = None
     plant: int | str | None = None
+    difficult: bool = False
+
+    @property
+    def corners(self) -> np.ndarray:
+        """Points whose extremes are those of the shape."""
+        return self.points if self.bitmap is None else self.points + [(0, 0), self.bitmap.shape[::-1]]
 
     def draw(self, canvas: Image.Image, value: int) -> None:
         """Paint the pixels that LabelMe shows for this shape."""
@@ -57,6 +67,24 @@ class Annotation:
     place: Place | None = None
     skipped: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def kind(self) -> Literal["areas", "boxes", "tag"]:
+        """How much the labels say: where a plant's pixels are, only its box, or only what the whole image shows."""
+        if self.shapes:
+            return "boxes" if all(shape.kind == "box" for shape in self.shapes) else "areas"
+        return "tag" if self.tags else "areas"
+
+    def boxes(self, classes: Classes) -> np.ndarray:
+        """A row for each drawn plant, within the image: left, top, right, bottom, class index, whether difficult."""
+        indices, parts = class_indices(classes), defaultdict(list)
+        for position, shape in enumerate(self.shapes):
+            index = indices[class_key(shape.label)]
+            if index not in (BACKGROUND, IGNORE):
+                parts[index, shape.difficult, (position,) if shape.plant is None else shape.plant].append(shape.corners)
+        spans = ((np.concatenate(corners).clip(0, self.size), key[:2]) for key, corners in parts.items())
+        rows = np.array([(*points.min(0), *points.max(0), *key) for points, key in spans], np.float32).reshape(-1, 6)
+        return rows[(rows[:, 2:4] > rows[:, :2]).all(1)]
+
     def paint(self, classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
         """Each pixel's class index and, where shapes tell plants apart, its plant number from 1."""
         labels = np.zeros(self.size[::-1], np.uint8) if self.mask is None else self.mask
@@ -66,7 +94,7 @@ class Annotation:
         numbers: dict[object, int] = {}
         class_of = {0: BACKGROUND}
         for position, shape in enumerate(self.shapes):
-            index = indices[class_key(shape.label)]
+            index = IGNORE if shape.difficult else indices[class_key(shape.label)]
             number = numbers.setdefault(position if shape.plant is None else (index, shape.plant), len(numbers) + 1)
             class_of[number] = index
             shape.draw(canvas, number)

@@ -9,6 +9,8 @@ from pydantic import Field
 from weedsight.schema import Schema
 
 BACKGROUND, IGNORE = 0, 255
+SOIL = "soil"
+"""What a classifier calls the background."""
 Channel = Annotated[int, Field(ge=0, le=255)]
 Colour = tuple[Channel, Channel, Channel]
 Role = Literal["weed", "crop"]
@@ -28,8 +30,11 @@ _WEED_COLOURS, _OTHER_COLOURS = list(COLOUR_NAMES)[:6], list(COLOUR_NAMES)[6:]
 
 
 class PlantClass(Schema):
+    """`includes` are other labels that count as this class, such as the species of a group."""
+
     name: str
     role: Role | None = None
+    includes: tuple[str, ...] = ()
 
 
 Classes = Sequence[PlantClass]
@@ -42,7 +47,7 @@ def class_key(label: str) -> str:
 
 
 def class_indices(classes: Classes) -> dict[str, int]:
-    named = {class_key(plant.name): index for index, plant in enumerate(classes, 1)}
+    named = {class_key(name): index for index, plant in enumerate(classes, 1) for name in (plant.name, *plant.includes)}
     return {"_background_": BACKGROUND, "background": BACKGROUND, "__ignore__": IGNORE, **named}
 
 

@@ -1,6 +1,6 @@
 """Masks that are binary, hold class indices or hold colours."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import cv2
@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from scipy.optimize import nnls
 
 from weedsight.errors import DataError
-from weedsight.labels.annotation import Annotation
+from weedsight.labels.annotation import SMALLEST_PLANT, Annotation
 from weedsight.labels.classes import BACKGROUND, IGNORE, Colour
 
 _UNKNOWN = 254
@@ -42,6 +42,17 @@ def read_mask(
     if grey and not any(len(set(colour)) == 1 for colour in colours):
         return Annotation(image.size, _from_values(pixels[..., 1], values, lossy, indexed))
     return Annotation(image.size, _from_colours(pixels, colours, lossy))
+
+
+def patch_boxes(labels: np.ndarray, indices: Iterable[int]) -> np.ndarray:
+    """The boxes of a mask's connected patches, as `Annotation.boxes` gives them."""
+    rows = [
+        (left, top, left + width, top + height, index, False)
+        for index in indices
+        for left, top, width, height, area in cv2.connectedComponentsWithStats((labels == index).view(np.uint8))[2][1:]
+        if area >= SMALLEST_PLANT
+    ]
+    return np.array(rows, np.float32).reshape(-1, 6)
 
 
 def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool, indexed: bool) -> np.ndarray:

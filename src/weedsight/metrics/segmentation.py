@@ -5,12 +5,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from weedsight.labels.annotation import SMALLEST_PLANT
 from weedsight.labels.classes import Classes, weed_indices
 
 FOUND_SHARE = 0.25
 """A weed plant is found when this share of its pixels is called weed."""
-SMALLEST_PLANT = 16
-"""Where a mask does not tell plants apart, a smaller patch of pixels is a speck and no plant."""
 THRESHOLD_SLACK = 0.995
 _RESAMPLES = 2000
 

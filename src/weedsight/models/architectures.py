@@ -36,4 +36,34 @@ class BaselineSettings(Schema):
     encoder: str
 
 
-Architecture = Annotated[SwnetSettings | BaselineSettings, Field(discriminator="kind")]
+class TimmSettings(Schema):
+    """Any classifier of timm."""
+
+    kind: Literal["timm"]
+    encoder: str
+    encoder_options: dict[str, Any] = {}
+
+
+class PyramidSettings(Schema):
+    kind: Literal["pyramid"]
+    encoder: str
+    width: PositiveInt = 64
+
+
+class DetrSettings(Schema):
+    """`encoder`, `queries` and `options` (for transformers' DetrConfig) must describe the `checkpoint`."""
+
+    kind: Literal["detr"]
+    checkpoint: str = "facebook/detr-resnet-50"
+    encoder: str = "resnet50"
+    queries: PositiveInt = 100
+    options: dict[str, int] = {}
+
+
+Segmenters = SwnetSettings | BaselineSettings
+Classifiers = TimmSettings
+Detectors = PyramidSettings | DetrSettings
+AnySegmenter = Annotated[Segmenters, Field(discriminator="kind")]
+AnyClassifier = Annotated[Classifiers, Field(discriminator="kind")]
+AnyDetector = Annotated[Detectors, Field(discriminator="kind")]
+Architecture = Annotated[Segmenters | Classifiers | Detectors, Field(discriminator="kind")]

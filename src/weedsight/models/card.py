@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -13,8 +13,9 @@ from weedsight.labels.classes import PlantClass
 from weedsight.models.architectures import Architecture
 from weedsight.schema import Schema, explain
 
-FORMAT = 1
+FORMAT = 2
 Quality = Literal["best", "fast"]
+TaskName = Literal["segment", "classify", "detect"]
 Range = tuple[float, float]
 PURE_PLOTS = (
     "The model learned from plots of only crop or only weeds. In mixed stands it misses many more weeds than "
@@ -23,10 +24,15 @@ PURE_PLOTS = (
 
 
 class Network(Schema):
-    """One of a model's networks, with what validation chose for it and found."""
+    """One of a model's networks, with what validation chose for it and found.
+
+    `threshold` is the least probability of a weed, the least confidence of a box, or the most strangeness of a known
+    plant. A detector looks at an image at each of the `shrinks`.
+    """
 
     architecture: Architecture
     flips: bool = False
+    shrinks: tuple[int, ...] = (1,)
     threshold: float = 0.5
     validation: dict[str, float] = {}
 
@@ -42,12 +48,14 @@ class Familiar(Schema):
 
 class Card(Schema):
     format: int = FORMAT
-    task: Literal["segment"] = "segment"
+    task: TaskName = "segment"
     classes: list[PlantClass]
     bands: list[Band]
     pixel_size: float | None
     image_side: int
     resize: int | None = None
+    keep_shape: bool = False
+    second_stage: bool = False
     networks: dict[Quality, Network]
     fast_finds_as_well: bool = False
     pure_plots: bool = False
@@ -59,6 +67,15 @@ class Card(Schema):
     @property
     def band_names(self) -> list[str]:
         return [band.name for band in self.bands]
+
+    @property
+    def window(self) -> int | None:
+        """The side of the ground that is shrunk to `resize`, for a model that sees its images whole."""
+        return self.image_side if self.resize and self.task != "classify" else None
+
+    def with_network(self, quality: Quality, **chosen: Any) -> "Card":
+        changed = self.networks[quality].model_copy(update=chosen)
+        return self.model_copy(update={"networks": self.networks | {quality: changed}})
 
     def write(self, folder: Path) -> None:
         (folder / "card.json").write_text(self.model_dump_json(indent=1), encoding="utf-8")
@@ -83,6 +100,11 @@ class SavedModel:
             raise ModelError(f"The card of {folder} is damaged: {explain(error)}") from error
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ModelError(f"{folder} is no model folder: its card.json is missing or damaged.") from error
+
+    @property
+    def second_stage_folder(self) -> Path:
+        """A detector's classifier, if its card says that it has one."""
+        return self.folder / "classifier"
 
     def weights(self, quality: Quality) -> Path:
         return self.folder / f"{quality}.safetensors"

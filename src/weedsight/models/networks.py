@@ -2,34 +2,60 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import nn
 
 from weedsight.errors import ModelError
-from weedsight.models.base import Segmenter
+from weedsight.models.base import Standardising
 from weedsight.models.baseline import Baseline
 from weedsight.models.card import Card, Quality, SavedModel
+from weedsight.models.detr import Detr
+from weedsight.models.pyramid import Pyramid
 from weedsight.models.swnet import Swnet
+from weedsight.models.timm_classifier import TimmClassifier
 
-NETWORKS: dict[str, Callable[..., Segmenter]] = {"swnet": Swnet, "baseline": Baseline}
+NETWORKS: dict[str, Callable[..., Standardising]] = {
+    "swnet": Swnet,
+    "baseline": Baseline,
+    "timm": TimmClassifier,
+    "pyramid": Pyramid,
+    "detr": Detr,
+}
 
 
-def build(card: Card, quality: Quality, pretrained: bool = False) -> Segmenter:
+def build(card: Card, quality: Quality, pretrained: bool = False) -> Any:
     settings = card.networks[quality].architecture
     network = NETWORKS[settings.kind](settings, card.bands, len(card.classes), pretrained)
     return network.to(memory_format=torch.channels_last)
 
 
-def save(network: Segmenter, path: Path) -> None:
+def save(network: nn.Module, path: Path) -> None:
     save_file({name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}, path)
 
 
-def load(model: SavedModel, quality: Quality) -> Segmenter:
+def load(model: SavedModel, quality: Quality) -> Any:
     network = build(model.card, quality)
     try:
         network.load_state_dict(load_file(model.weights(quality)))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise ModelError(f"{model.weights(quality)} is missing, damaged or from another model.") from error
     return network.eval()
+
+
+def grown(base: SavedModel, card: Card) -> Any:
+    """A model's full network, for a card that lists its classes first and may add more."""
+    old, network = len(base.card.classes), build(card, "best")
+    state, added = network.state_dict(), len(card.classes) - old
+    for name, learned in load(base, "best").state_dict().items():
+        if learned.shape == state[name].shape:
+            state[name].copy_(learned)
+            continue
+        # A head has rows for each class in turn, and then perhaps some for edges or for "no plant".
+        rows = (len(state[name]) - len(learned)) // added
+        state[name][: old * rows] = learned[: old * rows]
+        state[name][(old + added) * rows :] = learned[old * rows :]
+    return network

@@ -7,25 +7,15 @@ restores the resolution, and predicted edges sharpen the mask. `SwnetSettings` h
 from collections.abc import Sequence
 from itertools import cycle, islice, pairwise
 
-import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from weedsight.imagery.bands import Band
 from weedsight.models.architectures import SwnetSettings
-from weedsight.models.base import Logits, Segmenter, fetching_weights
+from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge, feature_encoder
 
 STRIDES = (4, 8, 16, 32)
-
-
-def enlarge(x: Tensor, factor: int) -> Tensor:
-    return F.interpolate(x, scale_factor=factor, mode="bilinear") if factor > 1 else x
-
-
-def conv_bn_relu(channels: int, width: int, kernel: int = 3, bias: bool = False) -> nn.Sequential:
-    conv = nn.Conv2d(channels, width, kernel, padding=kernel // 2, bias=bias)
-    return nn.Sequential(conv, nn.BatchNorm2d(width), nn.ReLU(inplace=True))
 
 
 class Residual(nn.Sequential):
@@ -123,8 +113,9 @@ class Swnet(Segmenter):
         super().__init__(bands)
         self.settings, widths = settings, settings.widths
         self.streams = stream_bands([band.name for band in bands], settings)
-        with fetching_weights(settings.encoder):
-            self.encoder, channels = build_encoder(settings, len(self.streams[0]), pretrained)
+        strides = (2,) * bool(settings.detail) + STRIDES[: len(widths)]
+        options = {"in_chans": len(self.streams[0]), **settings.encoder_options}
+        self.encoder, channels = feature_encoder(settings.encoder, strides, pretrained, **options)
         stem = channels.pop(0) if len(channels) > len(widths) else 0
 
         cells = [2**level if settings.gates == "local" else None for level in reversed(range(len(widths)))]
@@ -175,14 +166,3 @@ def stream_bands(names: list[str], settings: SwnetSettings) -> list[list[int]]:
         nir = names.index("nir")
         streams = [[band for band in streams[0] if settings.nir_in_visible or band != nir], [nir]]
     return [list(islice(cycle(stream), max(len(streams[0]), 3))) for stream in streams]
-
-
-def build_encoder(settings: SwnetSettings, channels: int, pretrained: bool) -> tuple[nn.Module, list[int]]:
-    """A timm encoder cut to the scales that the decoder reads, and their widths."""
-    options = {"features_only": True, "in_chans": channels, **settings.encoder_options}
-    with torch.device("meta"):
-        offered = timm.create_model(settings.encoder, **options).feature_info.reduction()  # type: ignore[union-attr,operator]
-    wanted = (2,) * bool(settings.detail and 2 in offered) + STRIDES[: len(settings.widths)]
-    indices = [offered.index(stride) for stride in wanted]
-    encoder = timm.create_model(settings.encoder, pretrained, out_indices=indices, **options)
-    return encoder, encoder.feature_info.channels()  # type: ignore[union-attr,operator]

@@ -27,7 +27,7 @@ def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
     from weedsight import pyfunc
 
     name = SAMPLE_PREFIX * model.card.synthetic + name
-    outputs = [ColSpec("binary", "classes"), ColSpec("double", "weed_cover"), ColSpec("string", "doubts")]
+    outputs = [ColSpec(kind, column) for column, kind in pyfunc.OUTPUTS[model.card.task].items()]
     inputs = [ColSpec("binary", column) for column in pyfunc.input_columns(model.card)]
     warnings.filterwarnings("ignore", ".*input example was not provided")  # It would put a user's photo in the store.
     logged = mlflow.pyfunc.log_model(
@@ -43,6 +43,7 @@ def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
     if "champion" not in client.get_registered_model(name).aliases:
         client.set_registered_model_alias(name, "champion", added.version)
     client.set_registered_model_alias(name, "challenger", added.version)
+    log.info("Registered %s/%s.", name, added.version)
     return f"{name}/{added.version}"
 
 

@@ -2,11 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import mlflow
+
+from weedsight.parameters import Parameters
 
 
 def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,8 +18,15 @@ def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
     return {re.sub(r"[^\w. -]|\.(?=\.)", "_", str(key)): value for key, value in (record[0] if record else {}).items()}
 
 
-def log_parameters(values: Mapping[str, Any]) -> None:
-    mlflow.log_params(_flat(values))
+def log_run(parameters: Parameters, recipe: str) -> None:
+    shared = {"source", "test", "base", "minutes", "seed", "split", "gan"}
+    mlflow.log_params(
+        _flat(parameters.model_dump(include={*shared, recipe, *["restorer"] * bool(parameters.scales(recipe))}))
+    )
+
+
+def logger_of(part: str) -> Callable[[Mapping[str, Any], int], None]:
+    return lambda scores, step: log_scores({part: scores}, step)
 
 
 def log_scores(scores: Mapping[str, Any], step: int | None = None) -> None:

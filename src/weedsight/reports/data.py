@@ -37,7 +37,7 @@ def data_report(manifest: Manifest) -> str:
     unseen = [
         f"No training image holds '{name}'."
         for (name, _), seen in zip(names, counts[0].sum(0), strict=True)
-        if not seen
+        if not seen and name != "background"
     ]
     sections = [
         Section("Source", about.notes, rows=facts),
@@ -45,7 +45,8 @@ def data_report(manifest: Manifest) -> str:
         left_out(manifest),
         Section(
             "Labels over the training images",
-            [pictures.legend(about.classes)],
+            [] if manifest.kind == "tag" else [pictures.legend(about.classes)],
+            gallery=manifest.kind == "tag",
             pictures=_overlays(manifest.part("train")),
         ),
     ]
@@ -60,10 +61,14 @@ def left_out(manifest: Manifest) -> Section:
 def _overlays(manifest: Manifest) -> list[tuple[str, str]]:
     """The image richest in each class, then an even spread."""
     richest = manifest.stack("counts")[:, 1:].argmax(0)
-    shown = []
+    shown, kind = [], manifest.kind
     for index in list(dict.fromkeys([*richest, *np.linspace(0, len(manifest) - 1, OVERLAYS, dtype=int)]))[:OVERLAYS]:
-        pixels, labels = manifest[index]
-        photo = pictures.photo(pixels, manifest.about.bands)
-        pair = np.hstack([photo, pictures.overlay(photo, labels, manifest.about.classes)])
-        shown.append((pictures.encoded(pair), manifest.table["name"].iat[index]))
+        (pixels, labels), about = manifest[index], manifest.about
+        picture = pictures.photo(pixels, about.bands)
+        if kind == "boxes":
+            boxes = manifest.boxes(index)
+            picture = pictures.boxed(pixels, about.bands, boxes[:, :4], boxes[:, 4], about.classes)
+        elif kind == "areas":
+            picture = np.hstack([picture, pictures.overlay(picture, labels, about.classes)])
+        shown.append((pictures.encoded(picture), manifest.table["name"].iat[index]))
     return shown

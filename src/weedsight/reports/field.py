@@ -155,7 +155,7 @@ def _stands(record: MapRecord) -> Section:
         (p.name, p.role, s.plants, f"{s.cover:.2%}", s.plants_per_m2)
         for p, s in zip(record.classes, record.stands.values(), strict=True)
     ]
-    text = "Plants of one class that touch count as one."
+    text = "Cover is that of the plants' boxes." if record.boxes else "Plants of one class that touch count as one."
     return Section("Cover and density", [text], ["Class", "Role", "Plants", "Cover", "Plants per m²"], rows)
 
 

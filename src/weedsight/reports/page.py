@@ -1,10 +1,12 @@
 """A report is sections of text, tables and pictures, on one page that needs no other file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jinja2
 
+Scores = Mapping[str, Any]
 SYNTHETIC = (
     "This is the synthetic sample field. Its figures are no evidence of accuracy, and nothing here is for a real field."
 )
@@ -18,6 +20,8 @@ class Section:
     rows: Sequence[Sequence[object]] = ()
     pictures: Sequence[tuple[str, str]] = ()
     """Each a data URI and its caption."""
+    gallery: bool = False
+    """Whether the pictures are small."""
 
 
 def render(title: str, sections: Sequence[Section], synthetic: bool, warnings: Sequence[str] = ()) -> str:
@@ -33,6 +37,11 @@ def cell(value: object) -> str:
     if value is None:
         return "–"
     return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def with_interval(scores: Scores, key: str) -> str:
+    interval = scores.get(f"{key}_interval")
+    return cell(scores[key]) + (" ({:.3f} to {:.3f})".format(*interval) if interval else "")
 
 
 def overruled(doubts: Sequence[str]) -> list[str]:

@@ -2,7 +2,9 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,7 +13,7 @@ from weedsight.imagery.bands import RGB
 from weedsight.imagery.photos import resized
 from weedsight.labels.classes import COLOUR_NAMES, IGNORE, Classes, palette
 
-SIDE = 640
+SIDE, PLANT_SIDE = 640, 160
 
 
 def _fitting(shape: tuple[int, ...], side: int) -> tuple[int, int]:
@@ -42,6 +44,21 @@ def overlay(picture: np.ndarray, labels: np.ndarray, classes: Classes) -> np.nda
     )
 
 
+def boxed(
+    pixels: np.ndarray, bands: Sequence[str], corners: np.ndarray, indices: np.ndarray, classes: Classes
+) -> np.ndarray:
+    picture, colours = np.array(photo(pixels, bands), order="C"), palette(classes)
+    for box, index in zip((corners * len(picture) / len(pixels)).round().astype(int).tolist(), indices, strict=True):
+        cv2.rectangle(picture, box[:2], box[2:], colours[int(index)], 2)
+    return picture
+
+
+def plant(pixels: np.ndarray, bands: Sequence[str]) -> np.ndarray:
+    """A picture of one plant, at the size of a gallery."""
+    zoom = PLANT_SIDE / max(pixels.shape[:2])
+    return resized(photo(pixels, bands), (max(round(pixels.shape[1] * zoom), 1), max(round(len(pixels) * zoom), 1)))
+
+
 def legend(classes: Classes) -> str:
     pairs = zip(classes, palette(classes)[1:], strict=True)
     return (
@@ -63,14 +80,38 @@ def decoded(uri: str) -> bytes:
     return base64.b64decode(uri.partition(",")[2])
 
 
-def chart(lines: Mapping[str, tuple[Sequence[float], Sequence[float]]], across: str, up: str) -> str:
+def chart(lines: Mapping[str, tuple[Any, Any]], across: str, up: str) -> str:
+    with _plotting(xlabel=across, ylabel=up) as axes:
+        for number, (label, (x, y)) in enumerate(lines.items()):
+            style = "k*" if len(x) == 1 else "." * (len(x) < 50) + ("-" if number < 10 else "--")
+            axes.plot(x, y, style, label=f" {label}", markersize=14 if len(x) == 1 else 6)  # `_a` would be hidden.
+        axes.grid(alpha=0.3)
+        if lines:
+            axes.legend(fontsize="small" if len(lines) < 8 else "x-small")
+        return _as_uri(axes)
+
+
+def matrix(confusion: np.ndarray, names: Sequence[str]) -> str:
+    with _plotting((6, 5), xlabel="Called", ylabel="Labelled") as axes:
+        shares = confusion / confusion.sum(1, keepdims=True).clip(min=1)
+        axes.imshow(shares, "Greens", vmin=0, vmax=1)
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", fontsize="small")
+        axes.set_yticks(range(len(names)), names, fontsize="small")
+        for row, column in np.argwhere(confusion):
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, confusion[row, column], ha="center", va="center", color=colour, fontsize="small")
+        return _as_uri(axes)
+
+
+@contextmanager
+def _plotting(size: tuple[float, float] = (5.6, 3.6), **labels: str) -> Iterator[Any]:
+    import matplotlib
     from matplotlib.figure import Figure
 
-    figure, png = Figure((5.6, 3.6), layout="constrained"), io.BytesIO()
-    axes = figure.subplots(subplot_kw={"xlabel": across, "ylabel": up})
-    for label, (x, y) in lines.items():
-        axes.plot(x, y, "k*" if len(x) == 1 else ".-", label=label, markersize=14 if len(x) == 1 else 6)
-    axes.grid(alpha=0.3)
-    axes.legend()
-    figure.savefig(png, dpi=110)
+    with matplotlib.rc_context({"text.parse_math": False}):  # A class's name stays text.
+        yield Figure(size, layout="constrained").subplots(subplot_kw=labels)
+
+
+def _as_uri(axes: Any) -> str:
+    axes.figure.savefig(png := io.BytesIO(), dpi=110)
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

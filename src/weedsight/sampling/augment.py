@@ -1,19 +1,30 @@
 """Augmentation of whole batches, on the device that trains."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from weedsight.imagery.bands import RGB, Band
 from weedsight.sampling.settings import AugmentSettings
 
-LONGEST_SHAKE = 7
+LONGEST_SHAKE, MOST_NOISE = 7, 0.03
 
 
-def augmented(images: Tensor, labels: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> Tensor:
+def as_images(pixels: Tensor, bands: Sequence[Band]) -> Tensor:
+    """From (N, H, W, bands) at the source's depth to (N, bands, H, W) with 1 as full scale."""
+    scales = torch.tensor([band.scale for band in bands], device=pixels.device).view(-1, 1, 1)
+    return pixels.permute(0, 3, 1, 2).contiguous().float() / scales
+
+
+def augmented(
+    images: Tensor, labels: Tensor, bands: Sequence[str], settings: AugmentSettings, rng: np.random.Generator
+) -> Tensor:
     """`labels` change in place, to match the images that are returned."""
-    images = relight(images, settings.light, settings.colour, rng)
+    images = recoloured(images, bands, settings, rng)
     mix(images, labels, settings, rng)
     for image in images:
         if settings.shake and rng.random() < settings.shake:
@@ -21,11 +32,41 @@ def augmented(images: Tensor, labels: Tensor, settings: AugmentSettings, rng: np
     return images
 
 
-def relight(images: Tensor, light: float, colour: float, rng: np.random.Generator) -> Tensor:
+def recoloured(images: Tensor, bands: Sequence[str], settings: AugmentSettings, rng: np.random.Generator) -> Tensor:
+    """The changes that move no plant: light, colour, shadows and noise."""
+    images = relight(images, settings, rng)
+    if (settings.hue or settings.saturation) and tuple(bands[:3]) == RGB:
+        mixtures = torch.from_numpy(np.stack([_colour_turn(settings, rng) for _ in images])).to(images)
+        images[:, :3] = (mixtures @ images[:, :3].flatten(2)).view_as(images[:, :3])
+    for image in images:
+        if settings.shadow and rng.random() < settings.shadow:
+            image *= torch.from_numpy(_triangles(image.shape[1:], rng)).to(image)
+        if settings.noise and rng.random() < settings.noise:
+            grain = rng.standard_normal(image.shape, np.float32) * rng.uniform(0, MOST_NOISE)
+            image += torch.from_numpy(grain).to(image)
+    return images
+
+
+def _colour_turn(settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
+    """Hue is a turn about the axis of greys, and saturation the distance from it."""
+    grey, angle = np.full((3, 3), 1 / 3), 2 * np.pi * rng.uniform(-settings.hue, settings.hue)
+    turn = cv2.Rodrigues(np.full(3, angle / np.sqrt(3)))[0]
+    return grey + (turn - grey) * (1 + rng.uniform(-settings.saturation, settings.saturation))
+
+
+def _triangles(shape: Sequence[int], rng: np.random.Generator) -> np.ndarray:
+    """A gain for each pixel: two triangles, each a shadow or a highlight."""
+    gain = np.ones(shape, np.float32)
+    for corners in rng.integers(0, shape[::-1], (2, 3, 2), np.int32):
+        cv2.fillConvexPoly(gain, corners, (float(rng.choice([0.5, 1.5])),))
+    return gain
+
+
+def relight(images: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> Tensor:
     """Another exposure, contrast and balance between the bands for each image."""
-    count, bands = images.shape[:2]
+    (count, bands), light, colour = images.shape[:2], settings.light, settings.colour
     gain = np.exp(rng.uniform(-light, light, (count, 1, 1, 1)) + rng.uniform(-colour, colour, (count, bands, 1, 1)))
-    contrast = np.exp(rng.uniform(-light, light, (count, 1, 1, 1)) * 0.6)
+    contrast = np.exp(rng.uniform(-light, light, (count, 1, 1, 1)) * settings.contrast)
     level = images[:, :, ::8, ::8].mean((2, 3), keepdim=True)
     slope, lift = (torch.from_numpy(term).to(images) for term in (gain * contrast, gain * (1 - contrast)))
     return (images * slope).add_(level * lift)

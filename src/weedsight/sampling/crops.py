@@ -1,4 +1,4 @@
-"""Training batches: crops that favour rare classes, or whole images shrunk to one size."""
+"""A segmenter's batches: crops that favour rare classes, or whole images shrunk to one size."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 from weedsight.imagery.photos import resized
+from weedsight.sampling import warps
+from weedsight.sampling.settings import AugmentSettings
 
 SEARCH_STEP = 4
 """Crops are centred on a pixel of a grid this coarse."""
@@ -20,62 +22,56 @@ class Labelled(Protocol):
 
 
 class Crops:
-    """Each class, background included, is as often at the centre of a crop as any other."""
+    """Each class with `counts`, background included, is as often at the centre of a crop as any other."""
 
-    def __init__(self, images: Labelled, counts: np.ndarray, size: int, warp: float, zoom: float, blur: float) -> None:
-        self.images, self.size, self.warp, self.zoom, self.blur = images, size, warp, zoom, blur
+    def __init__(self, images: Labelled, counts: np.ndarray, size: tuple[int, int], settings: AugmentSettings) -> None:
+        self.images, self.size, self.settings = images, size, settings
         self.classes = np.flatnonzero(counts.sum(0))
         self.appeal = np.sqrt(counts) / np.sqrt(counts).sum(0).clip(min=1)
 
-    def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, ...]:
         rng = np.random.default_rng([seed, step])
         return stacked([self.crop(rng) for _ in range(count)])
 
     def crop(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         wanted = rng.choice(self.classes)
-        image, labels = self.images[int(rng.choice(len(self.images), p=self.appeal[:, wanted]))]
+        return self.around(int(rng.choice(len(self.images), p=self.appeal[:, wanted])), wanted, rng)
+
+    def around(self, index: int, wanted: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A crop of one image, with a pixel of the class `wanted` in it."""
+        image, labels = self.images[index]
         coarse = labels[::SEARCH_STEP, ::SEARCH_STEP]
         places = np.flatnonzero(coarse == wanted)
         row, column = divmod(rng.choice(places) if places.size else rng.integers(coarse.size), coarse.shape[1])
         centre = np.array([column, row]) * SEARCH_STEP + rng.uniform(-0.4, 0.4, 2) * self.size
-
-        # The other crops turn by quarters only, and so keep the sharpness that prediction will meet.
-        warped = rng.random() < self.warp
-        angle = rng.uniform(0, 2 * np.pi) if warped else rng.integers(4) * np.pi / 2
-        step = self.zoom ** rng.uniform(-1, 1) if warped else 1.0
-        turn = step * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        turn[:, 0] *= rng.choice([-1, 1])
-        extent = np.array(labels.shape[::-1]) - 1
-        half = (self.size - 1) / 2
-        reach = np.minimum(half * step, extent / 2)
-        origin = (centre.clip(reach, extent - reach) - turn @ [half, half]).round()
-
-        def cut(array: np.ndarray, interpolation: int) -> np.ndarray:
-            flags, size = interpolation | cv2.WARP_INVERSE_MAP, (self.size, self.size)
-            return cv2.warpAffine(array, np.c_[turn, origin], size, flags=flags, borderMode=cv2.BORDER_REFLECT)
-
-        pixels = cut(image, cv2.INTER_LINEAR if warped else cv2.INTER_NEAREST)
-        if rng.random() < self.blur:
-            pixels = cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.4, 1.3))
-        return pixels, cut(labels, cv2.INTER_NEAREST)
+        turn, warped = warps.random_turn(self.settings, rng)
+        matrix = warps.placed(turn, centre, self.size, labels.shape)
+        pixels = warps.blurred(warps.cut(image, matrix, self.size, warped), self.settings, rng)
+        return pixels, warps.cut(labels, matrix, self.size, False)
 
 
 class WholeImages:
-    """Every image once an epoch, resized as the paper does."""
+    """Every image once an epoch, resized as SWNet's paper does."""
 
     def __init__(self, images: Labelled, size: int) -> None:
         self.images, self.size = images, (size, size)
 
-    def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        pairs = []
-        for position in range(step * count, (step + 1) * count):
-            epoch, place = divmod(position, len(self.images))
-            image, labels = self.images[int(np.random.default_rng([seed, epoch]).permutation(len(self.images))[place])]
-            pairs.append(
-                (resized(image, self.size), cv2.resize(labels, self.size, interpolation=cv2.INTER_NEAREST_EXACT))
-            )
-        return stacked(pairs)
+    def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, ...]:
+        pairs = (self.images[index] for index in in_turn(np.ones(len(self.images)), step, count, seed))
+        nearest = cv2.INTER_NEAREST_EXACT
+        return stacked([(resized(a, self.size), cv2.resize(b, self.size, interpolation=nearest)) for a, b in pairs])
 
 
-def stacked(pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    return np.stack([np.atleast_3d(image) for image, _ in pairs]), np.stack([labels for _, labels in pairs])
+def in_turn(weights: np.ndarray, step: int, count: int, seed: int) -> list[int]:
+    """A step's share of shuffled epochs, in each of which an item comes up in proportion to its weight."""
+    epochs, places = np.divmod(np.arange(step * count, (step + 1) * count), len(weights))
+    chosen: list[int] = []
+    for epoch in np.unique(epochs):
+        rng = np.random.default_rng([seed, epoch])
+        marks = (rng.permutation(len(weights))[places[epochs == epoch]] + rng.random()) / len(weights)
+        chosen += np.searchsorted(weights.cumsum() / weights.sum(), marks).clip(max=len(weights) - 1).tolist()
+    return chosen
+
+
+def stacked(samples: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    return tuple(np.stack(parts) for parts in zip(*samples, strict=True))

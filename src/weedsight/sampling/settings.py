@@ -1,5 +1,7 @@
 """How images are split and augmented."""
 
+from typing import Literal
+
 from pydantic import Field, NonNegativeInt
 
 from weedsight.schema import Schema, Share
@@ -14,13 +16,25 @@ class SplitSettings(Schema):
 
 
 class AugmentSettings(Schema):
-    warp: Share
-    zoom: float = Field(ge=1, le=4)
-    blur: Share
-    light: Share
-    colour: Share
-    splice: Share
-    paste: Share
-    mixes: NonNegativeInt
-    feather: NonNegativeInt
-    shake: Share
+    """Every recipe's augmentation. docs/training.md explains each setting; all but `flips` are off unless given."""
+
+    flips: Literal["none", "across", "both", "turns"] = "turns"
+    warp: Share = 0
+    turn: float = Field(180, ge=0, le=180)
+    zoom: float = Field(1, ge=1, le=4)
+    grow: float = Field(1, ge=1, le=8)
+    stretch: float = Field(1, ge=1, le=4)
+    crowd: Share = 0
+    blur: Share = 0
+    light: Share = 0
+    contrast: Share = 0.6
+    colour: Share = 0
+    hue: float = Field(0, ge=0, le=0.5)
+    saturation: Share = 0
+    shadow: Share = 0
+    noise: Share = 0
+    splice: Share = 0
+    paste: Share = 0
+    mixes: NonNegativeInt = 1
+    feather: NonNegativeInt = 0
+    shake: Share = 0

@@ -14,10 +14,10 @@ from weedsight.files import fingerprint, whole
 from weedsight.imagery.bands import in_order
 from weedsight.imagery.light import measure
 from weedsight.labels.annotation import Annotation, Place
-from weedsight.labels.classes import IGNORE, Classes
+from weedsight.labels.classes import IGNORE, Classes, class_indices, class_key
 from weedsight.sampling.overlaps import landmarks
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever the same files would be decoded differently."""
 
 Row = dict[str, Any]
@@ -34,21 +34,35 @@ class Decoded:
     """What remains between the bands: NaN for a single file, infinite where it cannot be measured."""
 
 
-def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded]) -> Row:
-    """An image's manifest row. `key` covers all that its decoding depends on."""
+def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded], to_split: bool = True) -> Row:
+    """An image's manifest row. `key` covers all that its decoding depends on. A split needs the image's landmarks."""
     entry = cache / fingerprint(VERSION, key, classes)
-    if not entry.exists():
-        try:
-            with whole(entry) as folder:
-                _store(decode(), classes, folder)
-        except OSError:
-            if not entry.exists():  # Else a twin image, or another run, was first.
-                raise
+    _once(entry, lambda folder: _store(decode(), classes, folder, to_split))
     return json.loads((entry / "row.json").read_bytes()) | {"entry": entry.name}
 
 
-def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
-    folder.mkdir()
+def derived(entry: Path, make: Callable[[], dict[str, np.ndarray]]) -> None:
+    """Keep the arrays of an image that is made from another."""
+    _once(entry, lambda folder: _save(make(), folder))
+
+
+def _once(entry: Path, fill: Callable[[Path], None]) -> None:
+    if not entry.exists():
+        try:
+            with whole(entry) as folder:
+                folder.mkdir()
+                fill(folder)
+        except OSError:
+            if not entry.exists():  # Else a twin image, or another run, was first.
+                raise
+
+
+def _save(arrays: dict[str, np.ndarray], folder: Path) -> None:
+    for name, array in arrays.items():
+        np.save(folder / name, array)
+
+
+def _store(decoded: Decoded, classes: Classes, folder: Path, to_split: bool) -> None:
     names = in_order(decoded.bands)
     pixels, valid = np.dstack([decoded.bands[name] for name in names]), decoded.valid
     if pixels.dtype.kind == "f":
@@ -65,14 +79,26 @@ def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
     if annotation := decoded.annotation:
         if annotation.size != (width, height):
             raise DataError("the mask has {}×{} pixels, but the image {}×{}".format(*annotation.size, width, height))
+        row |= _label_columns(annotation, classes, valid, arrays)
+        if to_split:
+            arrays["landmarks"] = landmarks(pixels)
+    _save(arrays, folder)
+    (folder / "row.json").write_text(json.dumps(row))
+
+
+def _label_columns(
+    annotation: Annotation, classes: Classes, valid: np.ndarray | None, arrays: dict[str, np.ndarray]
+) -> Row:
+    """Also adds the labels to `arrays`."""
+    if annotation.kind == "tag":
+        counts = np.zeros(len(classes) + 1, int)
+        counts[class_indices(classes)[class_key(annotation.tags[0])]] = np.prod(annotation.size)
+    else:
         labels, plants = annotation.paint(classes)
         arrays["labels"] = labels if valid is None else np.where(valid, labels, np.uint8(IGNORE))
-        arrays["landmarks"] = landmarks(pixels)
+        counts = np.array([np.count_nonzero(arrays["labels"] == index) for index in range(len(classes) + 1)])
         if plants is not None:
-            arrays["plants"] = plants
-        row["counts"] = [int(np.count_nonzero(arrays["labels"] == index)) for index in range(len(classes) + 1)]
-        row |= {"has_plants": plants is not None, "skipped": annotation.skipped}
-        row["mask_ignores"] = annotation.mask is not None and bool((annotation.mask == IGNORE).any())
-    for name, array in arrays.items():
-        np.save(folder / name, array)
-    (folder / "row.json").write_text(json.dumps(row))
+            arrays |= {"plants": plants, "boxes": annotation.boxes(classes)}
+    ignores = annotation.mask is not None and bool((annotation.mask == IGNORE).any())
+    columns = {"kind": annotation.kind, "counts": counts.tolist(), "has_plants": "plants" in arrays}
+    return columns | {"skipped": annotation.skipped, "mask_ignores": ignores}

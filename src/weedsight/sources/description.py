@@ -42,6 +42,12 @@ class ClassEntry(Typed):
     role: Role | None = None
     colour: Colour | None = Field(None, validation_alias=AliasChoices("colour", "color"))
     index: int | None = Field(None, ge=1, le=65535)
+    includes: tuple[str, ...] = ()
+
+    @field_validator("includes", mode="before")
+    @classmethod
+    def _listed(cls, labels: Any) -> Any:
+        return labels.split(",") if isinstance(labels, str) else labels
 
     @field_validator("role", mode="before")
     @classmethod
@@ -69,7 +75,8 @@ class Description(Typed):
 
     @model_validator(mode="after")
     def _tell_classes_apart(self) -> "Description":
-        keys = {"name": [class_key(name) for name in self.classes]}
+        labels = [{class_key(label) for label in (name, *entry.includes)} for name, entry in self.classes.items()]
+        keys = {"name": [label for own in labels for label in own]}
         keys["colour"] = [str(entry.colour) for entry in self.classes.values() if entry.colour]
         keys["index"] = [str(entry.index or index) for index, entry in enumerate(self.classes.values(), 1)]
         for what, values in keys.items():
@@ -81,7 +88,7 @@ class Description(Typed):
 
     @property
     def plant_classes(self) -> list[PlantClass]:
-        return [PlantClass(name=name.strip(), role=entry.role) for name, entry in self.classes.items()]
+        return [PlantClass(name=name.strip(), role=e.role, includes=e.includes) for name, e in self.classes.items()]
 
     @property
     def mask_colours(self) -> dict[Colour, int]:

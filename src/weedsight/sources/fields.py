@@ -21,11 +21,10 @@ from weedsight.labels import vectors
 from weedsight.labels.classes import IGNORE, PlantClass
 from weedsight.sources.cache import Decoded, cached
 from weedsight.sources.description import Description
-from weedsight.sources.folders import Findings
+from weedsight.sources.findings import Findings
 from weedsight.sources.layout import files_in
 from weedsight.sources.vocabulary import Vocabulary
 
-TILE = 512
 MOST_PHOTO_PIXELS = 250_000_000
 log = logging.getLogger(__name__)
 
@@ -84,7 +83,7 @@ def label_file(source: Path, description: Description) -> Path:
     return found[0]
 
 
-def read_field(source: Path, description: Description, cache: Path, known: list[PlantClass]) -> Findings:
+def read_field(source: Path, description: Description, cache: Path, known: list[PlantClass], side: int) -> Findings:
     """The labelled tiles of an orthomosaic. Ground that nobody labelled is never taught as background."""
     path = label_file(source, description)
     with open_field(source, description) as field:
@@ -112,20 +111,20 @@ def read_field(source: Path, description: Description, cache: Path, known: list[
             annotation = labels.annotation(window.col_off, window.row_off, outside * np.uint8(IGNORE), place)
             return Decoded(bands, annotation, valid, place, size)
 
-        for window, tile in _tiles(field, area):
-            name = f"{source.stem}_{window.col_off // TILE}_{window.row_off // TILE}"
+        for window, tile in _tiles(field, area, side):
+            name = f"{source.stem}_{window.col_off // side}_{window.row_off // side}"
             if not description.labelled_area and not labels.tree.query(tile, "intersects").size:
                 found.left_out[name] = "no label on it; name a `labelled_area` to teach it as bare ground"
             elif any((row := cached(cache, (key, window), found.classes, partial(decode, window)))["counts"]):
-                found.rows.append(row | {"name": name, "split": None})
+                found.rows.append(row | {"name": name, "split": None, "separate": False})
     if not found.rows:
         raise DataError(f"No polygon of {path} lies on {source}. Check their coordinate systems.")
     return found
 
 
-def _tiles(field: Orthomosaic, area: shapely.Geometry) -> Iterator[tuple[Window, shapely.Polygon]]:
+def _tiles(field: Orthomosaic, area: shapely.Geometry, side: int) -> Iterator[tuple[Window, shapely.Polygon]]:
     shapely.prepare(area)
-    for window in field.grid.windows(TILE):
+    for window in field.grid.windows(side):
         tile = pixel_box(window)
         if min(window.width, window.height) >= 32 and area.intersects(tile):
             yield window, tile

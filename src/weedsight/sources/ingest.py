@@ -12,8 +12,11 @@ from weedsight.imagery import photos
 from weedsight.imagery.light import full_scale
 from weedsight.labels.classes import Classes, class_indices, class_key
 from weedsight.sources.description import Description, describe
-from weedsight.sources.folders import Findings, FolderReader
+from weedsight.sources.findings import Findings
+from weedsight.sources.folders import FolderReader
 from weedsight.sources.manifest import About, Manifest
+
+TILE = 512
 
 
 def is_field(source: Path) -> bool:
@@ -29,9 +32,18 @@ def is_field(source: Path) -> bool:
 
 
 def ingest(
-    source: Path, cache: Path, labelled: bool = True, known: Classes = (), pixel_size: float | None = None
+    source: Path,
+    cache: Path,
+    labelled: bool = True,
+    known: Classes = (),
+    pixel_size: float | None = None,
+    whole_images: bool = False,
+    tile: int = TILE,
 ) -> Manifest:
-    """`known` are the classes to expect where the source describes none."""
+    """`known` are the classes to expect where the source describes none. An orthomosaic is cut into `tile`s.
+
+    With `whole_images`, a folder per class counts as labels, and so do LabelMe's flags.
+    """
     if not source.exists():
         raise DataError(f"{source} does not exist.")
     description = describe(source)
@@ -39,15 +51,16 @@ def ingest(
     if labelled and is_field(source):
         from weedsight.sources.fields import read_field
 
-        found = read_field(source, description, cache, list(known))
+        found = read_field(source, description, cache, list(known), tile)
     else:
-        found = FolderReader(source, description, cache).read(labelled, list(known))
+        reader = FolderReader(source, description, cache)
+        found = reader.labelled(list(known), whole_images) if labelled else reader.unlabelled()
     if not found.rows:
         causes = "".join(f" {count} files: {cause}." for cause, count in Counter(found.left_out.values()).items())
         raise DataError(f"{source} holds no {'labelled ' * labelled}images.{causes} See docs/data.md for the layouts.")
     for row in found.rows:
         found.skipped.update(row.pop("skipped", {}))
-    table = pd.DataFrame(found.rows).drop(columns="mask_ignores", errors="ignore").assign(separate=False)
+    table = pd.DataFrame(found.rows).drop(columns="mask_ignores", errors="ignore")
     table["pixel_size"] = table["pixel_size"].astype(float).fillna(description.pixel_size or np.nan)
     _check_alike(table)
     stems = [name.rpartition("/")[2] for name in table["name"]]
@@ -97,6 +110,7 @@ def _about(source: Path, description: Description, table: pd.DataFrame, found: F
     depths, peaks = table["depth"][0], np.max(table["peak"].tolist(), axis=0)
     peak_of = {depth: peaks[np.equal(depths, depth)].max() for depth in depths}
     notes = [f"{count} × {kind} left out of the labels: no area." for kind, count in found.skipped.items()]
+    notes += found.notes
     if description.test and not (table["split"] == "test").any():
         notes.append(f"The `test` pattern {description.test.pattern} matches no image.")
     warnings, shifts = [], table["shift"][np.isfinite(table["shift"])]

@@ -27,6 +27,8 @@ MASK_FOLDERS = {
 PLAIN_FOLDERS = {"img", "imgs", "image", "images", "jpegimages", "photos", "rgb", "vis", "visible", "json", "geotiff"}
 _ENDING = re.compile(r"(.+?)[ _.-](mask|gt|label|rgb|d|ms_(?:g|r|re|nir)|nir|red[ _-]?edge|red|green|blue)", re.I)
 _OPENING = re.compile(r"(?:rgb|nir|mask|gt|label)[ _-](.+)", re.I)
+_DRONEWEED = re.compile(r"(?:maize|tomato)_([12])_(.+)", re.I)
+_LABEL_SUFFIXES = (".json", ".xml", ".txt")
 _MASK_ENDINGS = ("mask", "gt", "label")
 
 
@@ -38,6 +40,13 @@ class Capture:
     split: str | None
     images: dict[Path, list[str] | None] = field(default_factory=dict)
     labels: list[Path] = field(default_factory=list)
+    later_stage: bool = False
+
+    @property
+    def folder(self) -> str | None:
+        """The nearest folder that names no split: its class, in a folder per class."""
+        folders = [folder for folder in self.name.split("/")[:-1] if folder.casefold() not in SPLITS]
+        return (match[2] if (match := _DRONEWEED.fullmatch(folders[-1])) else folders[-1]) if folders else None
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -51,13 +60,15 @@ def files_in(folder: Path) -> list[Path]:
 
 def find_captures(source: Path, description: Description) -> list[Capture]:
     root, paths = (source, files_in(source)) if source.is_dir() else (source.parent, _with_its_bands(source))
-    paths = [path for path in paths if path.suffix.lower() in (*photos.SUFFIXES, ".json")]
+    paths = [path for path in paths if path.suffix.lower() in (*photos.SUFFIXES, *_LABEL_SUFFIXES)]
     endings = defaultdict(set)
     for path in paths:
         if match := _ENDING.fullmatch(path.stem):
             endings[match[1]].add(match[2].casefold())
 
     beside_nir = {path.parent.parent for path in paths if band_name(path.parent.name) == "nir"}
+    folders = {path.parent.relative_to(root) for path in paths}
+    stages = {folder: [m[1] for m in map(_DRONEWEED.fullmatch, folder.parts) if m] for folder in folders}
     captures: dict[str, Capture] = {}
     for path in paths:
         relative = path.relative_to(root)
@@ -84,12 +95,26 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
             stem = opening[1]  # `NIR/nir_7` goes with `RGB/rgb_7`.
         name = unicodedata.normalize("NFC", "/".join([*kept, stem]))
         split = next((SPLITS[folder.casefold()] for folder in kept if folder.casefold() in SPLITS), None)
-        capture = captures.setdefault(name.casefold(), Capture(name, split))
-        if is_label or path.suffix.lower() == ".json":
+        later = "2" in stages[relative.parent] and any("1" in found for found in stages.values())
+        capture = captures.setdefault(name.casefold(), Capture(name, "test" if later else split, later_stage=later))
+        if is_label or path.suffix.lower() in _LABEL_SUFFIXES:
             capture.labels.append(path)
         else:
             capture.images[path] = description.bands_of(root.name / relative) or ([band] if band in KNOWN else None)
-    return list(captures.values())
+    return _with_stray_labels(list(captures.values()))
+
+
+def _with_stray_labels(captures: list[Capture]) -> list[Capture]:
+    """Label files in a folder of their own, of any name, go to the one unlabelled image with their stem."""
+    waiting: dict[tuple[str | None, str], list[Capture]] = defaultdict(list)
+    for capture in captures:
+        if not (capture.images and capture.labels):
+            waiting[capture.split, capture.name.rpartition("/")[2].casefold()].append(capture)
+    for namesakes in waiting.values():
+        bare, *strays = sorted(namesakes, key=lambda capture: not capture.images)
+        if bare.images and len(strays) == 1 and {p.suffix.lower() for p in strays[0].labels} & {".xml", ".txt"}:
+            bare.labels, strays[0].labels = strays[0].labels, []
+    return [capture for capture in captures if capture.images or capture.labels]
 
 
 def _is_part(ending: str, endings: set[str]) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from weedsight.files import fingerprint
 from weedsight.labels.classes import PlantClass
+from weedsight.labels.masks import patch_boxes
 from weedsight.schema import Schema
 
 
@@ -42,14 +43,39 @@ class Manifest:
         return len(self.table)
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.array(index, "pixels"), self.array(index, "labels")
+        return self.array(index, "pixels"), self.labels(index)
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return (self[index] for index in range(len(self)))
 
     def array(self, index: int, name: str) -> np.ndarray:
-        """`pixels`, `labels` or `plants`, mapped from disk so that memory does not grow with the data."""
+        """`pixels`, `labels`, `plants` or `boxes`, mapped from disk so that memory does not grow with the data."""
         return np.load(self.cache / self.table["entry"].iat[index] / f"{name}.npy", mmap_mode="r")
+
+    @property
+    def kind(self) -> str:
+        """`areas`, `boxes` or `tag`: see `Annotation.kind`. An image with no plants on it fits either of the first."""
+        kinds = self.table["kind"][self.stack("counts")[:, 1:].any(1)] if "kind" in self.table else ()
+        return next(iter(kinds)) if len(set(kinds)) == 1 else "areas"
+
+    def labels(self, index: int) -> np.ndarray:
+        if self._is_tagged(index):
+            size = self.table["height"].iat[index], self.table["width"].iat[index]
+            return np.full(size, np.argmax(self.table["counts"].iat[index]), np.uint8)
+        return self.array(index, "labels")
+
+    def boxes(self, index: int) -> np.ndarray:
+        """Rows of left, top, right, bottom, class index and whether difficult. In a mask, each patch is a plant."""
+        if self.table["has_plants"].iat[index]:
+            return np.array(self.array(index, "boxes"))
+        return patch_boxes(self.labels(index), np.flatnonzero(self.table["counts"].iat[index][1:]) + 1)
+
+    def _is_tagged(self, index: int) -> bool:
+        return "kind" in self.table and self.table["kind"].iat[index] == "tag"
+
+    def originals(self) -> Self:
+        """Without the copies that the GAN made."""
+        return self.where(self.table["enlarged"] == 0) if "enlarged" in self.table else self
 
     def plants(self, index: int) -> np.ndarray | None:
         return self.array(index, "plants") if self.table["has_plants"].iat[index] else None

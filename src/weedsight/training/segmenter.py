@@ -1,68 +1,60 @@
 """Training a segmenter into a model folder: the full network, then a light one distilled from it."""
 
-import json
 import shutil
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
 
-from weedsight.errors import TrainingError
-from weedsight.files import fingerprint
+from weedsight.errors import DataError
 from weedsight.hardware import best_device
 from weedsight.inference.eager import Eager
-from weedsight.inference.evaluation import evaluate
 from weedsight.inference.holdout import holdout_table
 from weedsight.inference.predictor import Predictor
+from weedsight.inference.scoring_pixels import evaluate, require_outlines
 from weedsight.inference.views import View
+from weedsight.labels.classes import PlantClass, weed_indices
 from weedsight.models import networks
 from weedsight.models.architectures import SwnetSettings
 from weedsight.models.base import Segmenter
 from weedsight.models.card import Card, Network, Quality, SavedModel
 from weedsight.sources.manifest import Manifest
-from weedsight.training.planning import plan
-from weedsight.training.segmenting import Segmenting
+from weedsight.training.job import Job, keep
+from weedsight.training.planning import first_card
+from weedsight.training.segmenting import Segmenting, are_pure_plots
 from weedsight.training.settings import Recipe
-from weedsight.training.trainer import Logger, Trainer
+from weedsight.training.trainer import Logger, Progress
+
+SMALL_IMAGE = 256
+"""Images with a shorter side than this are not shrunk for the encoder."""
 
 
-@dataclass(frozen=True)
-class Job:
-    """Equal jobs share their checkpoints, so the same command goes on after a kill, and no other does."""
+def plan(manifest: Manifest, recipe: Recipe, base: SavedModel | None = None) -> Card:
+    classes, weeds = manifest.about.classes, weed_indices(manifest.about.classes)
+    require_outlines(manifest)
+    for split in ("train", "val"):
+        if not manifest.part(split).stack("counts")[:, weeds].any():
+            raise DataError(
+                f"No weed is labelled in the {split} set. Label weeds in more places, and check each class's `role` "
+                "(and its `index: 255`, for masks of 0 and 255)."
+            )
+    if recipe.classes == "weed":
+        classes = [classes[weeds[0] - 1]]
+        classes = classes if len(weeds) == 1 else [PlantClass(name="weed", role=classes[0].role)]
+    network = Network(architecture=recipe.network, flips=recipe.flips)
+    card = first_card(manifest, "segment", network, recipe, base, classes=classes)
+    if not base and isinstance(recipe.network, SwnetSettings) and card.image_side < SMALL_IMAGE:
+        card = card.with_network("best", architecture=recipe.network.model_copy(update={"shrink": 1}))
+    return card.model_copy(update={"pure_plots": are_pure_plots(View(manifest.originals().part("train"), card))})
 
-    manifest: Manifest
-    recipe: Recipe
-    seed: int
-    minutes: float | None
-    base: SavedModel | None
-    checkpoints: Path
 
-    @property
-    def workspace(self) -> Path:
-        base = self.base and self.base.card
-        return self.checkpoints / fingerprint(self.manifest.fingerprint(), self.recipe, self.seed, self.minutes, base)
-
-    def forget(self) -> None:
-        shutil.rmtree(self.workspace, ignore_errors=True)
-
-
-def train(job: Job, folder: Path, logger: Logger, must_find_weeds: bool = True) -> None:
+def train(job: Job[Recipe], folder: Path, logger: Logger) -> SavedModel:
     card = plan(job.manifest, job.recipe, job.base)
-    torch.manual_seed(job.seed)
-    network = (
-        networks.load(job.base, "best") if job.base else networks.build(card, "best", job.recipe.training.pretrained)
-    )
-    card = _fit(job, card, "best", network, None, folder, logger)
-    if must_find_weeds and not card.networks["best"].validation["weeds_found"]:
-        job.forget()
-        raise TrainingError(
-            "The model finds none of the weeds in the validation images, so it is not kept. "
-            "Train for longer, and check the labels in the data report."
-        )
+    card = _fit(job, card, "best", job.network(card, job.recipe.training.pretrained), None, folder, logger)
     card.write(folder)
+    return SavedModel.open(folder)
 
 
-def distil(job: Job, teacher: SavedModel, folder: Path, logger: Logger) -> None:
+def distil(job: Job[Recipe], teacher: SavedModel, folder: Path, logger: Logger) -> None:
     """Copy a model, and add a light network that learns from the labels and from the full one."""
     shutil.copytree(teacher.folder, folder, dirs_exist_ok=True)
     light, best = job.recipe.light, teacher.card.networks["best"]
@@ -84,29 +76,28 @@ def distil(job: Job, teacher: SavedModel, folder: Path, logger: Logger) -> None:
 
 
 def _fit(
-    job: Job, card: Card, quality: Quality, network: Segmenter, teacher: Segmenter | None, folder: Path, logger: Logger
+    job: Job[Recipe],
+    card: Card,
+    quality: Quality,
+    network: Segmenter,
+    teacher: Segmenter | None,
+    folder: Path,
+    logger: Logger,
 ) -> Card:
-    """Train one network and save it. Returns the card with what validation chose for it."""
-    recipe, device = job.recipe, best_device()
+    recipe = job.recipe
     train_set, val_set = (View(job.manifest.part(split), card) for split in ("train", "val"))
     task = Segmenting(train_set, val_set, recipe, job.seed + bool(teacher), teacher)
     light_share = recipe.light.share if recipe.light else 0
-    share = light_share if teacher else 1 - light_share
-    minutes = job.minutes or recipe.training.most_minutes
-    steps, seconds = max(round(task.steps * share), 1), minutes and minutes * 60 * share
-    trainer = Trainer(network, task, recipe.training, device)
-    progress = trainer.fit(steps, seconds, job.workspace / f"{quality}.pt", logger, f"Training ({quality})")
+    progress = job.fit(network, task, recipe.training, quality, logger, light_share if teacher else 1 - light_share)
+    return finish(network, progress, task, quality, folder)
 
-    chosen = card.networks[quality]
-    threshold = task.validate(network.eval(), chosen.flips)["threshold"]
-    chosen = chosen.model_copy(update={"threshold": threshold})
-    card = card.model_copy(update={"networks": card.networks | {quality: chosen}})
-    predictor, model = Predictor(Eager(network, card, device), card, quality), SavedModel(folder, card, str(folder))
-    scores = evaluate(val_set, predictor)["scores"]
-    chosen = chosen.model_copy(
-        update={"validation": {name: scores[name] or 0 for name in ("weed_iou", "weeds_found", "miou")}}
-    )
-    networks.save(network, model.weights(quality))
-    holdout_table(val_set, predictor).to_parquet(model.holdout(quality))
-    model.history(quality).write_text(json.dumps(asdict(progress)))
-    return card.model_copy(update={"networks": card.networks | {quality: chosen}})
+
+def finish(network: Segmenter, progress: Progress, task: Segmenting, quality: Quality, folder: Path) -> Card:
+    """Save a trained network. Returns the card with what validation chose for it."""
+    threshold = task.validate(network.eval(), task.card.networks[quality].flips)["threshold"]
+    card = task.card.with_network(quality, threshold=threshold)
+    predictor, model = Predictor(Eager(network, card), card, quality), SavedModel(folder, card, str(folder))
+    scores = evaluate(task.val, predictor)["scores"]
+    keep(network, progress, model, quality)
+    holdout_table(task.val, predictor).to_parquet(model.holdout(quality))
+    return card.with_network(quality, validation={key: scores[key] or 0 for key in ("weed_iou", "weeds_found", "miou")})

@@ -14,7 +14,7 @@ from weedsight.labels.classes import IGNORE, weed_indices
 from weedsight.metrics.segmentation import best_threshold, joint_counts
 from weedsight.models.architectures import GRID
 from weedsight.models.base import Segmenter, with_background
-from weedsight.sampling.augment import augmented, mix
+from weedsight.sampling.augment import as_images, augmented, mix
 from weedsight.sampling.crops import Crops, WholeImages
 from weedsight.training.losses import swnet_loss
 from weedsight.training.settings import Recipe
@@ -39,7 +39,6 @@ def are_pure_plots(view: View) -> bool:
 class Segmenting:
     def __init__(self, train: View, val: View, recipe: Recipe, seed: int, teacher: Segmenter | None = None) -> None:
         self.card, self.val, self.recipe, self.seed, self.teacher = train.card, val, recipe, seed, teacher
-        self.scales = torch.tensor([band.scale for band in self.card.bands]).view(-1, 1, 1)
         self.batch = recipe.training.batch
         self.augmenting = augment = recipe.pure_plot_augment if self.card.pure_plots else recipe.augment
         self.sampler: Crops | WholeImages
@@ -48,21 +47,15 @@ class Segmenting:
         else:
             size = min(recipe.crop, max(self.card.image_side // GRID, 2) * GRID)
             self.batch = round(self.batch * recipe.crop / size)
-            self.sampler = Crops(train, train.counts(), size, augment.warp, augment.zoom, augment.blur)
+            self.sampler = Crops(train, train.counts(), (size, size), augment)
             self.steps_per_epoch = train.counts().sum() / (self.batch * size**2)
-
-    @property
-    def steps(self) -> int:
-        training = self.recipe.training
-        grown = max(math.ceil(training.epochs * self.steps_per_epoch), training.least_steps)
-        return training.steps or min(grown, training.most_steps or grown)
 
     def load(self, step: int) -> Batch:
         return tuple(map(torch.from_numpy, self.sampler.batch(step, self.batch, self.seed)))
 
     def augment(self, batch: Batch, step: int) -> Batch:
-        images = batch[0].permute(0, 3, 1, 2).contiguous().float() / self.scales.to(batch[0].device)
-        return augmented(images, batch[1], self.augmenting, np.random.default_rng([self.seed, step, 1])), batch[1]
+        images, rng = as_images(batch[0], self.card.bands), np.random.default_rng([self.seed, step, 1])
+        return augmented(images, batch[1], self.card.band_names, self.augmenting, rng), batch[1]
 
     def loss(self, network: Segmenter, batch: Batch) -> Tensor:
         (images, labels), taught = batch, None
@@ -74,7 +67,7 @@ class Segmenting:
 
     def validate(self, network: Segmenter, flips: bool = False) -> dict[str, float]:
         """The weed IoU at the best threshold, and that threshold."""
-        predictor = Predictor(Eager(network, self.card, network.mean.device), self.card, "best", flips)
+        predictor = Predictor(Eager(network, self.card), self.card, "best", flips)
         counts = np.zeros((2, 256))
         for image, labels in self._validation_images():
             joint = joint_counts(labels, predictor.weed_probability(predictor.probabilities(image)))

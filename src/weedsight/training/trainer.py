@@ -31,6 +31,8 @@ Logger = Callable[[dict[str, float], int], None]
 class Task(Protocol):
     """What a network learns from. A step's batch depends on its number alone, so a resumed run sees the same data."""
 
+    steps_per_epoch: float
+
     def load(self, step: int) -> Batch: ...
     def augment(self, batch: Batch, step: int) -> Batch: ...
     def loss(self, network: Any, batch: Batch) -> Tensor: ...
@@ -54,12 +56,19 @@ class Trainer:
         torch.set_flush_denormal(True)  # Confident logits give gradients that are slow to compute with.
         torch.backends.cudnn.benchmark = True
         self.network, self.task, self.settings, self.device = network.to(device).train(), task, settings, device
-        encoder = {id(parameter) for parameter in network.get_submodule("encoder").parameters()}
+        encoder = {id(parameter) for parameter in getattr(network, "encoder", nn.Module()).parameters()}
+        encoder_rate = settings.rate if settings.encoder_rate is None else settings.encoder_rate
         groups = [
             {"params": [p for p in network.parameters() if (id(p) in encoder) == pretrained], "peak": rate}
-            for pretrained, rate in ((True, settings.encoder_rate), (False, settings.rate))
+            for pretrained, rate in ((True, encoder_rate), (False, settings.rate))
         ]
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+        self.optimiser = torch.optim.Adam(
+            groups,
+            betas=settings.betas,
+            weight_decay=settings.weight_decay,
+            decoupled_weight_decay=settings.decoupled,
+            fused=True,
+        )
         self.averaged = copy.deepcopy(network).requires_grad_(False) if settings.average else network
         self.loss, self.progress = task.loss, Progress()
         self.best: dict[str, Tensor] = {}
@@ -69,18 +78,18 @@ class Trainer:
         self.loss = torch.compile(self.task.loss, mode="reduce-overhead")
 
     def step(self, batch: Batch) -> Tensor:
-        """One update at the current point of the schedule: a linear warm-up, then a cosine."""
-        done, warmup = self.progress.done, self.settings.warmup
-        for group in self.optimiser.param_groups:
-            group["lr"] = (
-                group["peak"] * min(0.02 + done / warmup if warmup else 1, 1) * (1 + math.cos(math.pi * done)) / 2
-            )
+        """Learn from one batch, at the current point of the schedule."""
         with autocast(self.device):
             loss = self.loss(self.network, batch)
-        loss.backward()
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        (loss / self.settings.accumulate).backward()
         self.progress.step += 1
+        if self.progress.step % self.settings.accumulate == 0:
+            for group in self.optimiser.param_groups:
+                group["lr"] = group["peak"] * self.settings.share_of_rate(self.progress.done)
+            if self.settings.clip:
+                nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip, foreach=True)
+            self.optimiser.step()
+            self.optimiser.zero_grad()
         if self.settings.average and self.progress.step % AVERAGE_EVERY == 0:
             keep = max(1 - AVERAGE_EVERY / (self.settings.average * self.progress.step), 0)
             get_ema_multi_avg_fn(keep)(_floats(self.averaged), _floats(self.network), 0)
@@ -120,7 +129,7 @@ class Trainer:
                     logger(scores, progress.step)
                     bar.set_postfix({key: f"{value:.3f}" for key, value in list(scores.items())[:2]})
                     losses, saved = [], -math.inf
-                if time.monotonic() - saved > SAVE_SECONDS:
+                if time.monotonic() - saved > SAVE_SECONDS and progress.step % self.settings.accumulate == 0:
                     self._save(checkpoint)
                     saved = time.monotonic()
         self.network.load_state_dict(self.best)

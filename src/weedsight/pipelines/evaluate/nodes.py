@@ -13,8 +13,9 @@ log = logging.getLogger(__name__)
 def ingest(parameters: Parameters) -> "Manifest":
     from weedsight.sources import ingest as sources
 
+    source = parameters.test or places.photos(parameters)
     return sources.ingest(
-        parameters.test or places.photos(parameters), parameters.cache, pixel_size=parameters.pixel_size
+        source, parameters.cache, pixel_size=parameters.pixel_size, whole_images=bool(parameters.model)
     )
 
 
@@ -24,19 +25,21 @@ def evaluate(images: "Manifest", parameters: Parameters) -> dict[str, Any]:
 
     model = registry.chosen_model(parameters, images.about.synthetic)
     quality, held_out = model.quality(parameters.quality), evaluation.held_out(images, model.card)
-    view, predictor, doubts = applied(model, quality, held_out, parameters.cache, overrule=True)
+    view, predictor, doubts = applied(
+        model, quality, evaluation.as_scored(held_out, model.card), parameters.cache, overrule=True
+    )
     warnings = [*held_out.about.warnings, *(f"The source is unlike the training images: {doubt}." for doubt in doubts)]
     return {"model": model.name, "quality": quality, "warnings": warnings, **evaluation.evaluate(view, predictor)}
 
 
 def report(images: "Manifest", result: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    from weedsight.reports import data, segmentation
+    from weedsight.reports import data, results
     from weedsight.reports.page import render
 
-    sections = [*segmentation.score_sections({result["quality"]: result}), data.left_out(images)]
+    sections = [*results.score_sections({result["quality"]: result}), data.left_out(images)]
     page = render(f"{result['model']} on {images.about.source}", sections, images.about.synthetic, result["warnings"])
     tracking.log_scores({"test": result["scores"]})
     tracking.log_report(page, "evaluate")
-    log.info("\n".join([*result["warnings"], f"Weed IoU: {segmentation.headline(result['scores'])}."]))
+    log.info("\n".join([*result["warnings"], f"{results.headline(result)}."]))
     about = {key: result[key] for key in ("model", "quality", "warnings")}
     return page, about | {"synthetic": images.about.synthetic, "test": result["scores"]}

@@ -18,14 +18,18 @@ def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, str, dict
     from weedsight.inference.batch import predict_photos
     from weedsight.inference.views import applied
     from weedsight.reports.page import overruled, render
-    from weedsight.reports.segmentation import prediction_sections
+    from weedsight.reports.results import PREDICTED, prediction_sections
 
     model = registry.chosen_model(parameters, images.about.synthetic)
     quality = model.quality(parameters.quality)
     view, predictor, doubts = applied(model, quality, images, parameters.cache, parameters.overrule)
     with places.staging(parameters) as folder:
         results = predict_photos(view, predictor, folder)
-    title, sections = f"{model.name} on {images.about.source}", prediction_sections(model, results)
+    title, sections = f"{model.name} on {images.about.source}", prediction_sections(model.card, results)
     page = render(title, sections, images.about.synthetic, [*images.about.warnings, *overruled(doubts)])
-    cover = {result["name"]: result["cover"] for result in results}
-    return folder, page, {"model": model.name, "quality": quality, "overruled": doubts, "cover": cover}
+    rows = {result["name"]: result["row"] for result in results}
+    return (
+        folder,
+        page,
+        {"model": model.name, "quality": quality, "overruled": doubts, PREDICTED[model.card.task]: rows},
+    )

@@ -1,1 +1,1 @@
-"""Ingest and split, shared by every pipeline that trains."""
+"""Ingest, split and augment, shared by every pipeline that trains."""

@@ -1,8 +1,9 @@
 import logging
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from weedsight.parameters import Parameters
-from weedsight.pipelines import places, registry, tracking
+from weedsight.pipelines import jobs, places, registry, tracking
 
 if TYPE_CHECKING:
     from weedsight.sources.manifest import Manifest
@@ -10,14 +11,20 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def ingest(parameters: Parameters) -> "Manifest":
+def ingest(parameters: Parameters, pipeline: str) -> "Manifest":
+    from weedsight.inference.scoring_pixels import require_outlines
     from weedsight.sources import ingest as sources
 
-    images = sources.ingest(places.photos(parameters), parameters.cache, pixel_size=parameters.pixel_size)
+    classifies = pipeline.startswith(("uav", "ccnn"))
+    options: dict[str, Any] = {"whole_images": classifies}
+    if pipeline.startswith("uav"):
+        options["tile"] = parameters.uav.tile
+    images = sources.ingest(places.photos(parameters), parameters.cache, pixel_size=parameters.pixel_size, **options)
+    if not classifies:
+        require_outlines(images)
     if parameters.test:
-        return sources.with_test_set(
-            images, sources.ingest(parameters.test, parameters.cache, known=images.about.classes)
-        )
+        test = sources.ingest(parameters.test, parameters.cache, known=images.about.classes, **options)
+        return sources.with_test_set(images, test)
     return images
 
 
@@ -40,3 +47,34 @@ def report_data(split: "Manifest") -> str:
     page = data_report(split)
     tracking.log_report(page, "data")
     return page
+
+
+def train_gan(
+    split: "Manifest", _data_report: str, parameters: Parameters, pipeline: str
+) -> tuple[Path, dict[str, Any]]:
+    """Both are empty where the GAN is off. The data report is an input so that it is there before training starts."""
+    recipe, scales = parameters.restorer, parameters.scales(pipeline)
+    with places.staging(parameters) as folder:
+        if not scales:
+            return folder, {}
+        from weedsight.training import enlarging, restoring
+        from weedsight.training.restoration_scores import restoration_scores
+
+        if recipe.trains:
+            restoring.train(jobs.of_restorer(split, parameters), folder, tracking.logger_of)
+        enlarger = enlarging.enlarger(recipe, folder, split.about.bands)
+        return folder, restoration_scores(split.part("val"), enlarger, scales)
+
+
+def augment(images: "Manifest", restorer: Path, parameters: Parameters, pipeline: str) -> "Manifest":
+    if not (scales := parameters.scales(pipeline)):
+        return images
+    from weedsight.training import enlarging
+
+    return enlarging.with_copies(images, enlarging.enlarger(parameters.restorer, restorer, images.about.bands), scales)
+
+
+def cut_plants(split: "Manifest") -> "Manifest":
+    from weedsight.sources import plants
+
+    return plants.cut_plants(split)

@@ -1,12 +1,13 @@
 from kedro.pipeline import Node, Pipeline
 
-from weedsight.pipelines.prepare.pipeline import prepared
+from weedsight.pipelines.prepare.pipeline import augmenting, prepared
 from weedsight.pipelines.swnet_ablation import nodes
 
 
 def create_pipeline() -> Pipeline:
     steps = [
-        Node(nodes.train_arms, ["split", "data_report", "parameters"], "evaluation", name="train_arms"),
+        augmenting("swnet_ablation"),
+        Node(nodes.train_arms, ["augmented", "parameters"], "evaluation", name="train_arms"),
         Node(nodes.report, ["split", "evaluation", "parameters"], ["report", "metrics"], name="write_report"),
     ]
     return prepared("swnet_ablation", steps)

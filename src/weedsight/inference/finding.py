@@ -1,0 +1,85 @@
+"""Running a detector: an image of any size to its plants, each once."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from weedsight.imagery.photos import cut_out, resized
+from weedsight.inference import boxes
+from weedsight.inference.boxes import Boxes
+from weedsight.inference.naming import Namer
+from weedsight.inference.predictor import MARGIN, TILE, Runtime
+from weedsight.labels.classes import weed_indices
+from weedsight.models.architectures import GRID, DetrSettings
+from weedsight.models.card import Card
+
+FAINTEST, WORTH_NAMING, LEAST_SHRUNK = 0.02, 0.1, 48
+CROWDED, SMALLEST_WINDOW = 0.6, 128
+"""A window is looked at in quarters when plants take this share of DETR's queries."""
+
+
+class Finder:
+    """`namer` is a second stage, which has an equal say in each plant's class."""
+
+    def __init__(self, runtime: Runtime, card: Card, namer: Namer | None = None) -> None:
+        network = card.networks["best"]
+        self.runtime, self.card, self.namer, self.threshold = runtime, card, namer, network.threshold
+        self.weeds, self.shrinks = weed_indices(card.classes), network.shrinks
+        self.queries = network.architecture.queries if isinstance(network.architecture, DetrSettings) else None
+
+    def __call__(self, image: np.ndarray) -> Boxes:
+        found = self._in_windows(image, self.card.window or TILE)
+        if self.namer:
+            sure = found.confidence >= WORTH_NAMING
+            said = self.namer(cut_out(image, corners) for corners in found.corners[sure]).probabilities
+            mean = found.scores[sure] / found.confidence[sure, None] + said[:, : len(self.card.classes)]
+            found.scores[sure] = mean / mean.sum(1, keepdims=True) * found.confidence[sure, None]
+        return found
+
+    def _in_windows(self, image: np.ndarray, side: int) -> Boxes:
+        parts, views = [], []
+        for (top, bottom), (left, right) in product(*(_spans(length, side) for length in image.shape[:2])):
+            parts.append(self._in_window(image[top:bottom, left:right], side).moved(left, top))
+            views.append(np.tile([left, top, right, bottom], (len(parts[-1].corners), 1)))
+        return parts[0] if len(parts) == 1 else boxes.stitched(boxes.joined(parts), np.concatenate(views))
+
+    def _in_window(self, image: np.ndarray, side: int) -> Boxes:
+        if not self.queries:
+            return boxes.thinned(boxes.joined([self._shrunk(image, shrink) for shrink in self.shrinks]))
+        found = self._run(image, (self.card.resize or side) / side)
+        if (found.confidence >= self.threshold).sum() >= CROWDED * self.queries and side > SMALLEST_WINDOW:
+            return self._in_windows(image, round(side * 0.6))
+        return found
+
+    def _shrunk(self, image: np.ndarray, shrink: int) -> Boxes:
+        """A grown plant looks like a young one from further off. Small plants are left to the nearest look."""
+        found = self._run(image, 1 / shrink)
+        least = LEAST_SHRUNK * shrink if shrink > min(self.shrinks) else 0
+        return found.where(boxes.sizes(found.corners) >= least**2)
+
+    def _run(self, image: np.ndarray, zoom: float) -> Boxes:
+        size = np.array(image.shape[1::-1])
+        seen = np.maximum((size * zoom).round().astype(int), 1)
+        missing = self.card.resize - seen if self.card.resize else -seen % GRID
+        pixels = np.pad(resized(image, tuple(seen.tolist())), [(0, missing[1]), (0, missing[0]), (0, 0)], "symmetric")
+        answer = self.runtime(pixels[None])[0]
+        answer = answer[answer[:, 4:].sum(1) >= FAINTEST]
+        corners = (answer[:, :4] * np.tile(size / seen, 2)).clip(0, np.tile(size, 2))
+        return Boxes(corners, answer[:, 4:]).where((corners[:, 2:] - corners[:, :2] >= 1).all(1))
+
+    def calls(self, found: Boxes) -> tuple[np.ndarray, np.ndarray]:
+        """Each box's class index, and its score for weeds of any kind. In doubt a plant is a weed."""
+        is_weed = np.isin(np.arange(1, found.scores.shape[1] + 1), self.weeds)
+        weed = found.scores[:, is_weed].sum(1)
+        called_weed = weed >= np.minimum(self.threshold, found.confidence / 2)
+        return np.where(is_weed == called_weed[:, None], found.scores, -1).argmax(1) + 1, weed
+
+
+def _spans(length: int, side: int) -> Iterator[tuple[int, int]]:
+    """As few windows of `side` as cover a length and overlap enough."""
+    overlap = min(2 * MARGIN, side // 4)
+    count = math.ceil((length - overlap) / (side - overlap)) if length > side else 1
+    for start in np.linspace(0, max(length - side, 0), count).round().astype(int).tolist():
+        yield start, min(start + side, length)

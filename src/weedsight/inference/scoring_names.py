@@ -1,0 +1,40 @@
+"""A classifier's scores on labelled plants, and pictures of its mistakes."""
+
+from typing import Any
+
+import numpy as np
+
+from weedsight.errors import DataError
+from weedsight.inference.naming import Namer
+from weedsight.inference.views import View
+from weedsight.labels.classes import weed_indices
+from weedsight.metrics.classification import classification_scores, roc_curves
+from weedsight.reports import pictures
+
+MISTAKES_SHOWN = 24
+
+
+def evaluate(view: View, namer: Namer) -> dict[str, Any]:
+    """`scores`, `curves`, and the `worst` mistakes: the surest first. Every plant is scored by its likeliest class."""
+    view = View(view.manifest.where(view.tags() > 0), view.card, view.gains)
+    if not len(view):
+        raise DataError(
+            f"No labelled plant is of the model's classes ({', '.join(p.name for p in view.card.classes)})."
+        )
+    names, table = [plant.name for plant in view.card.classes], view.manifest.table
+    truth, (probabilities, strangeness) = view.tags() - 1, namer(view.all_pixels())
+    named, weeds = probabilities.argmax(1), np.subtract(weed_indices(view.card.classes), 1)
+    scores = classification_scores(truth, probabilities, names, table["digest"].factorize()[0])
+    is_weed = np.isin(truth, weeds)
+    scores["weeds_found"] = float(np.isin(named[is_weed], weeds).mean()) if is_weed.any() else None
+    scores["unknown"] = float((strangeness > namer.strangest).mean())
+    sure = probabilities.max(1)
+    wrong = [index for index in np.argsort(-sure).tolist() if named[index] != truth[index]]
+    worst = [
+        {
+            "name": f"{names[truth[i]]}, called {names[named[i]]} ({sure[i]:.0%}): {table['name'].iat[i]}",
+            "picture": pictures.encoded(pictures.plant(view.manifest.array(i, "pixels"), view.manifest.about.bands)),
+        }
+        for i in wrong[:MISTAKES_SHOWN]
+    ]
+    return {"scores": scores, "curves": roc_curves(truth, probabilities, names), "worst": worst}

@@ -1,0 +1,51 @@
+"""A segmenter's scores on labelled images, and pictures of its worst errors."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+
+from weedsight.errors import DataError
+from weedsight.inference.predictor import Predictor
+from weedsight.inference.views import View
+from weedsight.labels.classes import IGNORE
+from weedsight.metrics.saliency import SaliencyScores
+from weedsight.metrics.segmentation import SegmentationScores, among
+from weedsight.reports import pictures
+from weedsight.sources.manifest import Manifest
+
+WORST_SHOWN = 12
+
+
+def require_outlines(images: Manifest) -> None:
+    """A box is mostly soil, so it would teach and score a segmenter wrongly."""
+    if images.kind != "areas":
+        what = "boxes" if images.kind == "boxes" else "a class for each whole image"
+        raise DataError(
+            f"The labels of {images.about.source} give only {what}, but a segmenter needs masks or outlines. "
+            "Use --pipeline=uav, or its models."
+        )
+
+
+def evaluate(view: View, predictor: Predictor) -> dict[str, Any]:
+    """`scores`, and the `worst` images by wrong weed pixels, each with its error map."""
+    scores, saliency = SegmentationScores(view.card.classes), SaliencyScores()
+    worst: list[tuple[int, int, dict[str, Any]]] = []
+    for index, name in enumerate(view.manifest.table["name"]):
+        labels, probabilities = view.labels(index), view.probabilities(index, predictor)
+        classes, known = predictor.classes(probabilities), labels != IGNORE
+        truth = among(labels, predictor.weeds)
+        scores.add(classes, labels, view.manifest.plants(index))
+        saliency.add(predictor.weed_probability(probabilities) * known, truth)
+
+        counts = scores.images[-1]
+        wrong = counts["false"] + counts["missed"]
+        if len(worst) < WORST_SHOWN or wrong > worst[0][0]:
+            photo = pictures.photo(view.manifest.array(index, "pixels"), view.manifest.about.bands)
+            errors = pictures.error_map(among(classes, predictor.weeds) & known, truth)
+            shown = {"name": name, **counts, "picture": pictures.encoded(np.hstack([photo, errors]))}
+            worst = heapq.nlargest(WORST_SHOWN, [*worst, (wrong, index, shown)])[::-1]
+    return {
+        "scores": scores.results() | saliency.results() | {"threshold": predictor.threshold},
+        "worst": [shown for *_, shown in reversed(worst)],
+    }

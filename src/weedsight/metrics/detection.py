@@ -1,0 +1,74 @@
+"""COCO's twelve figures and each class's AP, and how many plants are found at one threshold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from faster_coco_eval import COCO, COCOeval_faster
+
+from weedsight.inference.boxes import Boxes, iou, shared, sizes
+from weedsight.labels.classes import Classes
+
+TWELVE: tuple[str, ...] = ("map", "map50", "map75", "map_small", "map_medium", "map_large")
+TWELVE += ("recall_1", "recall_10", "recall_100", "recall_small", "recall_medium", "recall_large")
+MOST_PER_CLASS, LEAST_SCORE, FOUND_SHARE = 100, 0.002, 0.5
+"""COCO scores at most 100 boxes of a class in an image. A weed is found when weed boxes cover half of it."""
+
+
+def coco_records(
+    labelled: Sequence[np.ndarray], found: Sequence[Boxes], classes: int
+) -> tuple[dict[str, Any], list[Any]]:
+    """The labels and the results in COCO's form. A difficult plant is a crowd: neither a miss nor a false alarm."""
+    plants: list[dict[str, Any]] = []
+    results = []
+    for image, (rows, (corners, scores)) in enumerate(zip(labelled, found, strict=True)):
+        for *box, index, difficult in rows.tolist():
+            more = {"iscrowd": int(difficult), "id": len(plants) + 1, "area": float(sizes(np.array(box)))}
+            plants.append(_record(image, box, index) | more)
+        for row, column in np.argwhere(scores >= LEAST_SCORE).tolist():
+            results.append(_record(image, corners[row].tolist(), column + 1) | {"score": float(scores[row, column])})
+    listed = {"images": [{"id": image} for image in range(len(labelled))], "annotations": plants}
+    return listed | {"categories": [{"id": index} for index in range(1, classes + 1)]}, results
+
+
+def _record(image: int, box: list[float], index: float) -> dict[str, Any]:
+    return {"image_id": image, "category_id": int(index), "bbox": [*box[:2], box[2] - box[0], box[3] - box[1]]}
+
+
+def coco_scores(labelled: Sequence[np.ndarray], found: Sequence[Boxes], classes: Classes) -> dict[str, Any]:
+    """A figure with no plants to count is None."""
+    records, results = coco_records(labelled, found, len(classes))
+    truth = COCO(records)
+    nothing = [_record(0, [0, 0, 0, 0], 1) | {"score": 0.0}]  # The library needs one result.
+    evaluation = COCOeval_faster(truth, truth.loadRes(results or nothing), "bbox", print_function=lambda *_: None)
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    precision, names = evaluation.eval["precision"][..., 0, -1], [plant.name for plant in classes]
+    by_class = {"ap": precision.mean((0, 1)), "ap50": precision[0].mean(0)}
+    return dict(zip(TWELVE, _known(evaluation.stats[:12]), strict=True)) | {
+        kind: dict(zip(names, _known(values), strict=True)) for kind, values in by_class.items()
+    }
+
+
+def _known(values: np.ndarray) -> list[float | None]:
+    return [float(value) if value >= 0 else None for value in values]
+
+
+def covered(labelled: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Whether one of the `corners` covers enough of each labelled box."""
+    both = sizes(shared(labelled[:, None, :4], corners[None]))
+    return both.max(1, initial=0) >= FOUND_SHARE * sizes(labelled[:, :4])
+
+
+def best_threshold(labelled: Sequence[np.ndarray], found: Sequence[Boxes]) -> float:
+    """The confidence with the best F2 for plants of any class: a missed plant costs more than a false one."""
+    peaks = np.concatenate(
+        [
+            np.where(iou(rows[:, None, :4], boxes.corners[None]) >= 0.4, boxes.confidence, 0).max(1, initial=0)
+            for rows, boxes in zip(labelled, found, strict=True)
+        ]
+    )
+    choices, every = np.arange(0.05, 0.91, 0.05).round(2), np.concatenate([boxes.confidence for boxes in found])
+    hits, called = ((values[:, None] >= choices).sum(0) for values in (peaks, every))
+    return float(choices[np.argmax(hits / (4 * len(peaks) + called))])

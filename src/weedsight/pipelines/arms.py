@@ -1,0 +1,50 @@
+"""Training and scoring the arms of a comparison."""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from weedsight.files import whole
+from weedsight.models.card import SavedModel
+from weedsight.pipelines import tracking
+
+if TYPE_CHECKING:
+    from weedsight.training.job import Job
+
+log = logging.getLogger(__name__)
+
+
+class Arms:
+    """A result is kept beside its job's checkpoints, so equal arms train once, and a killed comparison goes on.
+
+    That an arm finds no weeds is a result of the comparison, not a fault.
+    """
+
+    def __init__(self) -> None:
+        self.jobs: list[Job[Any]] = []
+
+    def result(self, name: str, job: "Job[Any]", train: Callable[..., SavedModel]) -> dict[str, Any]:
+        """Its `steps` and `minutes`, its scores under `test` and `val`, and its `worst` error."""
+        from weedsight.inference.evaluation import evaluate, held_out
+        from weedsight.inference.runtimes import eager_predictor
+        from weedsight.inference.views import View
+
+        self.jobs.append(job)
+        if not (kept := job.workspace / "result.json").exists():
+            log.info("Arm %s", name)
+            with TemporaryDirectory() as scratch, whole(kept) as path:
+                model = train(job, Path(scratch), tracking.logger_of(name))
+                test = evaluate(View(held_out(job.manifest, model.card), model.card), eager_predictor(model, "best"))
+                run = json.loads(model.history("best").read_bytes())
+                result = {
+                    "test": test["scores"],
+                    "val": model.card.networks["best"].validation,
+                    "worst": test["worst"][:1],
+                }
+                path.write_text(json.dumps(result | {"steps": run["step"], "minutes": run["seconds"] / 60}))
+        result = json.loads(kept.read_bytes())
+        tracking.log_scores({"test": {name: result["test"]}})
+        return result

@@ -1,0 +1,34 @@
+"""Training jobs from a run's parameters."""
+
+from typing import TYPE_CHECKING, Any
+
+from weedsight.models.card import SavedModel
+from weedsight.parameters import Parameters
+from weedsight.pipelines import registry
+
+if TYPE_CHECKING:
+    from weedsight.sources.manifest import Manifest
+    from weedsight.training.job import Job
+
+
+def base_of(parameters: Parameters) -> SavedModel | None:
+    return registry.fetch(parameters.base, parameters) if parameters.base else None
+
+
+def job(
+    images: "Manifest", recipe: Any, parameters: Parameters, minutes: float | None, base: SavedModel | None
+) -> "Job[Any]":
+    from weedsight.training.job import Job
+
+    return Job(images, recipe, parameters.seed, minutes, base, parameters.work / "checkpoints")
+
+
+def of_restorer(split: "Manifest", parameters: Parameters) -> "Job[Any]":
+    minutes = parameters.minutes and parameters.minutes * parameters.restorer.share
+    return job(split.part("train"), parameters.restorer, parameters, minutes, None)
+
+
+def forget(split: "Manifest", parameters: Parameters, *finished: "Job[Any]") -> None:
+    """Drop a run's checkpoints, once nothing is left to resume."""
+    for one in (of_restorer(split, parameters), *finished):
+        one.forget()

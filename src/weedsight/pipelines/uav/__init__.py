@@ -1,0 +1,1 @@
+"""Train, score and register a plant classifier and a detector."""

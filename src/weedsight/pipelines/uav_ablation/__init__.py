@@ -1,0 +1,1 @@
+"""What the GAN is worth: the paper's comparisons, and two controls."""

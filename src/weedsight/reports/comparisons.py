@@ -1,0 +1,35 @@
+"""The tables of the papers' comparisons."""
+
+from collections.abc import Mapping, Sequence
+
+from weedsight.metrics.saliency import NAMES
+from weedsight.reports.page import Scores, Section, with_interval
+from weedsight.reports.segmentation import NINE
+
+
+def swnet_sections(tables: Mapping[str, Sequence[str]], arms: Mapping[str, Scores]) -> list[Section]:
+    sections = []
+    for title, names in tables.items():
+        scored = {name: arms[name] for name in names if "test" in arms[name]}
+        rows = [
+            [n, a["steps"], with_interval(a["test"], "weed_iou"), *(a["test"][k] for k in ("weeds_found", *NAMES))]
+            for n, a in scored.items()
+        ]
+        skipped = [f"{name} was left out: {arms[name]['skipped']}" for name in names if name not in scored]
+        shown = [(arm["worst"][0]["picture"], f"{name}, on its worst image") for name, arm in scored.items()]
+        sections.append(Section(title, skipped, ["Arm", "Steps", "Weed IoU", "Weeds found", *NINE], rows, shown))
+    return sections
+
+
+def gan_section(part: str, arms: Mapping[str, Scores]) -> Section:
+    main, title, by_class = ("macro_f1", "macro F1", "f1") if part == "classifier" else ("map", "mAP", "ap")
+    classes = list(next(iter(arms.values()))["test"][by_class])
+    rows = [
+        [name, arm["steps"], arm["val"][main], with_interval(arm["test"], main), *arm["test"][by_class].values()]
+        for name, arm in arms.items()
+    ]
+    text = (
+        "Copies also bring more steps, and more sizes. The GAN is worth only what its arms gain over both controls: "
+        "the originals with as many steps, and bicubic copies. Each arm is one seed, so small differences mean little."
+    )
+    return Section(f"The {part}", [text], ["Arm", "Steps", f"Val. {title}", f"Test {title}", *classes], rows)

@@ -1,0 +1,52 @@
+"""Reports on how a model was trained: its learning curves, and what the GAN made."""
+
+import json
+
+from weedsight.models.card import SavedModel
+from weedsight.reports import pictures
+from weedsight.reports.page import Scores, Section
+
+TITLES = {"weed_iou": "weed IoU", "miou": "mIoU", "macro_f1": "macro F1", "map": "mAP", "map50": "mAP50"}
+CURVES = ("weed_iou", "miou", "accuracy", "cross_entropy", "map")
+
+
+def training_section(model: SavedModel, title: str = "Training") -> Section:
+    card = model.card
+    runs = {quality: json.loads(model.history(quality).read_bytes()) for quality in card.networks}
+    names = list(card.networks["best"].validation)
+    rows = [
+        [quality, run["step"], f"{run['seconds'] / 60:.1f}", *map(card.networks[quality].validation.get, names)]
+        for quality, run in runs.items()
+    ]
+    charts = []
+    for key in (key for key in ("loss", *CURVES) if key in runs["best"]["history"][0]):
+        label = "Training loss" if key == "loss" else f"Validation {_title(key)}"
+        lines = {
+            str(q): ([at["step"] for at in r["history"]], [at[key] for at in r["history"]]) for q, r in runs.items()
+        }
+        charts.append((pictures.chart(lines, "Step", label), label))
+    text = ["Validation alone chose the checkpoint and the threshold."]
+    if "fast" in card.networks:
+        text.append(f"Mapping takes the {model.quality(None, prefer_fast=True)} network by default.")
+    if card.second_stage:
+        text.append("The classifier is its second stage.")
+    return Section(
+        title, text, ["Network", "Steps", "Minutes", *(f"Val. {_title(name)}" for name in names)], rows, charts
+    )
+
+
+def _title(key: str) -> str:
+    return TITLES.get(key, key.replace("_", " "))
+
+
+def restoration_sections(restoration: Scores) -> list[Section]:
+    """None where the GAN is off."""
+    if not restoration:
+        return []
+    text = (
+        "Plants of the validation images, which the GAN never saw, against their originals. MSE is in 8-bit steps. "
+        "Each picture has the originals above, the result in the middle, and the SSIM map below: dark is unlike."
+    )
+    rows = [[name, f"{scores['mse']:.1f}", scores["ssim"]] for name, scores in restoration["scores"].items()]
+    shown = [(picture, name) for name, picture in restoration["pictures"].items()]
+    return [Section("GAN", [text], ["", "MSE", "SSIM"], rows, shown)]

@@ -1,0 +1,88 @@
+"""The task of detecting, and training a detector into a model folder."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from weedsight.inference.eager import Eager
+from weedsight.inference.finding import Finder
+from weedsight.inference.holdout import holdout_of_boxes
+from weedsight.inference.naming import Namer
+from weedsight.inference.runtimes import eager_predictor
+from weedsight.inference.scoring_boxes import box_scores, detections
+from weedsight.inference.views import View
+from weedsight.metrics.detection import best_threshold, coco_scores
+from weedsight.models.architectures import GRID, DetrSettings
+from weedsight.models.base import Detector
+from weedsight.models.card import Network, SavedModel
+from weedsight.sampling.augment import as_images, recoloured
+from weedsight.sampling.boxes import BoxCrops
+from weedsight.training.box_losses import LOSSES
+from weedsight.training.job import Job, keep
+from weedsight.training.planning import first_card
+from weedsight.training.settings import DetectorRecipe
+from weedsight.training.trainer import Batch, Logger
+
+MOST_VALIDATION_PIXELS = 30e6
+
+
+class Detecting:
+    def __init__(self, train: View, val: View, recipe: DetectorRecipe, seed: int) -> None:
+        self.card, self.recipe, self.seed = train.card, recipe, seed
+        architecture = self.card.networks["best"].architecture
+        self.criterion, resize = LOSSES[architecture.kind], self.card.resize
+        side = resize or min(recipe.crop, math.ceil(self.card.image_side / GRID) * GRID)
+        most = architecture.queries if isinstance(architecture, DetrSettings) else None
+        self.sampler = BoxCrops(train, side, bool(resize), most, recipe.augment)
+        self.steps_per_epoch = (len(train) if resize else train.counts().sum() / side**2) / recipe.training.batch
+        every = math.ceil(val.counts().sum() / MOST_VALIDATION_PIXELS)
+        self.val = View(val.manifest.where(np.arange(len(val)) % every == 0), self.card)
+
+    def load(self, step: int) -> Batch:
+        return tuple(map(torch.from_numpy, self.sampler.batch(step, self.recipe.training.batch, self.seed)))
+
+    def augment(self, batch: Batch, step: int) -> Batch:
+        images, rng = as_images(batch[0], self.card.bands), np.random.default_rng([self.seed, step, 1])
+        return recoloured(images, self.card.band_names, self.recipe.augment, rng), *batch[1:]
+
+    def loss(self, network: Detector, batch: Batch) -> Tensor:
+        found = network(batch[0])
+        with torch.autocast(batch[0].device.type, enabled=False):
+            return self.criterion(found, *batch[1:])
+
+    def validate(self, network: Detector) -> dict[str, float]:
+        scores = coco_scores(*detections(self.val, Finder(Eager(network, self.card), self.card)), self.card.classes)
+        return {name: scores[name] or 0 for name in ("map", "map50")}
+
+
+def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: SavedModel | None = None) -> SavedModel:
+    """The `classifier` becomes the second stage if the recipe says so, or leaves that to validation and it helps."""
+    recipe = job.recipe
+    chosen = Network(architecture=recipe.network, shrinks=recipe.shrinks)
+    card = first_card(job.manifest, "detect", chosen, recipe, job.base)
+    network = job.network(card, recipe.training.pretrained)
+    train_set, val_set = (View(job.manifest.part(split), card) for split in ("train", "val"))
+    progress = job.fit(network, Detecting(train_set, val_set, recipe, job.seed), recipe.training, "detector", logger)
+
+    runtime = Eager(network, card)
+    labelled, found = detections(val_set, Finder(runtime, card))
+    card = card.with_network("best", threshold=best_threshold(labelled, found))
+    scores = box_scores(labelled, found, Finder(runtime, card))
+    if classifier and recipe.second_stage is not False:
+        finder = Finder(runtime, card, Namer(eager_predictor(classifier, "best").runtime, classifier.card, flips=False))
+        _, named = detections(val_set, finder)
+        better = box_scores(labelled, named, finder)
+        if recipe.second_stage or better["map"] > scores["map"] + recipe.second_stage_gain:
+            card, found, scores = card.model_copy(update={"second_stage": True}), named, better
+    card = card.with_network("best", validation={key: scores[key] or 0 for key in ("map", "map50", "weeds_found")})
+    model = SavedModel(folder, card, str(folder))
+    keep(network, progress, model, "best")
+    holdout_of_boxes(val_set, labelled, found, Finder(runtime, card)).to_parquet(model.holdout("best"))
+    if classifier and card.second_stage:
+        shutil.copytree(classifier.folder, model.second_stage_folder)
+    card.write(folder)
+    return model
