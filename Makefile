@@ -17,9 +17,13 @@ lint: install
 
 install: .venv/installed
 
-# PySODMetrics is a reference for tests. It comes without its requirements, which would hold NumPy and OpenCV back.
+# PySODMetrics and learn2learn are references for tests. They come without their requirements, which would hold NumPy
+# back. learn2learn does not install on Python 3.11, so the three files of its MAML are taken from its source archive.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,viz]'
 	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps pysodmetrics
+	$(BIN)/pip download --quiet --no-deps --dest .venv learn2learn==0.2.0
+	tar -xzf .venv/learn2learn-0.2.0.tar.gz -C .venv/lib/python*/site-packages --strip-components=1 \
+		$(addprefix learn2learn-0.2.0/learn2learn/,algorithms/maml.py algorithms/base_learner.py utils/__init__.py)
 	touch $@

@@ -5,9 +5,7 @@ import sys
 import tempfile
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
@@ -28,7 +26,7 @@ from weedsight.sources.ingest import ingest
 from weedsight.training.segmenter import plan
 from weedsight.training.segmenting import Segmenting
 from weedsight.training.trainer import Trainer
-from yardsticks import copy_weights, recipe, shared, side_by_side
+from yardsticks import apart, copy_weights, recipe, report, shared, side_by_side
 
 DEVICE = best_device()
 
@@ -64,16 +62,6 @@ def plain_inference(weights, rgb, nir):
     with torch.inference_mode(), torch.autocast(DEVICE.type, torch.bfloat16, enabled=DEVICE.type == "cuda"):
         refined = network(*(torch.from_numpy(part).to(DEVICE) for part in (rgb, nir)))[1]
         return with_background(refined.float()).softmax(1).cpu().numpy()
-
-
-def apart():
-    """The yardstick's own process, which the trainer's settings for the allocator do not reach."""
-    return ProcessPoolExecutor(1, get_context("spawn"))
-
-
-def report(what, times):
-    theirs, ours = times.values()
-    print(f"{what}: {', '.join(f'{name} {seconds:.3f} s' for name, seconds in times.items())}; {theirs / ours:.2f}×")
 
 
 def step(scratch):

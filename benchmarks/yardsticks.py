@@ -6,11 +6,13 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
 
-import weedsight  # noqa: F401 - switches usage reports off
+from weedsight.models.card import SavedModel
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("WEEDSIGHT_SHARED", ROOT.parent / "shared"))
@@ -32,10 +34,11 @@ def recipe(env="local"):
     return Parameters.checked(OmegaConfigLoader(ROOT / "conf", env, **CONFIG_LOADER_ARGS)["parameters"])
 
 
-def kedro(pipeline, **parameters):
+def kedro(pipeline, env="local", last_node=None, **parameters):
     """Run a pipeline as a user does. Returns the paths that it prints, its metrics, seconds and peak memory."""
     given = ",".join(f"{key}={value}" for key, value in parameters.items())
     command = [Path(sys.executable).with_name("kedro"), "run", f"--pipeline={pipeline}", f"--params={given}"]
+    command += [f"--env={env}", *[f"--to-nodes={last_node}"] * bool(last_node)]
     started = time.perf_counter()
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
         peak, watched = 0, psutil.Process(process.pid)
@@ -47,6 +50,8 @@ def kedro(pipeline, **parameters):
         sys.exit(f"{pipeline} failed")
     result = {title: Path(path) for title, _, path in (line.partition(": ") for line in lines)}
     measured = {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9}
+    if last_node:
+        return result | {"evaluation": json.loads(newest(parameters["output"], "evaluation.json").read_bytes())}
     return result | measured | {"metrics": json.loads(result["Metrics"].read_bytes())}
 
 
@@ -59,6 +64,32 @@ def side_by_side(rounds, **jobs):
             job()
             times[name].append(time.perf_counter() - started)
     return {name: statistics.median(taken[1:]) for name, taken in times.items()}
+
+
+def apart():
+    """The yardstick's own process, which the trainer's settings for the allocator do not reach."""
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+def report(what, times):
+    theirs, ours = times.values()
+    print(f"{what}: {', '.join(f'{name} {seconds:.3f} s' for name, seconds in times.items())}; {theirs / ours:.2f}×")
+
+
+def newest(output, name, place="*/*"):
+    """The latest version of a catalog entry."""
+    return max(output.glob(f"0*/{place}/{name}/*/{name}"), key=lambda path: path.parent.name)
+
+
+def newest_model(output, name):
+    return SavedModel.open(newest(output, name))
+
+
+def main(*benchmarks):
+    """Run those that the command line names after the output folder, or all."""
+    output, *names = sys.argv[1:]
+    for name in names or [benchmark.__name__ for benchmark in benchmarks]:
+        {benchmark.__name__: benchmark for benchmark in benchmarks}[name](Path(output).resolve())
 
 
 def copy_weights(ours, plain):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import weedsight  # noqa: F401 - switches usage reports off before anything else is imported
-from support import QUICK, Results, kedro_process
+from support import QUICK, TINY_CCNN, Results, kedro_process, run, write_plant_folders
 from weedsight.models.card import SavedModel
 
 
@@ -33,3 +33,10 @@ def model(sample_run):
 @pytest.fixture(scope="session")
 def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="session")
+def plant_run(tmp_path_factory):
+    """A small classifier of coloured discs."""
+    root = tmp_path_factory.mktemp("plants")
+    return run("ccnn", root / "out", source=write_plant_folders(root / "plants"), extra=TINY_CCNN)

@@ -37,9 +37,29 @@ _page: &page
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/data_report.html
   metadata: {kedro-viz: {layer: model_input}, announce: Data report}
 
+"{pipeline}.cleaned":
+  <<: *manifest
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/cleaned.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.cleaning":
+  <<: *json
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/cleaning.json
+  metadata: {kedro-viz: {layer: model_input}}
+
 "{pipeline}.plants":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/plants.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.patches":
+  <<: *manifest
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/patches.parquet
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.collages":
+  <<: *manifest
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/collages.parquet
   metadata: {kedro-viz: {layer: model_input}}
 
 "{pipeline}.restorer":
@@ -61,6 +81,11 @@ _page: &page
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/augmented_plants.parquet
   metadata: {kedro-viz: {layer: model_input}}
+
+"{pipeline}.prior":
+  <<: *json
+  filepath: ${_output}/06_models/{pipeline}/${_key}/prior.json
+  metadata: {kedro-viz: {layer: models}}
 
 "{pipeline}.classifier":
   <<: *folder
@@ -96,6 +121,11 @@ predict.predictions:
   <<: *folder
   filepath: ${_output}/07_model_output/predict/${_key}/predictions
   metadata: {kedro-viz: {layer: model_output}, announce: Predictions}
+
+export.files:
+  <<: *folder
+  filepath: ${_output}/06_models/export/onnx
+  metadata: {kedro-viz: {layer: models}, announce: ONNX}
 
 tiles.tiles:
   <<: *folder

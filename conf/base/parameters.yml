@@ -4,6 +4,8 @@ output: ${globals:output}
 
 model: null       # name/version, name@alias or a model folder; null is swnet@champion.
 base: null        # A model to go on learning from.
+leaves: null      # For `xpressweed`: a folder of leaf photos for each class, to make a texture prior from ...
+prior: null       # ... or one that is saved, as for `model`.
 minutes: null     # A time budget for training.
 quality: null     # best or fast; null is fast for `map` where validation allows it, else best.
 gan: null         # Add GAN copies of the training images at these scales, such as 1,2; null is as the recipe says.

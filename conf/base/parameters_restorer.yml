@@ -5,8 +5,8 @@ restorer:
   widths: [64, 48, 32, 16]  # From the coarsest resolution to the finest. Four make crops of 64 pixels.
   eye: resnet18.tv_in1k     # The network of the perceptual loss.
   share: 0.25        # Of `minutes`.
-  prior_share: 0.25  # Of the GAN's training, for its decoder alone.
-  losses: {pixel: 0.1, perceptual: 1, style: 50, adversarial: 0.1, r1: 10}
+  prior_share: 0.15  # Of the GAN's training, for its decoder alone.
+  losses: {pixel: 1, perceptual: 3, style: 10, adversarial: 0.02, r1: 1}
   training:
     batch: 8
     epochs: 20
@@ -16,6 +16,7 @@ restorer:
     rate: 2.0e-3
     betas: [0.5, 0.99]
     warmup: 0.02
+    clip: 1
     average: 0.05
     validations: 4
     tolerance: 100  # No score tells a better GAN, so the last weights are kept.

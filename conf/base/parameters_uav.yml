@@ -32,10 +32,9 @@ uav:
     statistics: paper
     crop: 320
     resize: null
-    shrinks: [1]             # It looks at an image shrunk by each of these.
     second_stage: null       # Whether the classifier has a say in each box's class; null leaves it to validation ...
     second_stage_gain: 0.02  # ... which must gain this much mAP, since it takes several times as long.
-    augment: {warp: 0.8, zoom: 1.4, grow: 2, stretch: 1.5, light: 0.3, colour: 0.05, hue: 0.02, saturation: 0.3}
+    augment: {warp: 0.8, zoom: 1.4, grow: 3, stretch: 1.5, light: 0.3, colour: 0.05, hue: 0.02, saturation: 0.3}
     training:
       batch: 4
       epochs: 60
@@ -43,7 +42,7 @@ uav:
       most_steps: 20000
       most_minutes: 30
       rate: 3.0e-3
-      encoder_rate: 4.0e-4
+      encoder_rate: 2.0e-4
       weight_decay: 0.05
       warmup: 0.05
       clip: 5

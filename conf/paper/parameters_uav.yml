@@ -28,7 +28,6 @@ uav:
     network: {kind: detr, encoder: resnet50}
     bands: [visible]
     resize: 800
-    shrinks: [1]
     second_stage: false
     augment: {flips: none, warp: 0, light: 0, colour: 0, hue: 0, saturation: 0}
     training:

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 
 from weedsight.errors import WeedsightError
 
-TEXT = {"source", "test", "output", "model", "base", "boundary", "no_spray"}
+TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "no_spray"}
 """These stay as typed: YAML would make a number of the folder `2024_05_01`."""
 
 

@@ -56,6 +56,10 @@ class ModelError(WeedsightError):
     """A model is missing, unreadable or unfit for the data."""
 
 
+class WeightsError(ModelError):
+    """An encoder, or its pretrained weights, cannot be had."""
+
+
 class TrainingError(WeedsightError):
     """Training gave no usable model."""
 

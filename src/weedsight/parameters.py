@@ -8,7 +8,18 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError, fiel
 from weedsight.errors import ParameterError
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.models.card import Quality
-from weedsight.recipes import Ablation, Scales, UavAblation, UavRecipe, changed
+from weedsight.recipes import (
+    Ablation,
+    CcnnAblation,
+    CcnnRecipe,
+    ExportSettings,
+    Scales,
+    UavAblation,
+    UavRecipe,
+    XpressweedAblation,
+    XpressweedRecipe,
+    changed,
+)
 from weedsight.sampling.settings import SplitSettings
 from weedsight.schema import explain
 from weedsight.training.settings import Recipe, RestorerRecipe
@@ -20,6 +31,8 @@ class Parameters(PrescriptionSettings):
     output: Path
     model: str | None
     base: str | None
+    leaves: Path | None
+    prior: str | None
     minutes: PositiveFloat | None
     quality: Quality | None
     seed: NonNegativeInt
@@ -31,17 +44,22 @@ class Parameters(PrescriptionSettings):
     split: SplitSettings
     swnet: Recipe
     swnet_ablation: Ablation[dict[str, Any]]
+    xpressweed: XpressweedRecipe
+    xpressweed_ablation: XpressweedAblation
+    ccnn: CcnnRecipe
+    ccnn_ablation: CcnnAblation
+    export: ExportSettings
     uav: UavRecipe
     uav_ablation: UavAblation
 
-    @field_validator("source", "test", "output", "boundary", "no_spray")
+    @field_validator("source", "test", "output", "leaves", "boundary", "no_spray")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
 
     @model_validator(mode="after")
     def _sources_stay_untouched(self) -> Self:
-        for source in filter(None, (self.source, self.test)):
+        for source in filter(None, (self.source, self.test, self.leaves)):
             if self.output.is_relative_to(source):
                 raise ValueError(f"output: {self.output} lies in {source}, which is never written to; choose another")
         return self
@@ -52,6 +70,10 @@ class Parameters(PrescriptionSettings):
             parameters = cls.model_validate(content)
             for arm in parameters.swnet_ablation.arms:
                 parameters.arm(arm)
+            for arm in parameters.ccnn_ablation.arms:
+                parameters.ccnn_ablation.recipe(arm, parameters.ccnn.classifier)
+            for changes in parameters.xpressweed_ablation.arms.values():
+                changed(parameters.xpressweed, changes)
         except ValidationError as error:
             raise ParameterError(f"Check the parameters. {explain(error)}") from error
         return parameters

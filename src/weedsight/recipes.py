@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from omegaconf import OmegaConf
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from weedsight.schema import Listed, Schema
-from weedsight.training.settings import ClassifierRecipe, DetectorRecipe
+from weedsight.sampling.settings import CleaningSettings, CollageSettings
+from weedsight.schema import Listed, Schema, Share
+from weedsight.training.settings import ClassifierRecipe, DetectorRecipe, MamlSettings, Recipe
 
 Scales = Annotated[list[Literal[1, 2, 3]], Listed]
 Arm = TypeVar("Arm")
@@ -19,6 +19,66 @@ class UavRecipe(Schema):
     classifier_share: float = Field(gt=0, lt=1)
     classifier: ClassifierRecipe
     detector: DetectorRecipe
+
+
+class XpressweedRecipe(Schema):
+    patch: tuple[PositiveInt, PositiveInt]
+    needs_prior: bool
+    prior_share: float = Field(gt=0, lt=1)
+    collages: CollageSettings
+    fcn: bool
+    maml: bool
+    meta: MamlSettings
+    segmenter: Recipe
+    for_fcn: dict[str, Any]
+    for_collages: dict[str, Any]
+    for_adding: dict[str, Any]
+
+    @property
+    def for_field(self) -> Recipe:
+        return changed(self.segmenter, self.for_fcn) if self.fcn else self.segmenter
+
+    @property
+    def for_prior(self) -> Recipe:
+        return changed(self.for_field, self.for_collages)
+
+    @property
+    def for_base(self) -> Recipe:
+        return changed(self.segmenter, self.for_adding)
+
+    @model_validator(mode="after")
+    def _changes_are_valid(self) -> Self:
+        _ = self.for_prior, self.for_base
+        return self
+
+
+class CcnnRecipe(Schema):
+    cleaning: CleaningSettings | None
+    dense_share: float = Field(ge=0, lt=1)
+    published: bool
+    classifier: ClassifierRecipe
+    dense: Recipe
+
+    @property
+    def for_plants(self) -> ClassifierRecipe:
+        return (
+            changed(self.classifier, {"network": {"kind": "ccnn"}, "resize": 256})
+            if self.published
+            else self.classifier
+        )
+
+
+class CcnnAblation(Schema):
+    trained: Annotated[list[str], Listed]
+    measured: Annotated[list[str], Listed]
+    arms: dict[str, dict[str, Any]]
+
+    def recipe(self, name: str, shared: ClassifierRecipe) -> ClassifierRecipe:
+        return changed(shared, self.arms.get(name, {"network": {"kind": "timm", "encoder": name}}))
+
+
+class ExportSettings(Schema):
+    most_loss: Share
 
 
 class Ablation(Schema, Generic[Arm]):
@@ -54,9 +114,16 @@ class UavAblation(Ablation[UavArm]):
         return self
 
 
+class XpressweedAblation(Ablation[dict[str, Any]]):
+    patches: Annotated[list[PositiveInt], Listed]
+
+
 def changed(recipe: Settings, changes: dict[str, Any]) -> Settings:
-    """A network that names its `kind` replaces the recipe's; all else is merged."""
-    content = recipe.model_dump()
-    if "kind" in changes.get("network", {}):
-        del content["network"]
-    return recipe.model_validate(OmegaConf.to_container(OmegaConf.merge(content, changes)))
+    return recipe.model_validate(merged(recipe.model_dump(), changes))
+
+
+def merged(content: Any, changes: Any) -> Any:
+    """Mappings are merged, but a network that names its `kind` replaces the one before it."""
+    if not (isinstance(content, dict) and isinstance(changes, dict)) or "kind" in changes:
+        return changes
+    return content | {key: merged(content.get(key), value) for key, value in changes.items()}

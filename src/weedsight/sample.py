@@ -33,6 +33,10 @@ def sample_field(root: Path, seed: int) -> Path:
     return _once(root / f"sample-{seed}" / "flight", lambda folder: write_field(folder, seed)) / "field.tif"
 
 
+def sample_leaves(root: Path, seed: int) -> Path:
+    return _once(root / f"sample-{seed}" / "leaves", lambda folder: write_leaves(folder, seed))
+
+
 def _once(folder: Path, write: Callable[[Path], None]) -> Path:
     if not folder.exists():
         with whole(folder) as scratch:
@@ -84,6 +88,24 @@ def write_photos(folder: Path, seed: int, counts: dict[str, int] = PHOTOS, side:
                     cv2.imencode(".png", layer)[1].tobytes()
                 )
     (folder / "dataset.yml").write_text(_description())
+
+
+def write_leaves(folder: Path, seed: int, count: int = 10, side: int = 128) -> None:
+    """Leaves on black, whose classes differ in their veins."""
+    rng = np.random.default_rng([seed, 2])
+    across, down = np.meshgrid(*[np.linspace(-1, 1, side)] * 2)
+    veins = {"parallel": down * 30, "feathered": (across - np.abs(down)) * 14, "ringed": np.hypot(across, down) * 22}
+    for name, pattern in veins.items():
+        (folder / name).mkdir(parents=True)
+        for number in range(count):
+            blade = np.abs(down) < rng.uniform(0.4, 0.7) * (1 - (across / rng.uniform(0.75, 0.95)) ** 2)
+            bends = cv2.resize(rng.normal(0, 1.5, (6, 6)), blade.shape, interpolation=cv2.INTER_CUBIC)
+            shade = 1 + 0.15 * np.sin(pattern + bends) + rng.normal(0, 0.12, blade.shape)
+            pixels = (shade * blade)[..., None] * LEAF[WEED][2::-1] * rng.uniform(0.85, 1.15, 3)
+            (folder / name / f"leaf{number}.png").write_bytes(
+                cv2.imencode(".png", pixels.astype(np.uint8))[1].tobytes()
+            )
+    (folder / "dataset.yml").write_text("synthetic: true\n")
 
 
 def write_field(folder: Path, seed: int, shape: tuple[int, int] = FIELD_SHAPE) -> None:

@@ -44,7 +44,7 @@ def flight_for(model: SavedModel, field: Orthomosaic, description: Description, 
     if model.card.task == "classify":
         raise ModelError(
             f"{model.name} names a plant, but cannot find one in a field. Map with uav-detector, which can have a "
-            "classifier as its second stage, or with a segmenter."
+            "classifier as its second stage; with a `ccnn` that learned from outlines; or with a segmenter."
         )
     fitness.band_positions(model, field.bands, description.synthetic)
     sides = field.grid.pixel_metres() or (description.pixel_size and (description.pixel_size,) * 2)

@@ -7,7 +7,7 @@ from weedsight.inference.runtimes import eager_predictor
 from weedsight.inference.scoring_pixels import require_outlines
 from weedsight.inference.views import View
 from weedsight.labels.classes import SOIL, class_indices
-from weedsight.models.card import Card, SavedModel
+from weedsight.models.card import Card, Quality, SavedModel
 from weedsight.sources.manifest import Manifest
 from weedsight.sources.plants import cut_plants
 
@@ -46,6 +46,10 @@ def evaluate(view: View, predictor: Any) -> dict[str, Any]:
     else:
         from weedsight.inference.scoring_pixels import evaluate as score  # type: ignore[assignment]
     return {"task": view.card.task, **score(view, predictor)}
+
+
+def on_test_set(model: SavedModel, images: Manifest, quality: Quality = "best") -> dict[str, Any]:
+    return evaluate(View(held_out(images, model.card), model.card), eager_predictor(model, quality))
 
 
 def on_held_out_sets(model: SavedModel, images: Manifest) -> dict[str, Any]:

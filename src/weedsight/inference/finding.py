@@ -15,7 +15,7 @@ from weedsight.labels.classes import weed_indices
 from weedsight.models.architectures import GRID, DetrSettings
 from weedsight.models.card import Card
 
-FAINTEST, WORTH_NAMING, LEAST_SHRUNK = 0.02, 0.1, 48
+FAINTEST, WORTH_NAMING = 0.02, 0.1
 CROWDED, SMALLEST_WINDOW = 0.6, 128
 """A window is looked at in quarters when plants take this share of DETR's queries."""
 
@@ -26,7 +26,7 @@ class Finder:
     def __init__(self, runtime: Runtime, card: Card, namer: Namer | None = None) -> None:
         network = card.networks["best"]
         self.runtime, self.card, self.namer, self.threshold = runtime, card, namer, network.threshold
-        self.weeds, self.shrinks = weed_indices(card.classes), network.shrinks
+        self.weeds = weed_indices(card.classes)
         self.queries = network.architecture.queries if isinstance(network.architecture, DetrSettings) else None
 
     def __call__(self, image: np.ndarray) -> Boxes:
@@ -47,17 +47,11 @@ class Finder:
 
     def _in_window(self, image: np.ndarray, side: int) -> Boxes:
         if not self.queries:
-            return boxes.thinned(boxes.joined([self._shrunk(image, shrink) for shrink in self.shrinks]))
+            return boxes.thinned(self._run(image, 1))
         found = self._run(image, (self.card.resize or side) / side)
         if (found.confidence >= self.threshold).sum() >= CROWDED * self.queries and side > SMALLEST_WINDOW:
             return self._in_windows(image, round(side * 0.6))
         return found
-
-    def _shrunk(self, image: np.ndarray, shrink: int) -> Boxes:
-        """A grown plant looks like a young one from further off. Small plants are left to the nearest look."""
-        found = self._run(image, 1 / shrink)
-        least = LEAST_SHRUNK * shrink if shrink > min(self.shrinks) else 0
-        return found.where(boxes.sizes(found.corners) >= least**2)
 
     def _run(self, image: np.ndarray, zoom: float) -> Boxes:
         size = np.array(image.shape[1::-1])

@@ -9,6 +9,7 @@ from weedsight.errors import DataError
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
 from weedsight.labels.classes import IGNORE
+from weedsight.metrics.ranking import RankingScores
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.metrics.segmentation import SegmentationScores, among
 from weedsight.reports import pictures
@@ -30,12 +31,14 @@ def require_outlines(images: Manifest) -> None:
 def evaluate(view: View, predictor: Predictor) -> dict[str, Any]:
     """`scores`, and the `worst` images by wrong weed pixels, each with its error map."""
     scores, saliency = SegmentationScores(view.card.classes), SaliencyScores()
+    ranking = RankingScores(scores.names)
     worst: list[tuple[int, int, dict[str, Any]]] = []
     for index, name in enumerate(view.manifest.table["name"]):
         labels, probabilities = view.labels(index), view.probabilities(index, predictor)
         classes, known = predictor.classes(probabilities), labels != IGNORE
         truth = among(labels, predictor.weeds)
         scores.add(classes, labels, view.manifest.plants(index))
+        ranking.add(probabilities, classes, labels)
         saliency.add(predictor.weed_probability(probabilities) * known, truth)
 
         counts = scores.images[-1]
@@ -43,9 +46,13 @@ def evaluate(view: View, predictor: Predictor) -> dict[str, Any]:
         if len(worst) < WORST_SHOWN or wrong > worst[0][0]:
             photo = pictures.photo(view.manifest.array(index, "pixels"), view.manifest.about.bands)
             errors = pictures.error_map(among(classes, predictor.weeds) & known, truth)
-            shown = {"name": name, **counts, "picture": pictures.encoded(np.hstack([photo, errors]))}
+            drawn = (labels, classes) if len(predictor.weeds) > 1 else ()
+            species = [pictures.overlay(photo, layer, view.card.classes) for layer in drawn]
+            shown = {"name": name, **counts, "picture": pictures.encoded(np.hstack([photo, errors, *species]))}
             worst = heapq.nlargest(WORST_SHOWN, [*worst, (wrong, index, shown)])[::-1]
     return {
-        "scores": scores.results() | saliency.results() | {"threshold": predictor.threshold},
+        "scores": scores.results() | ranking.results() | saliency.results() | {"threshold": predictor.threshold},
+        "legend": pictures.legend(view.card.classes) if len(predictor.weeds) > 1 else None,
+        "curves": ranking.curves(),
         "worst": [shown for *_, shown in reversed(worst)],
     }

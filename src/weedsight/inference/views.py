@@ -73,6 +73,11 @@ class View:
         labels = self.manifest.labels(index)
         return labels if self.same_classes else cv2.LUT(labels, self.table)
 
+    def epoch_pixels(self) -> float:
+        """The labelled pixels, a GAN copy counting as many as its original."""
+        scales = self.manifest.table.get("enlarged", np.ones(len(self))).clip(1)
+        return float((self.counts().sum(1) / scales**2).sum())
+
     def all_pixels(self) -> Iterator[np.ndarray]:
         return map(self.pixels, range(len(self)))
 

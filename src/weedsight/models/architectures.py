@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from weedsight.schema import Schema
+from weedsight.schema import Schema, Share
 
 GRID = 64
 """Every network takes inputs whose sides are multiples of this."""
@@ -26,6 +26,7 @@ class SwnetSettings(Schema):
     nir_in_visible: bool = False
     detail: NonNegativeInt = 0
     shrink: Literal[1, 2] = 1
+    enlarge: Literal[1, 2] = 1
 
 
 class BaselineSettings(Schema):
@@ -36,12 +37,33 @@ class BaselineSettings(Schema):
     encoder: str
 
 
+class FcnSettings(Schema):
+    """XpressWeed's. `widths` are those of its encoder, from 1/2 to 1/64."""
+
+    kind: Literal["fcn"]
+    widths: tuple[PositiveInt, ...] = Field((64, 128, 256, 256, 512, 512), min_length=6, max_length=6)
+
+
 class TimmSettings(Schema):
-    """Any classifier of timm."""
+    """Any classifier of timm; with a `stride`, only its layers up to that."""
 
     kind: Literal["timm"]
     encoder: str
+    stride: Literal[8, 16, 32] | None = None
     encoder_options: dict[str, Any] = {}
+
+
+class CcnnSettings(Schema):
+    """The paper's tables are lost. This width of the dense layer gives its 1.50 M parameters."""
+
+    kind: Literal["ccnn"]
+    hidden: PositiveInt = 68
+    dropout: Share = 0.5
+
+
+class DenseCcnnSettings(Schema):
+    kind: Literal["dense_ccnn"]
+    hidden: PositiveInt = 256
 
 
 class PyramidSettings(Schema):
@@ -60,8 +82,8 @@ class DetrSettings(Schema):
     options: dict[str, int] = {}
 
 
-Segmenters = SwnetSettings | BaselineSettings
-Classifiers = TimmSettings
+Segmenters = SwnetSettings | BaselineSettings | FcnSettings | DenseCcnnSettings
+Classifiers = TimmSettings | CcnnSettings
 Detectors = PyramidSettings | DetrSettings
 AnySegmenter = Annotated[Segmenters, Field(discriminator="kind")]
 AnyClassifier = Annotated[Classifiers, Field(discriminator="kind")]

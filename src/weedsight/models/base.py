@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from weedsight.errors import ModelError
+from weedsight.errors import WeightsError
 from weedsight.imagery.bands import Band
 
 
@@ -112,7 +112,7 @@ def fetching_weights(encoder: str) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError, KeyError) as error:
-        raise ModelError(
+        raise WeightsError(
             f"The encoder '{encoder}' or its pretrained weights cannot be had ({str(error).splitlines()[0]}). "
             "Check its name and the connection to huggingface.co, or set the recipe's `training.pretrained` to false "
             "(as in swnet.training.pretrained=false) to start from random weights."

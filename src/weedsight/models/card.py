@@ -27,12 +27,11 @@ class Network(Schema):
     """One of a model's networks, with what validation chose for it and found.
 
     `threshold` is the least probability of a weed, the least confidence of a box, or the most strangeness of a known
-    plant. A detector looks at an image at each of the `shrinks`.
+    plant.
     """
 
     architecture: Architecture
     flips: bool = False
-    shrinks: tuple[int, ...] = (1,)
     threshold: float = 0.5
     validation: dict[str, float] = {}
 
@@ -63,6 +62,7 @@ class Card(Schema):
     synthetic: bool
     data_fingerprint: str
     learned_from: list[str]
+    sources: tuple[str | None, str | None] = (None, None)
 
     @property
     def band_names(self) -> list[str]:
@@ -105,6 +105,15 @@ class SavedModel:
     def second_stage_folder(self) -> Path:
         """A detector's classifier, if its card says that it has one."""
         return self.folder / "classifier"
+
+    @property
+    def dense_folder(self) -> Path:
+        return self.folder / "dense"
+
+    @property
+    def dense_form(self) -> "SavedModel | None":
+        """The segmenter that maps for a classifier, if it has one."""
+        return SavedModel.open(self.dense_folder, self.name) if self.dense_folder.exists() else None
 
     def weights(self, quality: Quality) -> Path:
         return self.folder / f"{quality}.safetensors"

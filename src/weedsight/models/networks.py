@@ -1,6 +1,6 @@
 """Building, saving and loading a model's networks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from weedsight.errors import ModelError
 from weedsight.models.base import Standardising
 from weedsight.models.baseline import Baseline
 from weedsight.models.card import Card, Quality, SavedModel
+from weedsight.models.ccnn import Ccnn, DenseCcnn
 from weedsight.models.detr import Detr
+from weedsight.models.fcn import Fcn
 from weedsight.models.pyramid import Pyramid
 from weedsight.models.swnet import Swnet
 from weedsight.models.timm_classifier import TimmClassifier
@@ -21,6 +23,9 @@ from weedsight.models.timm_classifier import TimmClassifier
 NETWORKS: dict[str, Callable[..., Standardising]] = {
     "swnet": Swnet,
     "baseline": Baseline,
+    "fcn": Fcn,
+    "dense_ccnn": DenseCcnn,
+    "ccnn": Ccnn,
     "timm": TimmClassifier,
     "pyramid": Pyramid,
     "detr": Detr,
@@ -44,6 +49,12 @@ def load(model: SavedModel, quality: Quality) -> Any:
     except (OSError, SafetensorError, RuntimeError) as error:
         raise ModelError(f"{model.weights(quality)} is missing, damaged or from another model.") from error
     return network.eval()
+
+
+def take_what_fits(network: nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
+    own = network.state_dict()
+    fitting = {name: value for name, value in weights.items() if name in own and own[name].shape == value.shape}
+    network.load_state_dict(fitting, strict=False)
 
 
 def grown(base: SavedModel, card: Card) -> Any:

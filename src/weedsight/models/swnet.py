@@ -138,6 +138,12 @@ class Swnet(Segmenter):
         return [features.chunk(len(self.streams)) for features in self.encoder(batch)]
 
     def forward(self, image: Tensor) -> Logits:
+        if self.settings.enlarge == 1:
+            return self.segment(image)
+        final, heads, edge = self.segment(enlarge(image, 2))
+        return Logits(F.avg_pool2d(final, 2), heads, None if edge is None else F.avg_pool2d(edge, 2))
+
+    def segment(self, image: Tensor) -> Logits:
         image = self.standardise(image)
         features = self.encode(image)
         stem = features.pop(0)[:1] if len(features) > len(self.fusions) else ()

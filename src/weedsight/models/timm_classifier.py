@@ -8,7 +8,7 @@ from torch import Tensor
 
 from weedsight.imagery.bands import Band
 from weedsight.models.architectures import TimmSettings
-from weedsight.models.base import Classifier, fetching_weights
+from weedsight.models.base import Classifier, feature_encoder, fetching_weights
 
 
 class TimmClassifier(Classifier):
@@ -16,10 +16,16 @@ class TimmClassifier(Classifier):
 
     def __init__(self, settings: TimmSettings, bands: Sequence[Band], classes: int, pretrained: bool) -> None:
         super().__init__(bands)
-        with fetching_weights(settings.encoder):
-            options = {"num_classes": 0, "in_chans": len(bands), **settings.encoder_options}
-            self.encoder = timm.create_model(settings.encoder, pretrained, **options)
-        self.add_head(self.encoder.head_hidden_size or self.encoder.num_features, classes)
+        options, self.is_cut = {"in_chans": len(bands), **settings.encoder_options}, bool(settings.stride)
+        if settings.stride:
+            self.encoder, (width,) = feature_encoder(settings.encoder, [settings.stride], pretrained, **options)
+        else:
+            with fetching_weights(settings.encoder):
+                self.encoder = timm.create_model(settings.encoder, pretrained, num_classes=0, **options)
+            width = self.encoder.head_hidden_size or self.encoder.num_features
+        self.add_head(width, classes)
 
     def features(self, image: Tensor) -> Tensor:
+        if self.is_cut:
+            return self.tap(self.encoder(self.standardise(image))[0]).mean((2, 3))
         return self.encoder.forward_head(self.tap(self.encoder.forward_features(self.standardise(image))))

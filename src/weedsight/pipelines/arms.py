@@ -28,16 +28,14 @@ class Arms:
 
     def result(self, name: str, job: "Job[Any]", train: Callable[..., SavedModel]) -> dict[str, Any]:
         """Its `steps` and `minutes`, its scores under `test` and `val`, and its `worst` error."""
-        from weedsight.inference.evaluation import evaluate, held_out
-        from weedsight.inference.runtimes import eager_predictor
-        from weedsight.inference.views import View
+        from weedsight.inference.evaluation import on_test_set
 
         self.jobs.append(job)
         if not (kept := job.workspace / "result.json").exists():
             log.info("Arm %s", name)
             with TemporaryDirectory() as scratch, whole(kept) as path:
                 model = train(job, Path(scratch), tracking.logger_of(name))
-                test = evaluate(View(held_out(job.manifest, model.card), model.card), eager_predictor(model, "best"))
+                test = on_test_set(model, job.manifest)
                 run = json.loads(model.history("best").read_bytes())
                 result = {
                     "test": test["scores"],
@@ -48,3 +46,17 @@ class Arms:
         result = json.loads(kept.read_bytes())
         tracking.log_scores({"test": {name: result["test"]}})
         return result
+
+    @staticmethod
+    def metrics(tables: dict[str, Any]) -> dict[str, Any]:
+        """From results by table and arm to scores by set, table and arm. Their other figures go along."""
+
+        def scores(arm: dict[str, Any], stage: str) -> dict[str, Any]:
+            return arm.get(stage, {}) | {
+                key: value for key, value in arm.items() if key not in ("test", "val", "worst")
+            }
+
+        return {
+            stage: {title: {name: scores(arm, stage) for name, arm in arms.items()} for title, arms in tables.items()}
+            for stage in ("test", "val")
+        }

@@ -16,11 +16,16 @@ def base_of(parameters: Parameters) -> SavedModel | None:
 
 
 def job(
-    images: "Manifest", recipe: Any, parameters: Parameters, minutes: float | None, base: SavedModel | None
+    images: "Manifest",
+    recipe: Any,
+    parameters: Parameters,
+    minutes: float | None,
+    base: SavedModel | None,
+    prior: SavedModel | None = None,
 ) -> "Job[Any]":
     from weedsight.training.job import Job
 
-    return Job(images, recipe, parameters.seed, minutes, base, parameters.work / "checkpoints")
+    return Job(images, recipe, parameters.seed, minutes, base, parameters.work / "checkpoints", prior)
 
 
 def of_restorer(split: "Manifest", parameters: Parameters) -> "Job[Any]":

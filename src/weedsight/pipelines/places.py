@@ -67,3 +67,12 @@ def flight(parameters: Parameters) -> Path:
     from weedsight.sample import sample_field
 
     return sample_field(parameters.output / "01_raw", parameters.seed)
+
+
+def leaves(parameters: Parameters) -> Path:
+    """The user's, else the sample's."""
+    if parameters.leaves:
+        return parameters.leaves
+    from weedsight.sample import sample_leaves
+
+    return sample_leaves(parameters.output / "01_raw", parameters.seed)

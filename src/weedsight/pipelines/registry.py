@@ -47,6 +47,15 @@ def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
     return f"{name}/{added.version}"
 
 
+def find(name: str, synthetic: bool, tag: str, value: str) -> str | None:
+    """The newest version with a tag, as `name/version`."""
+    name = SAMPLE_PREFIX * synthetic + name
+    versions = mlflow.MlflowClient().search_model_versions(
+        f"name = '{name}' AND tag.{tag} = '{value}'", 1, ["version_number DESC"]
+    )
+    return f"{name}/{versions[0].version}" if versions else None
+
+
 def fetch(reference: str, parameters: Parameters) -> SavedModel:
     """A model folder, or a registered version; a bare name means its champion."""
     folder, match = Path(reference).expanduser(), _REFERENCE.fullmatch(reference)

@@ -6,6 +6,9 @@ from weedsight.metrics.saliency import NAMES
 from weedsight.reports.page import Scores, Section, with_interval
 from weedsight.reports.segmentation import NINE
 
+COSTS = {"parameters": "Parameters", "megabytes": "MB", "gflop": "GFLOP", "milliseconds": "Latency (ms)"}
+COST = "Size is that of float32 weights. FLOP and latency are for one image, in PyTorch on one core of this machine."
+
 
 def swnet_sections(tables: Mapping[str, Sequence[str]], arms: Mapping[str, Scores]) -> list[Section]:
     sections = []
@@ -33,3 +36,40 @@ def gan_section(part: str, arms: Mapping[str, Scores]) -> Section:
         "the originals with as many steps, and bicubic copies. Each arm is one seed, so small differences mean little."
     )
     return Section(f"The {part}", [text], ["Arm", "Steps", f"Val. {title}", f"Test {title}", *classes], rows)
+
+
+def few_shot_section(arms: Mapping[str, Scores]) -> Section:
+    first = next(iter(arms.values()))
+    header = ["Arm", "mIoU", "Pixel accuracy", "Macro mAP", *first["test"]["iou"], "Steps", "Prior's mIoU on leaves"]
+    rows = [
+        [
+            name,
+            *(a["test"][key] for key in ("miou", "accuracy", "macro_map")),
+            *a["test"]["iou"].values(),
+            a["steps"],
+            a["prior_miou"],
+        ]
+        for name, a in arms.items()
+    ]
+    text = "Test scores, with each class's IoU. A step of MAML is a whole episode."
+    return Section(f"{first['patches']} training patches", [text], header, rows)
+
+
+def cost_section(cost: Scores) -> Section:
+    return Section("Size and speed", [COST], list(COSTS.values()), [[cost[key] for key in COSTS]])
+
+
+def networks_section(arms: Mapping[str, Scores]) -> Section:
+    def learning(arm: Scores) -> list[object]:
+        if "test" not in arm:
+            return [None] * 4
+        return [
+            with_interval(arm["test"], "accuracy"),
+            arm["test"]["macro_f1"],
+            arm["steps"],
+            "yes" if arm["pretrained"] else "no",
+        ]
+
+    rows = [[name, *learning(arm), arm["side"], *(arm[key] for key in COSTS)] for name, arm in arms.items()]
+    header = ["Network", "Accuracy", "Macro F1", "Steps", "Pretrained", "Input", *COSTS.values()]
+    return Section("Networks", [COST], header, rows)

@@ -1,15 +1,17 @@
 """The data report: what was read, how it was split and what was left out."""
 
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from weedsight.reports import pictures
-from weedsight.reports.page import Section, render
+from weedsight.reports.page import Scores, Section, render
 from weedsight.sampling.splits import NAMES
 from weedsight.sources.manifest import Manifest
 
-OVERLAYS = 8
+OVERLAYS, UNCLEAN_SHOWN = 8, 12
 
 
 def data_report(manifest: Manifest) -> str:
@@ -72,3 +74,21 @@ def _overlays(manifest: Manifest) -> list[tuple[str, str]]:
             picture = np.hstack([picture, pictures.overlay(picture, labels, about.classes)])
         shown.append((pictures.encoded(picture), manifest.table["name"].iat[index]))
     return shown
+
+
+def unclean(manifest: Manifest, causes: Mapping[int, str]) -> dict[str, Any]:
+    """What cleaning found: each image's cause by its name, and pictures of some of each kind."""
+    names, kinds = manifest.table["name"], Counter[str]()
+    shown = []
+    for index, cause in causes.items():
+        kinds[kind := cause.split()[0]] += 1
+        if kinds[kind] <= UNCLEAN_SHOWN:
+            picture = pictures.plant(manifest.array(index, "pixels"), manifest.about.bands)
+            shown.append((pictures.encoded(picture), f"{names.iat[index]}: {cause}"))
+    return {"causes": {names.iat[index]: cause for index, cause in causes.items()}, "pictures": shown}
+
+
+def cleaning_section(cleaning: Scores) -> Section:
+    rows = list(cleaning["causes"].items())
+    text = f"{len(rows)} training images were left out. Validation and test images are never cleaned."
+    return Section("Cleaning", [text], ["Image", "Why"], rows, cleaning["pictures"], gallery=True)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from weedsight.schema import Schema, Share
 
@@ -38,3 +38,23 @@ class AugmentSettings(Schema):
     mixes: NonNegativeInt = 1
     feather: NonNegativeInt = 0
     shake: Share = 0
+
+
+class CollageSettings(Schema):
+    count: PositiveInt
+    side: int = Field(ge=64, le=2048)
+    leaves: PositiveInt
+
+
+class EpisodeSettings(Schema):
+    """The classes of an episode, and the patches of each."""
+
+    ways: PositiveInt
+    support: PositiveInt
+    query: PositiveInt
+
+
+class CleaningSettings(Schema):
+    least_sharp: Share
+    most_lost: Share
+    most_alike: Share

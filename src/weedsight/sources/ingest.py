@@ -85,7 +85,7 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
     added = test.table.assign(split="test", separate=True, name="test: " + test.table["name"])
     table = pd.concat([learned.table[~own_test], added], ignore_index=True)
     unused = dict.fromkeys(learned.table["name"][own_test], "in the source's test part, which `test` replaces")
-    about = ours.model_copy(update={"synthetic": ours.synthetic or theirs.synthetic})
+    about = ours.model_copy(update={"synthetic": ours.synthetic or theirs.synthetic, "test": theirs.source})
     return replace(learned, table=table, about=about).noting(left_out=unused | theirs.left_out)
 
 

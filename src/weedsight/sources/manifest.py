@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ class About(Schema):
     """What holds for a whole source."""
 
     source: str
+    test: str | None = None
     classes: list[PlantClass]
     bands: list[str]
     depths: list[str]
@@ -38,6 +39,13 @@ class Manifest:
     table: pd.DataFrame
     about: About
     cache: Path
+
+    @classmethod
+    def empty(cls, cache: Path) -> Self:
+        """For a stage that a run does not need."""
+        nothing: dict[str, Any] = {key: [] for key in ("classes", "bands", "depths", "scales")}
+        about = About(source="", stated_scale=None, pixel_size=None, synthetic=False, **nothing)
+        return cls(pd.DataFrame(columns=["entry", "split"]), about, cache)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -18,10 +18,11 @@ from weedsight.inference.views import View
 from weedsight.labels.classes import weed_indices
 from weedsight.metrics.classification import confusion_matrix, f1_scores
 from weedsight.models.base import Classifier
-from weedsight.models.card import Network, SavedModel
+from weedsight.models.card import Card, Network, SavedModel
 from weedsight.sampling.augment import as_images, recoloured
 from weedsight.sampling.crops import in_turn
 from weedsight.sampling.plants import PlantCrops
+from weedsight.sources.manifest import Manifest
 from weedsight.training.job import Job, keep
 from weedsight.training.planning import first_card
 from weedsight.training.settings import ClassifierRecipe
@@ -82,10 +83,13 @@ class Classifying:
         return F.normalize(total)
 
 
-def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedModel:
-    recipe = job.recipe
+def plan(plants: Manifest, recipe: ClassifierRecipe, base: SavedModel | None) -> Card:
     chosen = Network(architecture=recipe.network, flips=recipe.flips)
-    card = first_card(job.manifest, "classify", chosen, recipe, job.base, keep_shape=recipe.keep_shape)
+    return first_card(plants, "classify", chosen, recipe, base, keep_shape=recipe.keep_shape)
+
+
+def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedModel:
+    recipe, card = job.recipe, plan(job.manifest, job.recipe, job.base)
     train_set, val_set = (View(job.manifest.part(split), card) for split in ("train", "val"))
     if len(seen := set(train_set.tags())) < 2:
         raise DataError(

@@ -38,7 +38,7 @@ class Detecting:
         side = resize or min(recipe.crop, math.ceil(self.card.image_side / GRID) * GRID)
         most = architecture.queries if isinstance(architecture, DetrSettings) else None
         self.sampler = BoxCrops(train, side, bool(resize), most, recipe.augment)
-        self.steps_per_epoch = (len(train) if resize else train.counts().sum() / side**2) / recipe.training.batch
+        self.steps_per_epoch = (len(train) if resize else train.epoch_pixels() / side**2) / recipe.training.batch
         every = math.ceil(val.counts().sum() / MOST_VALIDATION_PIXELS)
         self.val = View(val.manifest.where(np.arange(len(val)) % every == 0), self.card)
 
@@ -62,7 +62,7 @@ class Detecting:
 def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: SavedModel | None = None) -> SavedModel:
     """The `classifier` becomes the second stage if the recipe says so, or leaves that to validation and it helps."""
     recipe = job.recipe
-    chosen = Network(architecture=recipe.network, shrinks=recipe.shrinks)
+    chosen = Network(architecture=recipe.network)
     card = first_card(job.manifest, "detect", chosen, recipe, job.base)
     network = job.network(card, recipe.training.pretrained)
     train_set, val_set = (View(job.manifest.part(split), card) for split in ("train", "val"))

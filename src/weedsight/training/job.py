@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from weedsight.errors import TrainingError
-from weedsight.files import fingerprint
+from weedsight.files import file_fingerprint, fingerprint
 from weedsight.hardware import best_device
 from weedsight.models import networks
 from weedsight.models.card import Card, Quality, SavedModel
@@ -31,11 +31,14 @@ class Job(Generic[Recipe]):
     minutes: float | None
     base: SavedModel | None
     checkpoints: Path
+    prior: SavedModel | None = None
 
     @property
     def workspace(self) -> Path:
-        base = self.base and self.base.card
-        return self.checkpoints / fingerprint(self.manifest.fingerprint(), self.recipe, self.seed, self.minutes, base)
+        origins = [file_fingerprint(model.weights("best")) for model in (self.base, self.prior) if model]
+        return self.checkpoints / fingerprint(
+            self.manifest.fingerprint(), self.recipe, self.seed, self.minutes, origins
+        )
 
     def forget(self) -> None:
         shutil.rmtree(self.workspace, ignore_errors=True)

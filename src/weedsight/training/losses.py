@@ -1,4 +1,4 @@
-"""SWNet's structure and edge losses, for any number of classes. With one class they are the published ones."""
+"""The segmenters' losses. SWNet's take any number of classes; with one they are the published ones."""
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +8,11 @@ from weedsight.labels.classes import IGNORE
 from weedsight.models.base import Logits, with_background
 
 WEIGHT_WINDOW, EDGE_WEIGHT = 31, 0.75
+
+
+def weighted_cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """XpressWeed's."""
+    return F.cross_entropy(with_background(logits), labels.long(), weights.to(logits.device), ignore_index=IGNORE)
 
 
 def box_sum(x: Tensor, size: int) -> Tensor:
@@ -54,7 +59,10 @@ def swnet_loss(
     known = labels != IGNORE
     classes = torch.arange(logits.final.shape[1] + 1, device=labels.device, dtype=labels.dtype)
     truth = (labels == classes.view(-1, 1, 1)).float()
-    target = truth if teacher is None else (truth + teacher * known) / 2
+    target = truth
+    if teacher is not None:  # It has no say on a class that it does not know.
+        new = truth[:, teacher.shape[1] :]
+        target = (truth + torch.cat([teacher * known * (1 - new.sum(1, keepdim=True)), new], 1)) / 2
     if boundary_gain:
         unlike = (truth[:, 1:] - box_sum(truth[:, 1:], WEIGHT_WINDOW) / WEIGHT_WINDOW**2).abs().amax(1, keepdim=True)
         target = target * (1 + boundary_gain * unlike)

@@ -43,6 +43,7 @@ def first_card(
         "synthetic": about.synthetic,
         "data_fingerprint": manifest.fingerprint(),
         "learned_from": sorted(learned),
+        "sources": (about.source, about.test),
     } | more
     if base:
         _check_base(base, task, depths)
@@ -50,7 +51,12 @@ def first_card(
         fields |= {"resize": known.resize, "keep_shape": known.keep_shape}
         fields["networks"] = {"best": network.model_copy(update={"architecture": known.networks["best"].architecture})}
         fields["learned_from"] = sorted({*learned, *known.learned_from})
-        fields["classes"] = _with_new_classes(known.classes, more.get("classes", about.classes))
+        fields["classes"] = with_new_classes(known.classes, labelled := more.get("classes", about.classes))
+        if forgotten := [plant.name for plant in known.classes if class_key(plant.name) not in class_indices(labelled)]:
+            raise ModelError(
+                f"{base.name} knows {', '.join(forgotten)}, which the source lacks, and would forget that. "
+                "Label those too; or, for a segmenter, use --pipeline=xpressweed, which keeps them."
+            )
     return Card.model_validate(fields)
 
 
@@ -72,7 +78,7 @@ def chosen_bands(present: list[str], wanted: list[str] | None) -> list[str]:
     return [name for name in present if name in names]
 
 
-def _with_new_classes(known: list[PlantClass], labelled: list[PlantClass]) -> list[PlantClass]:
+def with_new_classes(known: list[PlantClass], labelled: list[PlantClass]) -> list[PlantClass]:
     """The source may give a known class its role, but never takes one away."""
     roles = {class_key(plant.name): plant.role for plant in labelled if plant.role}
     kept = [plant.model_copy(update={"role": roles.get(class_key(plant.name), plant.role)}) for plant in known]

@@ -122,7 +122,7 @@ def train(job: Job[RestorerRecipe], folder: Path, logger_of: Callable[[str], Log
     bands = measured_bands(images)
     torch.manual_seed(job.seed)
     gan = Gan(bands, recipe.widths)
-    eye = feature_encoder(recipe.eye, (2, 4, 8), recipe.training.pretrained, in_chans=len(bands))[0]
+    eye = feature_encoder(recipe.eye, (4, 8, 16), recipe.training.pretrained, in_chans=len(bands))[0]
     prior = Generating(images, bands, recipe, job.seed)
     job.fit(gan, prior, recipe.training, "prior", logger_of("prior"), recipe.prior_share)
     restoring = Restoring(images, bands, recipe, job.seed + 1, eye.to(memory_format=torch.channels_last))

@@ -6,7 +6,6 @@ from pathlib import Path
 import torch
 
 from weedsight.errors import DataError
-from weedsight.hardware import best_device
 from weedsight.inference.eager import Eager
 from weedsight.inference.holdout import holdout_table
 from weedsight.inference.predictor import Predictor
@@ -63,12 +62,9 @@ def distil(job: Job[Recipe], teacher: SavedModel, folder: Path, logger: Logger) 
     architecture = SwnetSettings.model_validate(best.architecture.model_dump() | light.network)
     card = teacher.card.model_copy(update={"networks": {"best": best, "fast": Network(architecture=architecture)}})
     torch.manual_seed(job.seed)
-    full = networks.load(teacher, "best").to(best_device())
+    full = networks.load(teacher, "best")
     student = networks.build(card, "fast", job.recipe.training.pretrained)
-    own = student.state_dict()
-    student.load_state_dict(
-        {k: v for k, v in full.state_dict().items() if k in own and own[k].shape == v.shape}, strict=False
-    )
+    networks.take_what_fits(student, full.state_dict())
     card = _fit(job, card, "fast", student, full, folder, logger)
     fast = card.networks["fast"].validation
     as_well = all(fast[score] >= best.validation[score] - light.most_loss for score in ("weed_iou", "weeds_found"))
@@ -94,7 +90,7 @@ def _fit(
 
 def finish(network: Segmenter, progress: Progress, task: Segmenting, quality: Quality, folder: Path) -> Card:
     """Save a trained network. Returns the card with what validation chose for it."""
-    threshold = task.validate(network.eval(), task.card.networks[quality].flips)["threshold"]
+    threshold = task.scores(network.eval(), task.card.networks[quality].flips)["threshold"]
     card = task.card.with_network(quality, threshold=threshold)
     predictor, model = Predictor(Eager(network, card), card, quality), SavedModel(folder, card, str(folder))
     scores = evaluate(task.val, predictor)["scores"]

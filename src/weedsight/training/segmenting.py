@@ -7,16 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from weedsight.hardware import best_device
 from weedsight.inference.eager import Eager
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
 from weedsight.labels.classes import IGNORE, weed_indices
-from weedsight.metrics.segmentation import best_threshold, joint_counts
+from weedsight.metrics.segmentation import SegmentationScores, best_threshold, joint_counts
 from weedsight.models.architectures import GRID
 from weedsight.models.base import Segmenter, with_background
 from weedsight.sampling.augment import as_images, augmented, mix
 from weedsight.sampling.crops import Crops, WholeImages
-from weedsight.training.losses import swnet_loss
+from weedsight.training.losses import swnet_loss, weighted_cross_entropy
 from weedsight.training.settings import Recipe
 from weedsight.training.trainer import Batch
 
@@ -36,10 +37,17 @@ def are_pure_plots(view: View) -> bool:
     return bool((weedy & cropped).sum() < 0.2 * min(weedy.sum(), cropped.sum()))
 
 
+def by_rarity(pixels: np.ndarray, weights: list[float]) -> Tensor:
+    """Each class's weight: the commonest gets the first, the rarest the last, and the others those between."""
+    rank = np.argsort(np.argsort(-pixels)) / (len(pixels) - 1)
+    return torch.tensor(np.interp(rank, np.linspace(0, 1, len(weights)), weights)).float()
+
+
 class Segmenting:
     def __init__(self, train: View, val: View, recipe: Recipe, seed: int, teacher: Segmenter | None = None) -> None:
-        self.card, self.val, self.recipe, self.seed, self.teacher = train.card, val, recipe, seed, teacher
-        self.batch = recipe.training.batch
+        self.card, self.val, self.recipe, self.seed = train.card, val, recipe, seed
+        self.teacher, self.batch = teacher and teacher.to(best_device()), recipe.training.batch
+        self.class_weights = by_rarity(train.counts().sum(0), recipe.training.class_weights or [1])
         self.augmenting = augment = recipe.pure_plot_augment if self.card.pure_plots else recipe.augment
         self.sampler: Crops | WholeImages
         if recipe.resize:
@@ -48,7 +56,7 @@ class Segmenting:
             size = min(recipe.crop, max(self.card.image_side // GRID, 2) * GRID)
             self.batch = round(self.batch * recipe.crop / size)
             self.sampler = Crops(train, train.counts(), (size, size), augment)
-            self.steps_per_epoch = train.counts().sum() / (self.batch * size**2)
+            self.steps_per_epoch = train.epoch_pixels() / (self.batch * size**2)
 
     def load(self, step: int) -> Batch:
         return tuple(map(torch.from_numpy, self.sampler.batch(step, self.batch, self.seed)))
@@ -58,24 +66,33 @@ class Segmenting:
         return augmented(images, batch[1], self.card.band_names, self.augmenting, rng), batch[1]
 
     def loss(self, network: Segmenter, batch: Batch) -> Tensor:
-        (images, labels), taught = batch, None
+        (images, labels), training, taught = batch, self.recipe.training, None
+        if training.class_weights:
+            return weighted_cross_entropy(network(images).final, labels, self.class_weights)
         if self.teacher:
             with torch.no_grad():
                 taught = with_background(self.teacher(images).final).softmax(1)
-        training = self.recipe.training
         return swnet_loss(network(images), labels, training.pooled_iou, training.boundary_gain, taught)
 
-    def validate(self, network: Segmenter, flips: bool = False) -> dict[str, float]:
-        """The weed IoU at the best threshold, and that threshold."""
+    def validate(self, network: Segmenter) -> dict[str, float]:
+        return self.scores(network)
+
+    def scores(self, network: Segmenter, flips: bool = False) -> dict[str, float]:
+        """The recipe's goal first; the weed IoU is at the best threshold, which follows."""
         predictor = Predictor(Eager(network, self.card), self.card, "best", flips)
-        counts = np.zeros((2, 256))
+        counts, by_class = np.zeros((2, 256)), SegmentationScores(self.card.classes)
+        wants_miou = self.recipe.training.goal == "miou"
         for image, labels in self._validation_images():
-            joint = joint_counts(labels, predictor.weed_probability(predictor.probabilities(image)))
+            probabilities = predictor.probabilities(image)
+            joint = joint_counts(labels, predictor.weed_probability(probabilities))
             weeds = joint[predictor.weeds].sum(0)
             counts += [joint[:IGNORE].sum(0) - weeds, weeds]
+            if wants_miou:
+                by_class.add(predictor.classes(probabilities), labels)
         threshold = best_threshold(counts)
         false, true = counts[:, math.ceil(threshold * 255) :].sum(1)
-        return {"weed_iou": float(true / max(false + counts[1].sum(), 1)), "threshold": threshold}
+        goal = {"miou": by_class.results()["miou"]} if wants_miou else {}
+        return goal | {"weed_iou": float(true / max(false + counts[1].sum(), 1)), "threshold": threshold}
 
     def _validation_images(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Plots of only crop or only weeds hide a network that judges by the plot, so such sets are also mixed."""

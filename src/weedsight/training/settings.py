@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from weedsight.models.architectures import GRID, AnyClassifier, AnyDetector, AnySegmenter, SwnetSettings
-from weedsight.sampling.settings import AugmentSettings
+from weedsight.sampling.settings import AugmentSettings, EpisodeSettings
 from weedsight.schema import Schema, Share
 
 
@@ -28,6 +28,7 @@ class TrainingSettings(Schema):
     weight_decay: NonNegativeFloat = 0
     decoupled: bool = True
     clip: PositiveFloat | None = None
+    frozen_norms: bool = False
     average: Share = 0
     validations: PositiveInt
     tolerance: NonNegativeFloat = 0
@@ -51,6 +52,8 @@ class ModelRecipe(Schema):
 
 
 class SegmenterTraining(TrainingSettings):
+    goal: Literal["weed_iou", "miou"] = "weed_iou"
+    class_weights: list[PositiveFloat] | None = Field(None, min_length=1)
     pooled_iou: bool
     boundary_gain: NonNegativeFloat
 
@@ -85,6 +88,18 @@ class Recipe(ModelRecipe):
         return self
 
 
+class MamlSettings(Schema):
+    """`training` is the outer loop's, and the rest the inner loop's. An epoch is `per_epoch` episodes."""
+
+    order: Literal[1, 2]
+    steps: PositiveInt
+    rate: PositiveFloat
+    clamp: PositiveFloat | None
+    per_epoch: PositiveInt
+    episode: EpisodeSettings
+    training: TrainingSettings
+
+
 class ClassifierRecipe(ModelRecipe):
     resize: int = Field(ge=32)
     keep_shape: bool
@@ -94,11 +109,16 @@ class ClassifierRecipe(ModelRecipe):
     network: AnyClassifier
     training: TrainingSettings
 
+    @model_validator(mode="after")
+    def _ccnn_has_one_size(self) -> Self:
+        if self.network.kind == "ccnn" and self.resize != 256:
+            raise ValueError("the CCNN's dense layer takes images of 256 pixels: set `resize` to that")
+        return self
+
 
 class DetectorRecipe(ModelRecipe):
     crop: int = Field(ge=2 * GRID, multiple_of=GRID)
     resize: int | None = Field(None, gt=0, multiple_of=32)
-    shrinks: tuple[PositiveInt, ...] = Field(min_length=1)
     second_stage: bool | None
     second_stage_gain: Share
     network: AnyDetector

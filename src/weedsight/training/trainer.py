@@ -55,7 +55,8 @@ class Trainer:
         keep_freed_memory()
         torch.set_flush_denormal(True)  # Confident logits give gradients that are slow to compute with.
         torch.backends.cudnn.benchmark = True
-        self.network, self.task, self.settings, self.device = network.to(device).train(), task, settings, device
+        self.network, self.task, self.settings, self.device = network.to(device), task, settings, device
+        self._learn()
         encoder = {id(parameter) for parameter in getattr(network, "encoder", nn.Module()).parameters()}
         encoder_rate = settings.rate if settings.encoder_rate is None else settings.encoder_rate
         groups = [
@@ -72,6 +73,10 @@ class Trainer:
         self.averaged = copy.deepcopy(network).requires_grad_(False) if settings.average else network
         self.loss, self.progress = task.loss, Progress()
         self.best: dict[str, Tensor] = {}
+
+    def _learn(self) -> None:
+        for module in self.network.modules():
+            module.training = not (self.settings.frozen_norms and isinstance(module, nn.BatchNorm2d))
 
     def compile(self) -> None:
         """A GPU's steps are bound by kernel launches, which CUDA graphs remove. Compiling takes minutes."""
@@ -140,7 +145,7 @@ class Trainer:
         if not math.isfinite(loss):
             raise TrainingError(f"The loss became {loss} by step {progress.step}. Lower the learning rates.")
         scores = self.task.validate(self.averaged.eval())
-        self.network.train()
+        self._learn()
         progress.history.append({"step": progress.step, "loss": loss, **scores})
         if (score := next(iter(scores.values()))) >= progress.best_score - self.settings.tolerance:
             progress.best_score, progress.best_round = max(score, progress.best_score), len(progress.history)

@@ -18,6 +18,7 @@ def map_field(parameters: Parameters, trained: dict[str, str] | None = None) -> 
     if trained:
         parameters = parameters.model_copy(update=trained)
     model = registry.chosen_model(parameters, describe(source).synthetic)
+    model = model.dense_form or model
     quality = model.quality(parameters.quality, prefer_fast=True)
     mapper = Mapper(
         model, quality, parameters.work / "maps", parameters.cache, parameters.pixel_size, parameters.overrule

@@ -37,13 +37,10 @@ def distil(images: "Manifest", full_model: Path, parameters: Parameters) -> Path
 
 
 def evaluate(split: "Manifest", folder: Path) -> dict[str, Any]:
-    from weedsight.inference import evaluation
-    from weedsight.inference.runtimes import eager_predictor
-    from weedsight.inference.views import View
+    from weedsight.inference.evaluation import on_test_set
 
     model = SavedModel.open(folder)
-    test = View(evaluation.held_out(split, model.card), model.card)
-    return {quality: evaluation.evaluate(test, eager_predictor(model, quality)) for quality in model.card.networks}
+    return {quality: on_test_set(model, split, quality) for quality in model.card.networks}
 
 
 def register(images: "Manifest", folder: Path, evaluations: dict[str, Any], parameters: Parameters) -> dict[str, str]:

@@ -46,12 +46,5 @@ def report(split: "Manifest", results: dict[str, Any], restoration: dict[str, An
     page = render(
         f"What the GAN is worth on {split.about.source}", sections, split.about.synthetic, split.about.warnings
     )
-    metrics = {
-        stage: {
-            part: {name: arm[stage] | {"steps": arm["steps"]} for name, arm in arms.items()}
-            for part, arms in results.items()
-        }
-        for stage in ("test", "val")
-    }
     tracking.log_report(page, "uav_ablation")
-    return page, {"synthetic": split.about.synthetic, **metrics, "gan": restoration.get("scores", {})}
+    return page, {"synthetic": split.about.synthetic, **Arms.metrics(results), "gan": restoration.get("scores", {})}

@@ -1,0 +1,145 @@
+"""`uav` against its targets. usage: uav.py OUTPUT [seedlings] [soy] [paper] [ablation] [gan] [swin] [detection]
+
+`gan` takes the GAN that `ablation` trained, and `detection` the detector of `soy`.
+"""
+
+from functools import cache
+
+import numpy as np
+import timm
+import torch
+import torch.nn.functional as F
+
+from weedsight.hardware import best_device
+from weedsight.inference.runtimes import fastest_predictor
+from weedsight.inference.views import View
+from weedsight.models import networks
+from weedsight.sampling.degrade import degraded
+from weedsight.sources.ingest import ingest
+from weedsight.sources.plants import cut_plants
+from weedsight.training import classifying, enlarging
+from weedsight.training.restoration_scores import SIDE, plant_crops
+from weedsight.training.trainer import Trainer
+from yardsticks import apart, kedro, main, newest, newest_model, recipe, report, shared, side_by_side
+
+DEVICE, MINUTES = best_device(), 15
+STAGES = {"source": shared("data/soy/early"), "test": shared("data/soy/later")}
+
+
+def show(name, scores):
+    keys = ("accuracy", "accuracy_interval", "macro_f1", "macro_f1_interval", "f1", "map", "map50", "ap", "steps")
+    for part, values in scores.items():
+        print(name, part, {key: values[key] for key in (*keys, "weeds_found") if key in values})
+
+
+def seedlings(output):
+    show("seedlings", kedro("uav", source=shared("data/seedlings"), output=output / "seedlings")["metrics"]["test"])
+
+
+def soy(output):
+    show("default", kedro("uav", **STAGES, output=output / "soy", minutes=MINUTES)["metrics"]["test"])
+
+
+def paper(output):
+    """In the same time as `soy`. Training the GAN would take from it, so the paper's first set is used."""
+    few = {f"uav.{part}.training.validations": 2 for part in ("classifier", "detector")}
+    run = kedro("uav", "paper", "uav.evaluate", **STAGES, output=output / "paper", minutes=MINUTES, gan="[]", **few)
+    show("paper", {part: sets["test"]["scores"] for part, sets in run["evaluation"].items()})
+
+
+def ablation(output):
+    classifier = {"network.encoder": "convnext_atto.d2_in1k", "resize": 64, "flips": False}
+    classifier |= {"training.epochs": 2, "training.least_steps": 1, "training.encoder_rate": 5e-4}
+    short = {f"uav.classifier.{key}": value for key, value in classifier.items()}
+    short |= {"uav.detector.training.epochs": 1.2, "uav.detector.training.least_steps": 1}
+    short |= {f"uav.{part}.training.validations": 1 for part in ("classifier", "detector")}
+    run = kedro("uav_ablation", **STAGES, output=output / "ablation", **short, **{"restorer.training.steps": 2500})
+    for part, arms in run["metrics"]["test"].items():
+        show(part, arms)
+        print(
+            part,
+            "validation",
+            {name: arm.get("macro_f1", arm.get("map")) for name, arm in run["metrics"]["val"][part].items()},
+        )
+
+
+def gan(output):
+    later = ingest(STAGES["test"], output / "ablation/02_intermediate/cache")
+    restorer = enlarging.enlarger(recipe().restorer, newest(output / "ablation", "restorer"), later.about.bands)
+    clean, rng = plant_crops(later, 128), np.random.default_rng(0)
+    spoilt = [degraded(crop, rng) for crop in clean]
+    restored = [restorer.restore(crop, (SIDE, SIDE)) for crop in spoilt]
+    judge = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=112).eval()
+    mean, std = (torch.tensor(judge.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+
+    @torch.no_grad()
+    def tokens(crops):
+        images = F.interpolate(torch.tensor(np.stack(crops)).permute(0, 3, 1, 2), 112, mode="bicubic").clamp(0, 1)
+        return judge.forward_features((images - mean) / std)
+
+    original = tokens(clean)
+    bicubic, ours = ((tokens(crops) - original).norm(dim=2) for crops in (spoilt, restored))
+    for name, part in (("class token", slice(1)), ("patch tokens", slice(1, None))):
+        print(
+            f"Distance in DINOv2-S's {name}: {ours[:, part].mean() / bicubic[:, part].mean() - 1:+.1%} against bicubic"
+        )
+    print(
+        "MSE, bicubic and restored:",
+        *(f"{np.square((clean - crops) * 255).mean():.0f}" for crops in (spoilt, restored)),
+    )
+
+
+@cache
+def _plain_swin():
+    network = timm.create_model("swin_tiny_patch4_window7_224", num_classes=3).to(DEVICE)
+    return network, torch.optim.AdamW(network.parameters(), 6e-4)
+
+
+def _plain_swin_step(count):
+    network, optimiser = _plain_swin()
+    loss = F.cross_entropy(
+        network(torch.rand(count, 3, 224, 224, device=DEVICE)), torch.zeros(count, device=DEVICE).long()
+    )
+    loss.backward()
+    optimiser.step()
+    optimiser.zero_grad()
+    return loss.item()
+
+
+def swin(output):
+    settings, images = recipe("paper").uav.classifier, ingest(STAGES["source"], output / "cache")
+    images.table["split"] = "train"
+    plants = cut_plants(images.where(images.table.index < 10))
+    view = View(plants, card := classifying.plan(plants, settings, None))
+    task = classifying.Classifying(view, view, settings, 0)
+    trainer = Trainer(networks.build(card, "best"), task, settings.training, DEVICE)
+    if DEVICE.type == "cuda":
+        trainer.compile()
+    batches, count = trainer.batches(), settings.training.batch
+    with apart() as process:
+        jobs = {"timm": lambda: process.submit(_plain_swin_step, count).result()}
+        report(f"Swin-T step of {count}", side_by_side(3, **jobs, weedsight=lambda: trainer.step(next(batches)).item()))
+
+
+def detection(output):
+    """Both get the same tiles at their own size. The paper enlarges them to 800, which would slow DETR further."""
+    from transformers import DetrForObjectDetection
+
+    model, later = (
+        newest_model(output / "soy", "detector"),
+        ingest(STAGES["test"], output / "soy/02_intermediate/cache"),
+    )
+    tiles = [np.array(later.array(index, "pixels")) for index in range(0, len(later), 28)]
+    finder = fastest_predictor(model, "best", output / "cache", tiles[0], 0)
+    detr = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50").eval()
+
+    @torch.inference_mode()
+    def plain():
+        return [detr(torch.tensor(tile).permute(2, 0, 1)[None] / 255).logits for tile in tiles]
+
+    what = f"{len(tiles)} tiles, {'with' if finder.namer else 'without'} a second stage"
+    report(what, side_by_side(2, DETR=plain, weedsight=lambda: list(map(finder, tiles))))
+
+
+if __name__ == "__main__":
+    main(seedlings, soy, paper, ablation, gan, swin, detection)

@@ -1,0 +1,162 @@
+"""`xpressweed` against its targets. usage: xpressweed.py OUTPUT [many] [few] [adding] [ablation] [step] [memory]
+
+`adding` compares with the first model of `many`.
+"""
+
+import copy
+import json
+import resource
+import shutil
+from itertools import product
+
+import cv2
+import numpy as np
+import torch
+from learn2learn.algorithms.maml import MAML
+
+from weedsight.hardware import autocast, keep_freed_memory
+from weedsight.inference.views import View
+from weedsight.models import networks
+from weedsight.recipes import changed
+from weedsight.sampling.splits import split
+from weedsight.sources.ingest import ingest
+from weedsight.training.losses import weighted_cross_entropy
+from weedsight.training.meta_learning import MetaLearning
+from weedsight.training.segmenter import plan
+from yardsticks import kedro, main, newest, recipe, report, shared, side_by_side
+
+DATA = shared("data/potato-species")
+DRAWS = json.loads((DATA / "draws.json").read_bytes())
+KIKUYU = (0, 255, 255)
+
+
+def tiles(folder, names):
+    for (kind, suffix), name in product((("images", "jpg"), ("masks", "png")), names):
+        (folder / kind).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(DATA / kind / f"{name}.{suffix}", folder / kind / f"{name}.{suffix}")
+    shutil.copyfile(DATA / "dataset.yml", folder / "dataset.yml")
+    return folder
+
+
+def learn(output, name, names, pipeline="xpressweed", **more):
+    sets = {"source": tiles(output / "tiles" / name, names), "test": tiles(output / "tiles/test", DRAWS["test"])}
+    return kedro(pipeline, **sets, output=output / "runs", **more)
+
+
+def three_draws(output, count):
+    scores = [
+        learn(output, f"draw{n}-{count}", draw[:count])["metrics"]["test"] for n, draw in enumerate(DRAWS["draws"])
+    ]
+    by_class = {name: round(np.mean([s["iou"][name] for s in scores]).item(), 3) for name in scores[0]["iou"]}
+    print(
+        f"{count} tiles: mIoU {np.mean([s['miou'] for s in scores]):.3f} of",
+        [round(s["miou"], 3) for s in scores],
+        by_class,
+    )
+
+
+def many(output):
+    three_draws(output, 80)
+
+
+def few(output):
+    three_draws(output, 20)
+
+
+def adding(output):
+    """The base learns from the first draw's tiles without kikuyu. Twelve of the others add it."""
+    shares = {name: (cv2.imread(DATA / f"masks/{name}.png") == KIKUYU).all(2).mean() for name in DRAWS["draws"][0]}
+    without = tiles(output / "tiles/without", [name for name, share in shares.items() if not share])
+    description = (DATA / "dataset.yml").read_text()
+    (without / "dataset.yml").write_text(
+        description[: description.index("  kikuyu")] + description[description.index("  other") :]
+    )
+    base = kedro("xpressweed", source=without, output=output / "runs")["Model"]
+    others = tiles(output / "tiles/others", DRAWS["test"])  # The base is scored with kikuyu's pixels ignored.
+    shutil.copyfile(without / "dataset.yml", others / "dataset.yml")
+    for path in (others / "masks").iterdir():
+        mask, labels = cv2.imread(path), np.zeros((128, 128), np.uint8)
+        for index, colour in (
+            (1, (255, 0, 0)),
+            (2, (0, 165, 255)),
+            (3, (128, 0, 128)),
+            (4, (0, 128, 0)),
+            (255, KIKUYU),
+        ):
+            labels[(mask == colour).all(2)] = index
+        cv2.imwrite(path, labels)
+
+    added = learn(output, "kikuyu", [name for name, share in shares.items() if share][:12], base=base)
+    joint = json.loads(newest(output / "runs", "evaluation.json", "xpressweed/draw0-80*").read_bytes())
+    ours, theirs = added["metrics"]["test"]["iou"]["kikuyu"], joint["scores"]["iou"]["kikuyu"]
+    print(f"Adding took {added['seconds']:.0f} s. Kikuyu: {ours:.3f}, {ours / theirs:.0%} of the joint {theirs:.3f}")
+    for name, model in (("Before", base), ("After", added["Model"])):
+        scores = kedro("evaluate", source=others, model=model, output=output / "runs")["metrics"]["test"]["iou"]
+        print(name, {plant: round(iou, 3) for plant, iou in scores.items() if plant != "kikuyu"})
+
+
+def ablation(output):
+    """Each arm has a minute. Each prior has its own steps, and then is found again in the registry."""
+    steps = {"xpressweed.segmenter.flips": False, "xpressweed.segmenter.training.validations": 1}
+    run = learn(
+        output,
+        "draw0-80",
+        DRAWS["draws"][0],
+        "xpressweed_ablation",
+        leaves=shared("data/plantvillage"),
+        minutes=1,
+        **steps,
+    )
+    for count, arms in run["metrics"]["test"].items():
+        for name, arm in arms.items():
+            print(count, name, f"mIoU {arm['miou']:.3f}, {arm['steps']} steps, prior {arm['prior_miou']}")
+
+
+def _meta_learning(output, **meta):
+    settings = changed(recipe("paper").xpressweed, {"meta": meta})
+    images = split(ingest(tiles(output / "tiles/draw0-80", DRAWS["draws"][0]), output / "cache"), recipe().split, 0)
+    view = View(images.part("train"), card := plan(images, settings.for_field))
+    return MetaLearning(view, view, settings.for_field, 0, settings.meta, settings.patch), networks.build(card, "best")
+
+
+def step(output):
+    """Three inner steps, since learn2learn's memory grows with them in second order."""
+    for order in (1, 2):
+        task, network = _meta_learning(output, order=order, steps=3, episode={"support": 4, "query": 3})
+        batch, plain = task.augment(task.load(0), 0), copy.deepcopy(network).to(memory_format=torch.contiguous_format)
+
+        def theirs(task=task, batch=batch, plain=plain, order=order):
+            learner = MAML(plain, task.settings.rate, first_order=order == 1).clone()
+            for _ in range(task.settings.steps):
+                learner.adapt(weighted_cross_entropy(learner(batch[0]).final, batch[1], task.class_weights))
+            weighted_cross_entropy(learner(batch[2]).final, batch[3], task.class_weights).backward()
+
+        def ours(task=task, batch=batch, network=network):
+            with autocast(batch[0].device):
+                loss = task.loss(network, batch)
+            loss.backward()
+
+        keep_freed_memory()
+        report(
+            f"Order {order}, {len(batch[0])} and {len(batch[2])} tiles",
+            side_by_side(2, learn2learn=theirs, weedsight=ours),
+        )
+
+
+def memory(output):
+    """A full episode of 512×768 patches in second order. Each further inner step adds only a copy of the weights."""
+    task, network = _meta_learning(output, order=2, steps=1)
+    batch = [
+        x for n in (36, 30) for x in (torch.rand(n, 3, 512, 768), torch.randint(6, (n, 512, 768), dtype=torch.uint8))
+    ]
+    with autocast(batch[0].device):
+        task.loss(network, batch)
+    peak, weights = (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
+        sum(w.nbytes for w in network.parameters()),
+    )
+    print(f"Peak memory {peak:.1f} GB with one inner step; 19 more add {19 * 1.25 * weights / 1e9:.2f} GB")
+
+
+if __name__ == "__main__":
+    main(many, few, adding, ablation, step, memory)

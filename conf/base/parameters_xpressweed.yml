@@ -1,0 +1,55 @@
+# The best recipe that we have measured. docs/xpressweed.md gives the reasons, and docs/training.md the shared settings.
+xpressweed:
+  patch: [512, 768]   # The least height and width of the patches that large training images are cut into.
+  needs_prior: false  # Without `leaves` or `prior`, start from the encoder's ImageNet weights alone.
+  prior_share: 0.5    # Of `minutes`, where a prior is trained.
+  collages: {count: 600, side: 256, leaves: 5}
+  fcn: false          # The paper's light FCN, in place of the network below.
+  maml: false         # Meta-learning, in place of plain fine-tuning.
+
+  segmenter:          # As in parameters_swnet.yml.
+    classes: all
+    statistics: paper
+    crop: 256
+    resize: null
+    flips: true
+    network: {kind: swnet, encoder: convnext_atto.d2_in1k, widths: [32, 64, 96], residuals: 1, norm: batch, gates: local, cbam: false, nir_stream: false, detail: 16}
+    augment: {warp: 0.7, zoom: 1.3, light: 0.3, colour: 0.05, splice: 0.2, paste: 0.4}
+    training:
+      batch: 4
+      epochs: 60
+      least_steps: 1200
+      most_steps: 20000
+      most_minutes: 30
+      rate: 3.0e-3
+      encoder_rate: 3.0e-4
+      weight_decay: 0.05
+      warmup: 0.05
+      average: 0.1
+      validations: 3
+      tolerance: 0.1    # A few validation patches say little, so the last weights win unless they are far worse.
+      goal: miou
+      pooled_iou: true
+      boundary_gain: 0
+    pure_plots: null
+    light: null
+
+  for_fcn:       # What changes in `segmenter` for the FCN ...
+    bands: [visible]
+    network: {kind: fcn}
+    training: {encoder_rate: null, class_weights: [0.75, 1.5, 2.2, 2.6, 3.0, 5.0]}  # The commonest class first.
+  for_collages:  # ... for the prior ...
+    flips: false
+    augment: {splice: 0, paste: 0}
+    training: {epochs: 12, class_weights: [0.75, 1.5]}
+  for_adding:    # ... and with `base`.
+    training: {least_steps: 300, rate: 1.0e-3, encoder_rate: 5.0e-5, frozen_norms: true}
+
+  meta:            # MAML's inner loop, its episodes and its outer loop.
+    order: 1       # As in the authors' code. Their text says 2.
+    steps: 20
+    rate: 1.0e-3
+    clamp: 1
+    per_epoch: 10  # Episodes.
+    episode: {ways: 3, support: 12, query: 10}
+    training: {batch: 1, epochs: 25, rate: 1.0e-3, schedule: step, clip: 1, validations: 2, tolerance: 0.1}

@@ -1,0 +1,31 @@
+"""What a network costs to keep and to run."""
+
+import statistics
+import time
+
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+ROUNDS = 7
+
+
+def cost_of(network: nn.Module, bands: int, side: int) -> dict[str, float]:
+    """For one image, in float32 on one core. A multiplication and its addition are two FLOP."""
+    image, times, threads = torch.rand(1, bands, side, side), [], torch.get_num_threads()
+    network = network.cpu().eval()
+    torch.set_num_threads(1)
+    with torch.no_grad():
+        with FlopCounterMode(display=False) as counter:
+            network(image)
+        for _ in range(ROUNDS):
+            started = time.perf_counter()
+            network(image)
+            times.append(time.perf_counter() - started)
+    torch.set_num_threads(threads)
+    return {
+        "parameters": sum(weight.numel() for weight in network.parameters()),
+        "megabytes": sum(tensor.nbytes for tensor in network.state_dict().values()) / 1e6,
+        "gflop": counter.get_total_flops() / 1e9,
+        "milliseconds": statistics.median(times) * 1000,
+    }

@@ -1,0 +1,52 @@
+"""The light FCN of XpressWeed: Meta-Inspired Few-Shot Adaptation for Plant Weed Segmentation (Kethineni et al. 2026).
+
+Separable convolutions go down to 1/64. A decoder adds its way back up to 1/8, where three of its scales are joined,
+and thin steps that also see the stem restore the resolution.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from weedsight.imagery.bands import Band
+from weedsight.models.architectures import FcnSettings
+from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge
+
+
+def separable(channels: int, width: int, stride: int = 1) -> nn.Sequential:
+    spatial = nn.Conv2d(channels, channels, 3, stride, 1, groups=channels, bias=False)
+    return nn.Sequential(spatial, *conv_bn_relu(channels, width, 1))
+
+
+class Fcn(Segmenter):
+    encoder: nn.ModuleList
+
+    def __init__(self, settings: FcnSettings, bands: Sequence[Band], classes: int, _pretrained: bool) -> None:
+        super().__init__(bands)
+        widths, wide, thin = settings.widths, settings.widths[2], settings.widths[0] // 2
+        self.stem = conv_bn_relu(len(bands), widths[0], stride=2)
+        self.encoder = nn.ModuleList(
+            nn.Sequential(separable(before, width, 2 if stage else 1), separable(width, width))
+            for stage, (before, width) in enumerate(pairwise([widths[0], *widths]))
+        )
+        self.sideways = nn.ModuleList(conv_bn_relu(width, wide, 1) for width in widths[:1:-1])
+        self.branches = nn.ModuleList(separable(wide, wide) for _ in range(3))
+        self.join = nn.Sequential(conv_bn_relu(3 * wide, wide, 1), separable(wide, wide // 2))
+        self.from_stem = conv_bn_relu(widths[0], thin, 1)
+        self.steps = nn.ModuleList(separable(channels, thin) for channels in (wide // 2, thin, thin))
+        self.head = nn.Conv2d(thin, classes, 1)
+
+    def forward(self, image: Tensor) -> Logits:
+        scales = [self.stem(self.standardise(image))]
+        for stage in self.encoder:
+            scales.append(stage(scales[-1]))
+        x, *skips = (narrow(features) for narrow, features in zip(self.sideways, scales[::-1], strict=False))
+        branches = []
+        for skip, branch, factor in zip(skips, self.branches, (4, 2, 1), strict=True):
+            x = enlarge(x, 2) + skip
+            branches.append(enlarge(branch(x), factor))
+        x = self.steps[0](enlarge(self.join(torch.cat(branches, 1)), 2))
+        x = self.steps[1](enlarge(x, 2) + self.from_stem(scales[0]))
+        return Logits(self.head(self.steps[2](enlarge(x, 2))).float())

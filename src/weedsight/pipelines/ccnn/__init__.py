@@ -1,0 +1,1 @@
+"""Train, score and register a small classifier, and its dense form."""

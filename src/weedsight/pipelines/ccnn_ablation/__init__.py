@@ -1,0 +1,1 @@
+"""The paper's comparison: other networks beside the CCNN, with what each costs."""

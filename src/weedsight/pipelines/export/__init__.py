@@ -1,0 +1,1 @@
+"""A model as ONNX files, checked against the original."""

@@ -1,0 +1,65 @@
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from weedsight.errors import ModelError, ParameterError
+from weedsight.models.card import SavedModel
+from weedsight.parameters import Parameters
+from weedsight.pipelines import places, registry, tracking
+
+if TYPE_CHECKING:
+    from weedsight.sources.manifest import Manifest
+
+log = logging.getLogger(__name__)
+
+
+def _labelled_images(model: SavedModel, parameters: Parameters) -> "Manifest":
+    """The user's, else those of the run that trained the model."""
+    from weedsight.inference.evaluation import held_out
+    from weedsight.sources import ingest as sources
+
+    card, options = model.card, dict[str, Any](known=model.card.classes, whole_images=True)
+    source, test = (parameters.source, parameters.test) if parameters.source or parameters.test else card.sources
+    if not all(Path(place).exists() for place in filter(None, (source, test))) or not (source or test):
+        raise ParameterError(
+            f"The data of {model.name} is not at hand. Give labelled images to check it on as source=."
+        )
+    first, *second = (sources.ingest(Path(place), parameters.cache, **options) for place in (source, test) if place)
+    images = sources.with_test_set(first, *second) if second else first
+    if held_out(images, card).table["digest"].isin(card.learned_from).any():
+        raise ParameterError(
+            f"{model.name} learned from all of {images.about.source}. Give held-out images as source=."
+        )
+    return images
+
+
+def export(parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
+    from weedsight.export import checking
+    from weedsight.inference import fitness
+    from weedsight.reports.exports import export_section
+    from weedsight.reports.page import render
+
+    model, most = registry.chosen_model(parameters, False), parameters.export.most_loss
+    images, files = _labelled_images(model, parameters), []
+    parts = {"model": (model, model.quality(parameters.quality))}
+    if model.card.second_stage:
+        parts["classifier"] = SavedModel.open(model.second_stage_folder), "best"
+    if model.dense_form and images.kind == "areas":
+        parts["dense"] = model.dense_form, "best"
+    with places.staging(parameters) as folder:
+        for stem, (part, quality) in parts.items():
+            fitness.band_positions(part, images.about.bands, images.about.synthetic)
+            gains = fitness.gains(part.card, images.about.stated_scale)
+            files += checking.export(part, quality, images, gains, folder / stem, most)
+        refusals = [
+            f"{one.file} is refused: it loses {one.lost:.3f}, and `export.most_loss` is {most:g}."
+            for one in files
+            if not one.kept
+        ]
+        if not files[0].kept:
+            raise ModelError(refusals[0])
+    log.info("\n".join([*refusals, f"Exported {', '.join(one.file for one in files if one.kept)}."]))
+    page = render(f"{model.name} as ONNX", [export_section(files, images.about.source)], model.card.synthetic, refusals)
+    tracking.log_report(page, "export")
+    return folder, page, {"model": model.name, "warnings": refusals, "files": {one.file: asdict(one) for one in files}}

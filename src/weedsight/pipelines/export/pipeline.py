@@ -1,0 +1,9 @@
+from kedro.pipeline import Node, Pipeline
+
+from weedsight.pipelines.export import nodes
+
+
+def create_pipeline() -> Pipeline:
+    return Pipeline(
+        [Node(nodes.export, "parameters", ["files", "report", "metrics"], name="export")], namespace="export"
+    )

@@ -1,0 +1,1 @@
+"""Learn weeds from a few labels, or add one to a model."""

@@ -1,0 +1,83 @@
+"""XpressWeed's second stage: a segmenter from a few labels, starting from a texture prior or from a user's model."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from weedsight.errors import ModelError
+from weedsight.files import file_fingerprint, fingerprint
+from weedsight.inference.runtimes import eager_predictor
+from weedsight.inference.views import View
+from weedsight.labels.classes import BACKGROUND, IGNORE
+from weedsight.models import networks
+from weedsight.models.card import SavedModel
+from weedsight.recipes import XpressweedRecipe
+from weedsight.sources.cache import derived
+from weedsight.sources.manifest import Manifest
+from weedsight.training import segmenter
+from weedsight.training.job import Job
+from weedsight.training.meta_learning import MetaLearning
+from weedsight.training.planning import with_new_classes
+from weedsight.training.segmenting import Segmenting
+from weedsight.training.trainer import Logger
+
+
+def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedModel:
+    recipe, base = job.recipe.for_base if job.base else job.recipe.for_field, job.base
+    card = segmenter.plan(job.manifest, recipe, base)
+    network = job.network(card, recipe.training.pretrained)
+    if job.prior:
+        if job.prior.card.networks["best"].architecture.kind != recipe.network.kind:
+            raise ModelError(f"{job.prior.name} is another kind of network than the recipe's. Give `leaves` instead.")
+        fitting = networks.load(job.prior, "best").state_dict().items()
+        networks.take_what_fits(network, {name: value for name, value in fitting if "head" not in name})
+    train_set, val_set = (View(job.manifest.part(split), card) for split in ("train", "val"))
+    if job.recipe.maml:
+        episodic = MetaLearning(train_set, val_set, recipe, job.seed, job.recipe.meta, job.recipe.patch)
+        progress, task = job.fit(network, episodic, job.recipe.meta.training, "MAML", logger), episodic
+        episodic.adapt(network)
+    else:
+        teacher = base and networks.load(base, "best")
+        task = Segmenting(train_set, val_set, recipe, job.seed, teacher)  # type: ignore[assignment]
+        progress = job.fit(network, task, recipe.training, "segmenter", logger)
+    segmenter.finish(network, progress, task, "best", folder).write(folder)
+    return SavedModel.open(folder)
+
+
+def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
+    """People who add a weed often label only that. The model's other plants must not be taught as soil.
+
+    So where `base` finds a class that no training image has a label of, it labels the training images itself.
+    In held-out images those pixels are ignored.
+    """
+    classes = with_new_classes(base.card.classes, images.about.classes)
+    view = View(images, base.card.model_copy(update={"classes": classes}))
+    labelled = view.counts()[images.table["split"] == "train"].any(0)
+    unlabelled = [index for index in range(1, len(base.card.classes) + 1) if not labelled[index]]
+    predictor, key = eager_predictor(base, "best"), file_fingerprint(base.weights("best"))
+    predictor.flips = False
+
+    def completed(index: int) -> dict[str, np.ndarray]:
+        labels = np.array(view.labels(index))
+        if unlabelled and not (view.counts()[index, unlabelled].any() or images.table["separate"].iat[index]):
+            found = predictor.classes(view.probabilities(index, predictor))
+            open_ground = (labels == BACKGROUND) & np.isin(found, unlabelled)
+            labels[open_ground] = found[open_ground] if images.table["split"].iat[index] == "train" else IGNORE
+        return {"pixels": images.array(index, "pixels"), "labels": labels}
+
+    table = images.table.assign(has_plants=False, has_unseen=False)
+    table["entry"] = [
+        fingerprint(*own, key, classes, unlabelled) for own in table[["entry", "split"]].to_numpy().tolist()
+    ]
+    for index, entry in enumerate(table["entry"]):
+        derived(images.cache / entry, partial(completed, index))
+    result = replace(images, table=table, about=images.about.model_copy(update={"classes": classes}))
+    table["counts"] = [
+        np.bincount(result.labels(i).ravel(), minlength=256)[: len(classes) + 1].tolist() for i in range(len(table))
+    ]
+    names = ", ".join(classes[index - 1].name for index in unlabelled)
+    return result.noting(
+        *[f"No training image has a label of {names}, so those were model-labelled by {base.name}."] * bool(names)
+    )
