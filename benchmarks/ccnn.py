@@ -15,7 +15,7 @@ from weedsight.inference.runtimes import eager_predictor
 from weedsight.models.architectures import CcnnSettings
 from weedsight.models.card import SavedModel
 from weedsight.models.ccnn import Ccnn
-from yardsticks import kedro, main, newest_model, report, shared, side_by_side
+from yardsticks import kedro, main, report, shared, side_by_side
 
 SEEDLINGS, MINUTES = shared("data/seedlings"), 12
 
@@ -26,12 +26,13 @@ def show(name, run):
 
 
 def default(output):
-    show("default", kedro("ccnn", source=SEEDLINGS, output=output / "default", minutes=MINUTES))
+    show("default", run := kedro("ccnn", source=SEEDLINGS, output=output / "default", minutes=MINUTES))
+    shutil.copytree(run["Model"], output / "small", dirs_exist_ok=True)
 
 
 def paper(output):
     few = {"ccnn.classifier.training.validations": 8}
-    show("paper", kedro("ccnn", "paper", source=SEEDLINGS, output=output / "paper", minutes=MINUTES, **few))
+    show("paper", kedro("ccnn", "paper", source=SEEDLINGS, output=output / "default", minutes=MINUTES, **few))
 
 
 def unknown(output):
@@ -73,7 +74,7 @@ def ablation(output):
 
 def int8(output):
     """Ours begins with the photo's pixels. The CCNN is given its tensor ready."""
-    model = newest_model(output / "default", "model")
+    model = SavedModel.open(output / "small")
     run = kedro("export", model=model.folder, output=output / "default")
     print(*run["metrics"]["files"].values(), sep="\n")
     torch.set_num_threads(1)

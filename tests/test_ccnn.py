@@ -74,7 +74,7 @@ def test_the_papers_recipe_trains_the_ccnn(tmp_path):
 
 def test_the_comparison_takes_any_timm_network(tmp_path):
     arms = "ccnn_ablation.trained=Default,test_vit,ccnn_ablation.measured=CCNN,"
-    arms += "ccnn.classifier.training.steps=2,ccnn.classifier.resize=160"
+    arms += "ccnn.classifier.training.steps=2"
     result = run(
         "ccnn_ablation",
         tmp_path / "out",

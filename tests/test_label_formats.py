@@ -8,7 +8,9 @@ from pycocotools import mask as rle
 
 from support import SHARED, needs_shared, soil, square, write_image, write_labelimg, write_labelme
 from weedsight.errors import BadFilesError, DataError
-from weedsight.labels.classes import IGNORE
+from weedsight.labels.annotation import Annotation
+from weedsight.labels.classes import IGNORE, PlantClass
+from weedsight.labels.drawing import box
 from weedsight.sources.ingest import ingest
 from weedsight.sources.plants import cut_plants
 
@@ -61,7 +63,7 @@ def test_boxes_are_the_same_in_every_format(tmp_path, cache, seed):
     for images in read:
         assert named_boxes(images) == [(n, *a, *b) for n, a, b in plants]
         assert (images.labels(0) == read[0].labels(0)).all()
-        assert images.kind == "boxes"
+    assert [images.kind for images in read] == ["areas", "boxes", "boxes", "boxes"]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -189,6 +191,8 @@ def test_outlines_win_over_boxes_of_the_same_image(tmp_path, cache):
     write_labelimg(tmp_path / "a.xml", ("other", 20, 20, 40, 40))
     images = ingest(tmp_path, cache)
     assert (images.kind, named_boxes(images)) == ("areas", [("weed", 0, 0, 9, 9)])
+    write_labelimg(photo(tmp_path / "b.png", 1).with_suffix(".xml"), ("weed", 20, 20, 40, 40))
+    assert ingest(tmp_path, cache).outlined().about.left_out["b"] == "it has only boxes"
 
 
 def test_droneweeds_later_stage_is_the_test_set(tmp_path, cache):
@@ -242,3 +246,11 @@ def test_soys_two_formats_agree(cache):
     assert len(boxes) == len(outlines) == 131
     for index in range(0, 131, 10):
         assert boxes.boxes(index) == pytest.approx(outlines.boxes(index), abs=1.01)
+
+
+def test_a_plant_on_a_seam_is_taught_in_the_tile_that_has_most_of_it():
+    tiles = [Annotation((64, 64), shapes=(box("weed", (left, 10, left + 40, 50)),), is_tile=True) for left in (29, -35)]
+    assert [tile.boxes([PlantClass(name="weed")]).tolist() for tile in tiles] == [
+        [[29, 10, 64, 50, 1, 0]],
+        [[0, 10, 5, 50, 1, 1]],
+    ]

@@ -100,7 +100,7 @@ def test_the_papers_recipe_runs_with_its_gan_swin_and_detr(boxed, tmp_path):
     small = (
         "uav.detector.network.encoder=resnet10t,uav.detector.network.options={encoder_layers: 1, decoder_layers: 1},"
     )
-    small += "uav.detector.resize=128,uav.classifier.resize=32,uav.classifier.network.encoder_options={img_size: 32},"
+    small += "uav.detector.resize=128,uav.classifier.resize=32,"
     small += ",".join(
         f"uav.{part}.training.{s}" for part in ("classifier", "detector") for s in ("pretrained=false", "validations=1")
     )
@@ -141,8 +141,18 @@ def test_one_parameter_gives_a_segmenter_the_gans_copies(model, tmp_path):
         "swnet", tmp_path / "out", source=tmp_path / "photos", base=model.folder, gan=2, extra=f"{TINY},{TINY_GAN}"
     )
     assert "Copy ×2" in result.report
-    assert not list((tmp_path / "out/.work/checkpoints").iterdir())
+    assert not list(tmp_path.glob("out/.work/checkpoints/*/*"))
 
 
 def test_boxes_do_not_train_a_segmenter(boxed, tmp_path):
     assert "needs masks or outlines" in run("swnet", tmp_path, source=boxed / "early").stderr
+
+
+def test_an_orthomosaic_with_one_class_gives_a_detector_that_knows_its_tiles(tmp_path):
+    sample.write_field(tmp_path / "flight", 1, (512, 1280))
+    labels, field = tmp_path / "flight/field.geojson", tmp_path / "flight/field.tif"
+    gpd.read_file(labels).query("label == 'crop'").to_file(labels)
+    result = run("uav", tmp_path / "out", source=field, extra=f"{DETECTOR},uav.detector.training.steps=4,uav.tile=256")
+    assert list(result.metrics["models"]) == ["detector"]
+    again = run("evaluate", tmp_path / "out", source=field, model=result.path("Detector"))
+    assert again.metrics["test"]["support"] == result.metrics["test"]["detector"]["support"]

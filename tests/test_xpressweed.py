@@ -167,7 +167,7 @@ def test_a_new_weed_is_added_from_labels_of_it_alone(model, sample_run, tmp_path
 
 
 def test_the_comparison_has_every_arm_at_each_size(tmp_path):
-    extra = small("segmenter.training.steps=2", "meta.training.steps=1") + ",xpressweed_ablation.patches=4,8"
+    extra = small("segmenter.training.steps=4", "meta.training.steps=1") + ",xpressweed_ablation.patches=4,8"
     sample.write_photos(tmp_path / "photos", 0, {"train": 2, "val": 1, "test": 1}, 128)
     sample.write_leaves(tmp_path / "leaves", 0, 6, 64)
     tables = run(

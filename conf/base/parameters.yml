@@ -12,6 +12,7 @@ gan: null         # Add GAN copies of the training images at these scales, such 
 seed: 0
 pixel_size: null  # Metres, for photos whose dataset.yml does not say. For `map`: those that the model learned from.
 overrule: false   # Go on although the input is unlike anything that the model learned from.
+keep: 1           # The versions of each result that `prune` keeps.
 tile_size: 1024   # The side of the tiles that `tiles` cuts.
 
 split:

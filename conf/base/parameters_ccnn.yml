@@ -2,7 +2,7 @@
 ccnn:
   cleaning:            # null keeps every training image.
     least_sharp: 0.2   # Of its class's median.
-    most_lost: 0.6     # The share of an image that may be black or white.
+    most_lost: 0.6     # The share of an image that may be black or white, beyond what is usual.
     most_alike: 0.998  # The correlation of two thumbnails.
   published: false     # The CCNN itself, in place of the network below.
   dense_share: 0.5     # Of `minutes`, where the labels outline plants; 0 trains no dense form.

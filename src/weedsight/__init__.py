@@ -3,7 +3,7 @@
 import os
 import warnings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # A farm's data tool sends nothing. These libraries report usage unless told not to before their first import.
 os.environ.update(
@@ -13,6 +13,9 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     OPENVINO_TELEMETRY_OPTOUT="1",
 )
+
+MOST_PHOTO_PIXELS = 250_000_000
+os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))
 
 # Chatter from Kedro and MLflow that users can do nothing about.
 warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain")

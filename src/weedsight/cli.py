@@ -2,6 +2,7 @@
 
 import copy
 import re
+import traceback
 from typing import Any
 
 import click
@@ -12,6 +13,10 @@ from weedsight.errors import WeedsightError
 
 TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "no_spray"}
 """These stay as typed: YAML would make a number of the folder `2024_05_01`."""
+_FULL_DISK = re.compile(
+    r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written",
+    re.I,
+)
 
 
 def parse_parameters(_context: click.Context, _option: click.Parameter, given: tuple[Any, ...]) -> dict[str, Any]:
@@ -35,6 +40,13 @@ def _run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
         return kedro_run.callback(pipeline=None, pipelines=[*pipelines, *filter(None, [pipeline])], **options)  # type: ignore[misc]
     except WeedsightError as error:
         raise click.ClickException(str(error)) from error
+    except Exception as error:
+        if _FULL_DISK.search("".join(traceback.format_exception(error))):  # Each library wraps it in its own way.
+            raise click.ClickException(
+                "The disk is full, or a file is too large for it. Nothing finished is harmed. "
+                "Free some space, as with --pipeline=prune, and run the same command again."
+            ) from error
+        raise
 
 
 run = copy.copy(kedro_run)

@@ -14,7 +14,7 @@ from kedro.pipeline.node import Node
 from weedsight.datasets import WholeDataset
 from weedsight.errors import ParameterError
 from weedsight.parameters import Parameters
-from weedsight.pipelines import places
+from weedsight.pipelines import places, running, store
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +28,9 @@ class RunHooks:
         for name in ("source", "test", "output"):
             if places.absolute(located[name]) != places.absolute(getattr(self.parameters, name)):
                 raise ParameterError(f"Set `{name}` with --params or in globals.yml, where the catalog sees it too.")
-        store = self.parameters.output / places.STORE
-        store.mkdir(parents=True, exist_ok=True)
-        with FileLock(store / "lock"):
+        (folder := self.parameters.output / places.STORE).mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / places.LOCK):
+            store.make_ready(self.parameters.output)
             return (yield)
 
     @hook_impl
@@ -58,6 +58,12 @@ class RunHooks:
                     f"{self.parameters.output} holds no {name} for {source or 'the sample field'}. "
                     f"Run --pipeline={name.partition('.')[0]} on it first."
                 )
+        with FileLock(self.parameters.output / places.STORE / places.LOCK):
+            self.presence = running.announce(self.parameters)
+
+    @hook_impl
+    def on_pipeline_error(self) -> None:
+        self.presence.release()
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:
@@ -65,6 +71,7 @@ class RunHooks:
 
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        self.presence.release()
         for name in (output for node in pipeline.nodes for output in node.outputs):
             dataset = catalog.get(name)
             if isinstance(dataset, WholeDataset) and "announce" in dataset.metadata and _has_content(dataset.path):

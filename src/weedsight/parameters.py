@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from weedsight.errors import ParameterError
 from weedsight.field.settings import PrescriptionSettings
@@ -37,6 +45,7 @@ class Parameters(PrescriptionSettings):
     quality: Quality | None
     seed: NonNegativeInt
     overrule: bool
+    keep: PositiveInt
     pixel_size: float | None = Field(gt=0, le=1)
     tile_size: int = Field(ge=64, le=8192)
     gan: Scales | None

@@ -9,6 +9,7 @@ from weedsight.pipelines.export import pipeline as export
 from weedsight.pipelines.map import pipeline as mapping
 from weedsight.pipelines.predict import pipeline as predict
 from weedsight.pipelines.prescribe import pipeline as prescribe
+from weedsight.pipelines.prune import pipeline as prune
 from weedsight.pipelines.swnet import pipeline as swnet
 from weedsight.pipelines.swnet_ablation import pipeline as swnet_ablation
 from weedsight.pipelines.tiles import pipeline as tiles
@@ -35,4 +36,5 @@ def register_pipelines() -> dict[str, Pipeline]:
         "tiles": tiles.create_pipeline(),
         "map": mapping.create_pipeline(),
         "prescribe": prescribe.create_pipeline(),
+        "prune": prune.create_pipeline(),
     }

@@ -98,10 +98,10 @@ def write_leaves(folder: Path, seed: int, count: int = 10, side: int = 128) -> N
     for name, pattern in veins.items():
         (folder / name).mkdir(parents=True)
         for number in range(count):
-            blade = np.abs(down) < rng.uniform(0.4, 0.7) * (1 - (across / rng.uniform(0.75, 0.95)) ** 2)
-            bends = cv2.resize(rng.normal(0, 1.5, (6, 6)), blade.shape, interpolation=cv2.INTER_CUBIC)
+            bends = cv2.resize(rng.normal(0, 1.5, (8, 8)), (side, side), interpolation=cv2.INTER_CUBIC)
+            blade = np.abs(down + bends / 25) < rng.uniform(0.4, 0.7) * (1 - (across / rng.uniform(0.75, 0.95)) ** 2)
             shade = 1 + 0.15 * np.sin(pattern + bends) + rng.normal(0, 0.12, blade.shape)
-            pixels = (shade * blade)[..., None] * LEAF[WEED][2::-1] * rng.uniform(0.85, 1.15, 3)
+            pixels = (shade * cv2.blur(blade * 1.0, (3, 3)))[..., None] * LEAF[WEED][2::-1] * rng.uniform(0.85, 1.15, 3)
             (folder / name / f"leaf{number}.png").write_bytes(
                 cv2.imencode(".png", pixels.astype(np.uint8))[1].tobytes()
             )

@@ -4,6 +4,7 @@ import json
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -70,10 +71,10 @@ def write_float(model: SavedModel, quality: Quality, path: Path) -> None:
     for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        names = {"input_names": ["pixels"], "output_names": OUTPUTS[card.task]}
+        names: dict[str, Any] = {"input_names": ["pixels"], "output_names": OUTPUTS[card.task]}
         program = torch.onnx.export(
             Exported(model, quality).eval(), (example,), dynamic_shapes=[free], verbose=False, **names
-        )  # type: ignore[arg-type]
+        )
     graph = program.model_proto  # type: ignore[union-attr]
     for part in (
         graph.graph,

@@ -114,8 +114,10 @@ def map_part(part: Part, flight: Flight, predictor: Predictor | Finder) -> None:
             "compress": "zstd",
             "zstd_level": 1,
         }
-        with rasterio.open(folder / part.raster.name, "w", width=window.width, height=window.height, **layout) as file:
-            file.write(layers)
+        with rasterio.MemoryFile(ext="tif") as packed:  # GDAL would not report a full disk as it closes a file.
+            with packed.open(driver="GTiff", width=window.width, height=window.height, **layout) as file:
+                file.write(layers)
+            (folder / part.raster.name).write_bytes(packed.read())
         np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, window, flight))
 
 

@@ -8,12 +8,14 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps
 
+from weedsight import MOST_PHOTO_PIXELS
 from weedsight.errors import DataError
 from weedsight.imagery.bands import RGB
 
 TIFF = (".tif", ".tiff")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", *TIFF)
 _SHIFT_WINDOW, _SURE_SHIFT = 512, 0.12
+Image.MAX_IMAGE_PIXELS = MOST_PHOTO_PIXELS // 2  # Pillow refuses twice this.
 
 
 def decode(content: bytes) -> np.ndarray:
@@ -24,7 +26,7 @@ def decode(content: bytes) -> np.ndarray:
     except cv2.error:
         pixels = None
     if pixels is None:
-        raise DataError("it is truncated, too large or no image")
+        raise DataError(f"it is truncated, no image, or past the limit of {MOST_PHOTO_PIXELS // 10**6} megapixels")
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels[..., None]
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from weedsight.errors import DataError
 from weedsight.inference.runtimes import eager_predictor
-from weedsight.inference.scoring_pixels import require_outlines
 from weedsight.inference.views import View
 from weedsight.labels.classes import SOIL, class_indices
 from weedsight.models.card import Card, Quality, SavedModel
@@ -32,9 +31,7 @@ def as_scored(images: Manifest, card: Card) -> Manifest:
         return cut_plants(images, soil=SOIL in class_indices(card.classes))
     if images.kind == "tag":
         raise DataError(f"{images.about.source} has a class for each whole image, which can score only a classifier.")
-    if card.task == "segment":
-        require_outlines(images)
-    return images
+    return images.outlined() if card.task == "segment" else images
 
 
 def evaluate(view: View, predictor: Any) -> dict[str, Any]:

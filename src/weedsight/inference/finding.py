@@ -1,7 +1,9 @@
 """Running a detector: an image of any size to its plants, each once."""
 
+import logging
 import math
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -11,13 +13,14 @@ from weedsight.inference import boxes
 from weedsight.inference.boxes import Boxes
 from weedsight.inference.naming import Namer
 from weedsight.inference.predictor import MARGIN, TILE, Runtime
-from weedsight.labels.classes import weed_indices
+from weedsight.labels.classes import class_indices, class_key, weed_indices
 from weedsight.models.architectures import GRID, DetrSettings
 from weedsight.models.card import Card
 
 FAINTEST, WORTH_NAMING = 0.02, 0.1
-CROWDED, SMALLEST_WINDOW = 0.6, 128
-"""A window is looked at in quarters when plants take this share of DETR's queries."""
+CROWDED, SURE, CLOSER = 0.6, 0.85, 0.6
+"""A window is looked at in overlapping quarters, twice at most, when sure plants take this share of DETR's queries."""
+log = logging.getLogger(__name__)
 
 
 class Finder:
@@ -34,7 +37,9 @@ class Finder:
         if self.namer:
             sure = found.confidence >= WORTH_NAMING
             said = self.namer(cut_out(image, corners) for corners in found.corners[sure]).probabilities
-            mean = found.scores[sure] / found.confidence[sure, None] + said[:, : len(self.card.classes)]
+            theirs = class_indices(self.namer.card.classes)
+            columns = [theirs.get(class_key(plant.name), 0) for plant in self.card.classes]
+            mean = found.scores[sure] / found.confidence[sure, None] + np.pad(said, [(0, 0), (1, 0)])[:, columns]
             found.scores[sure] = mean / mean.sum(1, keepdims=True) * found.confidence[sure, None]
         return found
 
@@ -49,8 +54,11 @@ class Finder:
         if not self.queries:
             return boxes.thinned(self._run(image, 1))
         found = self._run(image, (self.card.resize or side) / side)
-        if (found.confidence >= self.threshold).sum() >= CROWDED * self.queries and side > SMALLEST_WINDOW:
-            return self._in_windows(image, round(side * 0.6))
+        if (boxes.thinned(found).confidence >= SURE).sum() < CROWDED * self.queries:
+            return found
+        if side > (self.card.window or TILE) * CLOSER**1.5:
+            return self._in_windows(image, round(side * CLOSER))
+        _warn_of_crowding()
         return found
 
     def _run(self, image: np.ndarray, zoom: float) -> Boxes:
@@ -77,3 +85,8 @@ def _spans(length: int, side: int) -> Iterator[tuple[int, int]]:
     count = math.ceil((length - overlap) / (side - overlap)) if length > side else 1
     for start in np.linspace(0, max(length - side, 0), count).round().astype(int).tolist():
         yield start, min(start + side, length)
+
+
+@cache
+def _warn_of_crowding() -> None:
+    log.warning("Plants stand so densely that DETR's queries may not hold them all. The default detector has no limit.")

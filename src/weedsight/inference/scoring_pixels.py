@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from weedsight.errors import DataError
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
 from weedsight.labels.classes import IGNORE
@@ -13,19 +12,8 @@ from weedsight.metrics.ranking import RankingScores
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.metrics.segmentation import SegmentationScores, among
 from weedsight.reports import pictures
-from weedsight.sources.manifest import Manifest
 
 WORST_SHOWN = 12
-
-
-def require_outlines(images: Manifest) -> None:
-    """A box is mostly soil, so it would teach and score a segmenter wrongly."""
-    if images.kind != "areas":
-        what = "boxes" if images.kind == "boxes" else "a class for each whole image"
-        raise DataError(
-            f"The labels of {images.about.source} give only {what}, but a segmenter needs masks or outlines. "
-            "Use --pipeline=uav, or its models."
-        )
 
 
 def evaluate(view: View, predictor: Predictor) -> dict[str, Any]:

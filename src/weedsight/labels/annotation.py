@@ -66,12 +66,16 @@ class Annotation:
     tags: tuple[str, ...] = ()
     place: Place | None = None
     skipped: dict[str, int] = field(default_factory=dict)
+    boxes_are_areas: bool = True
+    """Whether a box is drawn to be filled, as in LabelMe, and not around a plant."""
+    is_tile: bool = False
+    """Whether its shapes go on in neighbouring images. A plant that lies mostly in those is theirs."""
 
     @property
     def kind(self) -> Literal["areas", "boxes", "tag"]:
         """How much the labels say: where a plant's pixels are, only its box, or only what the whole image shows."""
         if self.shapes:
-            return "boxes" if all(shape.kind == "box" for shape in self.shapes) else "areas"
+            return "areas" if self.boxes_are_areas or all(shape.kind != "box" for shape in self.shapes) else "boxes"
         return "tag" if self.tags else "areas"
 
     def boxes(self, classes: Classes) -> np.ndarray:
@@ -81,9 +85,13 @@ class Annotation:
             index = indices[class_key(shape.label)]
             if index not in (BACKGROUND, IGNORE):
                 parts[index, shape.difficult, (position,) if shape.plant is None else shape.plant].append(shape.corners)
-        spans = ((np.concatenate(corners).clip(0, self.size), key[:2]) for key, corners in parts.items())
+        spans = ((np.concatenate(corners), key[:2]) for key, corners in parts.items())
         rows = np.array([(*points.min(0), *points.max(0), *key) for points, key in spans], np.float32).reshape(-1, 6)
-        return rows[(rows[:, 2:4] > rows[:, :2]).all(1)]
+        whole = (rows[:, 2:4] - rows[:, :2]).prod(1)
+        rows[:, :4] = rows[:, :4].clip(0, self.size * 2)
+        inside = (rows[:, 2:4] - rows[:, :2]).prod(1)
+        rows[self.is_tile & (inside < whole / 2), 5] = True
+        return rows[inside > 0]
 
     def paint(self, classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
         """Each pixel's class index and, where shapes tell plants apart, its plant number from 1."""

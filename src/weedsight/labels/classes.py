@@ -52,9 +52,10 @@ def class_indices(classes: Classes) -> dict[str, int]:
 
 
 def weed_indices(classes: Classes) -> list[int]:
-    """The classes that are scored as weeds: those with that role or, if there are none, all that are no crop."""
+    """The classes that are scored as weeds: those with that role or, if there are none, all but crop and soil."""
     weeds = [index for index, plant in enumerate(classes, 1) if plant.role == "weed"]
-    return weeds or [index for index, plant in enumerate(classes, 1) if plant.role != "crop"]
+    others = [index for index, plant in enumerate(classes, 1) if plant.role != "crop"]
+    return weeds or [index for index in others if class_key(classes[index - 1].name) != SOIL] or others
 
 
 def palette(classes: Classes) -> list[Colour]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+from PIL.Image import DecompressionBombError
 from pydantic import Field, FiniteFloat, ValidationError
 
 from weedsight.errors import DataError
@@ -29,6 +30,7 @@ class Drawing:
     tags: tuple[str, ...] = ()
     skipped: dict[str, int] = field(default_factory=dict)
     in_fractions: bool = False
+    boxes_are_areas: bool = False
     embedded: str | None = None
 
     @classmethod
@@ -44,7 +46,9 @@ class Drawing:
         shapes = self.shapes
         if self.in_fractions:  # Rounding undoes the noise of six decimals, which would move a corner by a pixel.
             shapes = tuple(replace(shape, points=(shape.points * size).round(1)) for shape in shapes)
-        return Annotation(size, shapes=shapes, tags=self.tags, skipped=self.skipped)
+        return Annotation(
+            size, shapes=shapes, tags=self.tags, skipped=self.skipped, boxes_are_areas=self.boxes_are_areas
+        )
 
 
 def box(label: str, corners: Any, **more: Any) -> Shape | None:
@@ -85,5 +89,5 @@ def parsing(kind: str) -> Iterator[None]:
         raise DataError(f"it is no valid JSON ({error}); save it again from its tool") from error
     except RecursionError as error:
         raise DataError("it is nested deeper than the limit of about 1,000 levels") from error
-    except (ValueError, SyntaxError, LookupError, OSError) as error:
+    except (ValueError, SyntaxError, LookupError, OSError, DecompressionBombError) as error:
         raise DataError(f"it cannot be read as a {kind} file ({error})") from error

@@ -63,5 +63,6 @@ def read_labelme(path: Path) -> Drawing | None:
             ((figure.shape_type, figure.shape()) for figure in file.shapes),
             size=(file.width, file.height),
             tags=tuple(tag for tag, is_set in (file.flags or {}).items() if is_set),
+            boxes_are_areas=True,
             embedded=file.image_data,
         )

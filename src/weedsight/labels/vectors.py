@@ -71,4 +71,4 @@ class VectorLabels:
                     np.floor(shapely.get_coordinates(r).round(2)) - (left, top) for r in shapely.get_rings(part)
                 )
                 shapes.append(Shape(self.names[index], "polygon", outline, tuple(holes), plant=int(index)))
-        return Annotation((width, height), mask, tuple(shapes), place=place)
+        return Annotation((width, height), mask, tuple(shapes), place=place, is_tile=True)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
 from weedsight.schema import Schema, Share
 
@@ -10,12 +10,21 @@ GRID = 64
 """Every network takes inputs whose sides are multiples of this."""
 
 
+def _only_shapes(options: dict[str, Any]) -> dict[str, Any]:
+    if loading := {"checkpoint_path", "pretrained_cfg", "pretrained_cfg_overlay", "cache_dir"} & options.keys():
+        raise ValueError(f"an encoder's options may name no file, as `{min(loading)}` does")
+    return options
+
+
+EncoderOptions = Annotated[dict[str, Any], AfterValidator(_only_shapes)]
+
+
 class SwnetSettings(Schema):
     """The defaults are the published network."""
 
     kind: Literal["swnet"] = "swnet"
     encoder: str = "pvt_v2_b2"
-    encoder_options: dict[str, Any] = {}
+    encoder_options: EncoderOptions = {}
     widths: tuple[PositiveInt, ...] = Field((64, 128, 256, 512), min_length=2, max_length=4)
     residuals: NonNegativeInt = 2
     norm: Literal["instance", "batch"] = "instance"
@@ -50,7 +59,7 @@ class TimmSettings(Schema):
     kind: Literal["timm"]
     encoder: str
     stride: Literal[8, 16, 32] | None = None
-    encoder_options: dict[str, Any] = {}
+    encoder_options: EncoderOptions = {}
 
 
 class CcnnSettings(Schema):

@@ -14,6 +14,8 @@ from weedsight.models.architectures import Architecture
 from weedsight.schema import Schema, explain
 
 FORMAT = 2
+TILE = 512
+"""The usual side of the tiles that a labelled orthomosaic is cut into. A model knows its own by their pixels."""
 Quality = Literal["best", "fast"]
 TaskName = Literal["segment", "classify", "detect"]
 Range = tuple[float, float]
@@ -62,6 +64,7 @@ class Card(Schema):
     synthetic: bool
     data_fingerprint: str
     learned_from: list[str]
+    tile: int = TILE
     sources: tuple[str | None, str | None] = (None, None)
 
     @property

@@ -29,3 +29,9 @@ class TimmClassifier(Classifier):
         if self.is_cut:
             return self.tap(self.encoder(self.standardise(image))[0]).mean((2, 3))
         return self.encoder.forward_head(self.tap(self.encoder.forward_features(self.standardise(image))))
+
+
+def has_one_size(encoder: str) -> bool:
+    """Whether it is built for one size of image, as a transformer is."""
+    with fetching_weights(encoder):
+        return bool(getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False))

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from weedsight.files import fingerprint
 from weedsight.parameters import Parameters
 
-STORE = "mlflow"
+STORE, DATABASE, LOCK = "mlflow", "mlflow.db", "lock"
 TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
 """Read once, since MLflow overwrites the variable with each run's own store."""
 
@@ -30,7 +30,11 @@ def source_key(source: object, test: object = None) -> str:
 
 
 def tracking_uri(output: object) -> str:
-    return TEAM_STORE or f"sqlite:///{quote(f'{absolute(output)}/{STORE}/mlflow.db', '/:')}"
+    return TEAM_STORE or sqlite_uri(Path(f"{absolute(output)}/{STORE}/{DATABASE}"))
+
+
+def sqlite_uri(database: Path) -> str:
+    return f"sqlite:///{quote(database.as_posix(), '/:')}"
 
 
 def artifact_root(output: object) -> str | None:

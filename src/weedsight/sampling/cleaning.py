@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from weedsight.imagery.photos import resized
@@ -13,33 +14,27 @@ DARK, BRIGHT = 0.03, 0.97
 
 
 def faults(images: Manifest, settings: CleaningSettings) -> dict[int, str]:
-    """The cause for each training image to leave out. Sharpness is judged against its class, as far as it has one."""
-    rows = np.flatnonzero(images.table["split"] == "train")
+    """The cause for each training image to leave out. It is judged against the others of its main class."""
+    rows = np.flatnonzero(images.table["split"] == "train").tolist()
     sharpness, lost, thumbnails = map(np.array, zip(*(_measure(images, row) for row in rows), strict=True))
-    counts = images.stack("counts")[rows]
-    kinds, names = counts[:, 1:].argmax(1), images.table["name"].to_numpy()[rows]
-    usual = np.array([np.median(sharpness[kinds == kind]) for kind in range(kinds.max() + 1) if (kinds == kind).any()])
-    relative = sharpness / usual[np.unique(kinds, return_inverse=True)[1]].clip(min=1e-12)
+    counts, names = images.stack("counts")[rows], images.table["name"].to_numpy()[rows]
+    usual = pd.DataFrame({"sharp": sharpness, "lost": lost}).groupby(counts[:, 1:].argmax(1)).transform("median")
+    sharp = sharpness / usual["sharp"].to_numpy().clip(min=1e-9)
+    exposed = (lost - usual["lost"]) / (1 - usual["lost"] + 1e-9) > settings.most_lost  # Cut-out plants lie on black.
+    search = NearestNeighbors(radius=np.sqrt(2 - 2 * settings.most_alike)).fit(thumbnails)
 
-    found = {
-        i: f"blurred: {relative[i]:.0%} as sharp as is usual" for i in np.flatnonzero(relative < settings.least_sharp)
-    }
-    exposed = lost > max(
-        settings.most_lost, np.median(lost) + (1 - np.median(lost)) / 2
-    )  # A cut-out plant lies on black.
-    found |= {i: f"badly exposed: {lost[i]:.0%} of it is black or white" for i in np.flatnonzero(exposed)}
-    alike = (
-        NearestNeighbors(radius=np.sqrt(2 - 2 * settings.most_alike))
-        .fit(thumbnails)
-        .radius_neighbors(return_distance=False)
-    )
-    for i, twins in enumerate(alike if len(rows) > 1 else ()):
-        if i not in found and (earlier := [twin for twin in twins if twin < i and twin not in found]):
+    found: dict[int, str] = {}
+    for i, twins in enumerate(search.radius_neighbors(thumbnails, return_distance=False)):
+        if exposed[i]:
+            found[i] = f"badly exposed: {lost[i]:.0%} of it is black or white"
+        elif sharp[i] < settings.least_sharp:
+            found[i] = f"blurred: {sharp[i]:.0%} as sharp as is usual"
+        elif earlier := [twin for twin in twins if twin < i and twin not in found]:
             found[i] = f"a duplicate of {names[min(earlier)]}"
     for holders in counts.T > 0:  # Poor pictures of a class are better than none.
-        if holders.any() and all(i in found for i in np.flatnonzero(holders)):
+        if holders.any() and set(np.flatnonzero(holders)) <= found.keys():
             found = {i: cause for i, cause in found.items() if not holders[i]}
-    return {int(rows[i]): found[i] for i in sorted(found)}
+    return {rows[i]: cause for i, cause in found.items()}
 
 
 def _measure(images: Manifest, index: int) -> tuple[float, float, np.ndarray]:

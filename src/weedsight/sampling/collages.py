@@ -82,7 +82,7 @@ def _collage(
     for picture, mask, index in map(leaf, chosen):
         middle = np.divide(mask.shape[::-1], 2)
         move = cv2.getRotationMatrix2D(middle.tolist(), rng.uniform(0, 360), rng.uniform(0.55, 0.9))
-        move[:, 2] += rng.uniform(0.1, 0.9, 2) * side - middle
+        move[:, 2] = move[:, 2] + rng.uniform(0.1, 0.9, 2) * side - middle
         covered = cv2.warpAffine(mask, move, (side, side), flags=cv2.INTER_NEAREST) > 0
         pixels[covered], labels[covered] = cv2.warpAffine(picture, move, (side, side))[covered], index
     return Decoded(dict(zip(bands, pixels.transpose(2, 0, 1), strict=True)), Annotation((side, side), labels))

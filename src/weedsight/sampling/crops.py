@@ -9,6 +9,7 @@ import numpy as np
 from weedsight.imagery.photos import resized
 from weedsight.sampling import warps
 from weedsight.sampling.settings import AugmentSettings
+from weedsight.sources.manifest import Manifest
 
 SEARCH_STEP = 4
 """Crops are centred on a pixel of a grid this coarse."""
@@ -48,6 +49,13 @@ class Crops:
         matrix = warps.placed(turn, centre, self.size, labels.shape)
         pixels = warps.blurred(warps.cut(image, matrix, self.size, warped), self.settings, rng)
         return pixels, warps.cut(labels, matrix, self.size, False)
+
+
+def plant_counts(images: Manifest) -> np.ndarray:
+    """The `counts` that centre every crop on a plant, if there is any."""
+    counts = images.stack("counts")
+    counts[:, 0] *= not counts[:, 1:].any()
+    return counts
 
 
 class WholeImages:

@@ -22,6 +22,7 @@ from weedsight.labels.classes import Colour, PlantClass, Role, class_key
 from weedsight.schema import Schema, explain
 
 BandNames = list[Annotated[str, AfterValidator(band_name)]]
+MOST_BYTES = 1 << 20
 _NOTHING = ("", "~", "null")
 
 
@@ -131,12 +132,16 @@ def describe(source: Path) -> Description:
 
 
 def _read(path: Path) -> Description:
+    if path.stat().st_size > MOST_BYTES:
+        raise DataError(f"{path} is larger than the limit of 1 MB.")
     try:
         description = Description.model_validate(yaml.load(path.read_bytes(), TextLoader))
     except yaml.reader.ReaderError as error:
         raise DataError(f"{path}: its text cannot be decoded; save it as UTF-8.") from error
     except yaml.YAMLError as error:
         raise DataError(f"{path} is no valid YAML: {' '.join(str(error).split())}") from error
+    except RecursionError as error:
+        raise DataError(f"{path} is nested too deeply.") from error
     except ValidationError as error:
         raise DataError(f"{path}: {explain(error)}") from error
     files = {key: path.parent / value for key in ("labels", "labelled_area") if (value := getattr(description, key))}

@@ -12,6 +12,7 @@ import shapely
 from rasterio.windows import Window
 from shapely.affinity import affine_transform
 
+from weedsight import MOST_PHOTO_PIXELS
 from weedsight.errors import BadFilesError, DataError
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.imagery.bands import band_of_file
@@ -25,7 +26,6 @@ from weedsight.sources.findings import Findings
 from weedsight.sources.layout import files_in
 from weedsight.sources.vocabulary import Vocabulary
 
-MOST_PHOTO_PIXELS = 250_000_000
 log = logging.getLogger(__name__)
 
 

@@ -11,12 +11,11 @@ from weedsight.errors import BadFilesError, DataError
 from weedsight.imagery import photos
 from weedsight.imagery.light import full_scale
 from weedsight.labels.classes import Classes, class_indices, class_key
+from weedsight.models.card import TILE
 from weedsight.sources.description import Description, describe
 from weedsight.sources.findings import Findings
 from weedsight.sources.folders import FolderReader
 from weedsight.sources.manifest import About, Manifest
-
-TILE = 512
 
 
 def is_field(source: Path) -> bool:
@@ -67,7 +66,7 @@ def ingest(
     table["group"] = [_group(stem, description) for stem in stems]
     if description.test:
         table.loc[[bool(description.test.search(stem)) for stem in stems], "split"] = "test"
-    return Manifest(table, _about(source, description, table, found), cache)
+    return Manifest(table, _about(source, description, table, found).model_copy(update={"tile": tile}), cache)
 
 
 def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
@@ -78,6 +77,11 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
             raise DataError(
                 f"The {what} of `test` are {getattr(theirs, what)}, but `source` has {getattr(ours, what)}."
             )
+    if (learned.kind == "tag") != (test.kind == "tag"):
+        raise DataError(
+            "Only one of `source` and `test` has a class for each whole image. "
+            "Train without `test`, and score the classifier on it with --pipeline=evaluate."
+        )
     indices = class_indices(ours.classes)
     if [indices.get(class_key(plant.name)) for plant in theirs.classes] != list(range(1, len(ours.classes) + 1)):
         raise DataError("`test` and `source` must list the same classes, in the same order, in their dataset.yml.")

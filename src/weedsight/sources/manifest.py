@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from weedsight.errors import DataError
 from weedsight.files import fingerprint
 from weedsight.labels.classes import PlantClass
 from weedsight.labels.masks import patch_boxes
+from weedsight.models.card import TILE
 from weedsight.schema import Schema
 
 
@@ -19,6 +21,7 @@ class About(Schema):
 
     source: str
     test: str | None = None
+    tile: int = TILE
     classes: list[PlantClass]
     bands: list[str]
     depths: list[str]
@@ -62,9 +65,20 @@ class Manifest:
 
     @property
     def kind(self) -> str:
-        """`areas`, `boxes` or `tag`: see `Annotation.kind`. An image with no plants on it fits either of the first."""
-        kinds = self.table["kind"][self.stack("counts")[:, 1:].any(1)] if "kind" in self.table else ()
-        return next(iter(kinds)) if len(set(kinds)) == 1 else "areas"
+        """The least that its labels say: `tag`, `boxes` or `areas`, as in `Annotation.kind`."""
+        return next((kind for kind in ("tag", "boxes") if kind in set(self.table.get("kind", ()))), "areas")
+
+    def outlined(self) -> Self:
+        """Without the images that have only boxes: a box is mostly soil, and would teach a segmenter wrongly."""
+        if self.kind == "areas":
+            return self
+        usable = self.table["kind"] == "areas"
+        if not self.stack("counts")[usable, 1:].any():
+            raise DataError(
+                f"The labels of {self.about.source} give only boxes, but a segmenter needs masks or outlines. "
+                "Use --pipeline=uav, or its models."
+            )
+        return self.where(usable).noting(left_out=dict.fromkeys(self.table["name"][~usable], "it has only boxes"))
 
     def labels(self, index: int) -> np.ndarray:
         if self._is_tagged(index):

@@ -17,8 +17,10 @@ from weedsight.inference.naming import Namer
 from weedsight.inference.views import View
 from weedsight.labels.classes import weed_indices
 from weedsight.metrics.classification import confusion_matrix, f1_scores
+from weedsight.models.architectures import TimmSettings
 from weedsight.models.base import Classifier
 from weedsight.models.card import Card, Network, SavedModel
+from weedsight.models.timm_classifier import has_one_size
 from weedsight.sampling.augment import as_images, recoloured
 from weedsight.sampling.crops import in_turn
 from weedsight.sampling.plants import PlantCrops
@@ -84,7 +86,12 @@ class Classifying:
 
 
 def plan(plants: Manifest, recipe: ClassifierRecipe, base: SavedModel | None) -> Card:
-    chosen = Network(architecture=recipe.network, flips=recipe.flips)
+    settings = recipe.network
+    if isinstance(settings, TimmSettings) and has_one_size(settings.encoder):
+        settings = settings.model_copy(
+            update={"encoder_options": {"img_size": recipe.resize} | settings.encoder_options}
+        )
+    chosen = Network(architecture=settings, flips=recipe.flips)
     return first_card(plants, "classify", chosen, recipe, base, keep_shape=recipe.keep_shape)
 
 

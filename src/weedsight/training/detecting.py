@@ -27,7 +27,7 @@ from weedsight.training.planning import first_card
 from weedsight.training.settings import DetectorRecipe
 from weedsight.training.trainer import Batch, Logger
 
-MOST_VALIDATION_PIXELS = 30e6
+MOST_VALIDATION_PIXELS, KEPT_SCORES = 30e6, ("map", "map50", "weeds_found")
 
 
 class Detecting:
@@ -78,7 +78,7 @@ def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: Sa
         better = box_scores(labelled, named, finder)
         if recipe.second_stage or better["map"] > scores["map"] + recipe.second_stage_gain:
             card, found, scores = card.model_copy(update={"second_stage": True}), named, better
-    card = card.with_network("best", validation={key: scores[key] or 0 for key in ("map", "map50", "weeds_found")})
+    card = card.with_network("best", validation={key: scores[key] for key in KEPT_SCORES if scores[key] is not None})
     model = SavedModel(folder, card, str(folder))
     keep(network, progress, model, "best")
     holdout_of_boxes(val_set, labelled, found, Finder(runtime, card)).to_parquet(model.holdout("best"))

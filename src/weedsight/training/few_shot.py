@@ -19,7 +19,7 @@ from weedsight.sources.manifest import Manifest
 from weedsight.training import segmenter
 from weedsight.training.job import Job
 from weedsight.training.meta_learning import MetaLearning
-from weedsight.training.planning import with_new_classes
+from weedsight.training.planning import check_base, with_new_classes
 from weedsight.training.segmenting import Segmenting
 from weedsight.training.trainer import Logger
 
@@ -34,13 +34,14 @@ def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedMode
         fitting = networks.load(job.prior, "best").state_dict().items()
         networks.take_what_fits(network, {name: value for name, value in fitting if "head" not in name})
     train_set, val_set = (View(job.manifest.part(split), card) for split in ("train", "val"))
+    task: Segmenting
     if job.recipe.maml:
         episodic = MetaLearning(train_set, val_set, recipe, job.seed, job.recipe.meta, job.recipe.patch)
         progress, task = job.fit(network, episodic, job.recipe.meta.training, "MAML", logger), episodic
         episodic.adapt(network)
     else:
-        teacher = base and networks.load(base, "best")
-        task = Segmenting(train_set, val_set, recipe, job.seed, teacher)  # type: ignore[assignment]
+        teacher = networks.load(base, "best") if base else None
+        task = Segmenting(train_set, val_set, recipe, job.seed, teacher)
         progress = job.fit(network, task, recipe.training, "segmenter", logger)
     segmenter.finish(network, progress, task, "best", folder).write(folder)
     return SavedModel.open(folder)
@@ -49,22 +50,24 @@ def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedMode
 def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
     """People who add a weed often label only that. The model's other plants must not be taught as soil.
 
-    So where `base` finds a class that no training image has a label of, it labels the training images itself.
-    In held-out images those pixels are ignored.
+    So where `base` finds a class that a training image has no label of, it labels that image itself. Held-out images
+    ignore what it finds of a class that no training image has.
     """
-    classes = with_new_classes(base.card.classes, images.about.classes)
-    view = View(images, base.card.model_copy(update={"classes": classes}))
-    labelled = view.counts()[images.table["split"] == "train"].any(0)
-    unlabelled = [index for index in range(1, len(base.card.classes) + 1) if not labelled[index]]
+    check_base(base, "segment", images.about)
+    classes, known = with_new_classes(base.card.classes, images.about.classes), np.arange(1, len(base.card.classes) + 1)
+    view, training = View(images, base.card.model_copy(update={"classes": classes})), images.table["split"] == "train"
+    holds = view.counts()[:, known] > 0
+    unlabelled, adds = known[~holds[training].any(0)].tolist(), len(classes) > len(known)
     predictor, key = eager_predictor(base, "best"), file_fingerprint(base.weights("best"))
     predictor.flips = False
 
     def completed(index: int) -> dict[str, np.ndarray]:
-        labels = np.array(view.labels(index))
-        if unlabelled and not (view.counts()[index, unlabelled].any() or images.table["separate"].iat[index]):
+        labels, learns = np.array(view.labels(index)), training.iat[index]
+        lacking = known[~holds[index] & (np.isin(known, unlabelled) | (learns and adds))]
+        if len(lacking) and not images.table["separate"].iat[index]:
             found = predictor.classes(view.probabilities(index, predictor))
-            open_ground = (labels == BACKGROUND) & np.isin(found, unlabelled)
-            labels[open_ground] = found[open_ground] if images.table["split"].iat[index] == "train" else IGNORE
+            open_ground = (labels == BACKGROUND) & np.isin(found, lacking)
+            labels[open_ground] = found[open_ground] if learns else IGNORE
         return {"pixels": images.array(index, "pixels"), "labels": labels}
 
     table = images.table.assign(has_plants=False, has_unseen=False)

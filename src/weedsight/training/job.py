@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import torch
+from filelock import BaseFileLock, FileLock, Timeout
 from torch import nn
 
 from weedsight.errors import TrainingError
@@ -41,7 +43,12 @@ class Job(Generic[Recipe]):
         )
 
     def forget(self) -> None:
-        shutil.rmtree(self.workspace, ignore_errors=True)
+        with suppress(Timeout), self._lock(blocking=False):  # Unless an equal job is using them.
+            shutil.rmtree(self.workspace, ignore_errors=True)
+
+    def _lock(self, blocking: bool = True) -> BaseFileLock:
+        self.checkpoints.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.workspace.with_suffix(".lock"), blocking=blocking)
 
     def network(self, card: Card, pretrained: bool) -> Any:
         """The network to start from."""
@@ -55,10 +62,11 @@ class Job(Generic[Recipe]):
         minutes, steps = self.minutes or settings.most_minutes, settings.steps_for(task.steps_per_epoch)
         budget = max(round(steps * share), 1), minutes and minutes * 60 * share
         trainer = Trainer(network, task, settings, best_device())
-        return trainer.fit(*budget, self.workspace / f"{name}.pt", logger, f"Training ({name})")
+        with self._lock():
+            return trainer.fit(*budget, self.workspace / f"{name}.pt", logger, f"Training ({name})")
 
     def require_weeds(self, card: Card) -> None:
-        if card.networks["best"].validation["weeds_found"] == 0:
+        if card.networks["best"].validation.get("weeds_found") == 0:
             self.forget()
             raise TrainingError(
                 "The model finds none of the weeds in the validation images, so it is not kept. "

@@ -9,7 +9,7 @@ from weedsight.imagery.bands import Band, band_name
 from weedsight.inference.fitness import band_positions, familiar_light
 from weedsight.labels.classes import PlantClass, class_indices, class_key
 from weedsight.models.card import Card, Network, SavedModel, TaskName
-from weedsight.sources.manifest import Manifest
+from weedsight.sources.manifest import About, Manifest
 from weedsight.training.settings import ModelRecipe
 
 IMAGENET = {"red": (0.485, 0.229), "green": (0.456, 0.224), "blue": (0.406, 0.225)}
@@ -21,7 +21,7 @@ def first_card(
     """`more` overrides its fields. A `base` keeps its architecture, input and classes, to which new ones add."""
     about, train = manifest.about, manifest.originals().part("train")
     if base:
-        bands, positions = base.card.bands, band_positions(base, about.bands, about.synthetic)
+        bands, positions = base.card.bands, check_base(base, task, about)
     else:
         positions = [about.bands.index(name) for name in chosen_bands(about.bands, recipe.bands)]
         bands = [measured_bands(train)[position] for position in positions]
@@ -43,10 +43,10 @@ def first_card(
         "synthetic": about.synthetic,
         "data_fingerprint": manifest.fingerprint(),
         "learned_from": sorted(learned),
+        "tile": about.tile,
         "sources": (about.source, about.test),
     } | more
     if base:
-        _check_base(base, task, depths)
         known = base.card
         fields |= {"resize": known.resize, "keep_shape": known.keep_shape}
         fields["networks"] = {"best": network.model_copy(update={"architecture": known.networks["best"].architecture})}
@@ -85,11 +85,14 @@ def with_new_classes(known: list[PlantClass], labelled: list[PlantClass]) -> lis
     return kept + [plant for plant in labelled if class_key(plant.name) not in class_indices(known)]
 
 
-def _check_base(base: SavedModel, task: TaskName, depths: list[str]) -> None:
+def check_base(base: SavedModel, task: TaskName, about: About) -> list[int]:
+    """Returns where its bands are among the source's."""
     if base.card.task != task:
         raise ModelError(f"{base.name} is a model to {base.card.task}, and cannot be the base of one to {task}.")
-    if base.card.familiar.depths != depths:
+    positions = band_positions(base, about.bands, about.synthetic)
+    if base.card.familiar.depths != (depths := [about.depths[position] for position in positions]):
         raise ModelError(
             f"{base.name} knows bands at the depths {base.card.familiar.depths}, but the source has {depths}. "
             "To go on learning from it, they must be the same."
         )
+    return positions

@@ -8,7 +8,7 @@ from skimage.metrics import structural_similarity
 
 from weedsight.imagery.photos import resized
 from weedsight.reports import pictures
-from weedsight.sampling.crops import Crops
+from weedsight.sampling.crops import Crops, plant_counts
 from weedsight.sampling.degrade import degraded
 from weedsight.sampling.settings import AugmentSettings
 from weedsight.sources.manifest import Manifest
@@ -19,9 +19,7 @@ CROPS, SIDE, SHOWN = 64, 64, 4
 
 def plant_crops(images: Manifest, count: int = CROPS) -> np.ndarray:
     """(count, side, side, bands) from 0 to 1, each around a plant."""
-    counts = images.stack("counts")
-    counts[:, 0] = 0
-    crops = Crops(images, counts, (SIDE, SIDE), AugmentSettings(flips="none")).batch(0, count, 0)[0]
+    crops = Crops(images, plant_counts(images), (SIDE, SIDE), AugmentSettings(flips="none")).batch(0, count, 0)[0]
     return crops / np.array(images.about.scales, np.float32)
 
 

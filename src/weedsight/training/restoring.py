@@ -18,7 +18,7 @@ from weedsight.models import networks
 from weedsight.models.base import Standardising, feature_encoder
 from weedsight.models.restorer import CONSTANT_SIDE, Critic, Restorer
 from weedsight.sampling.augment import as_images
-from weedsight.sampling.crops import Crops
+from weedsight.sampling.crops import Crops, plant_counts
 from weedsight.sampling.degrade import degraded
 from weedsight.sampling.settings import AugmentSettings
 from weedsight.sources.manifest import Manifest
@@ -45,8 +45,7 @@ class Generating:
     """Generator and critic learn in one step: each one's part of the loss reaches its own weights alone."""
 
     def __init__(self, images: Manifest, bands: list[Band], recipe: RestorerRecipe, seed: int) -> None:
-        counts, side = images.stack("counts"), CONSTANT_SIDE << len(recipe.widths) - 1
-        counts[:, 0] = 0  # Crops are of plants, and get their soil from around them.
+        counts, side = plant_counts(images), CONSTANT_SIDE << len(recipe.widths) - 1
         self.sampler = Crops(images, counts, (side, side), AugmentSettings())
         self.bands, self.recipe, self.seed, self.step = bands, recipe, seed, 0
         self.steps_per_epoch = counts.sum() / side**2 / recipe.training.batch

@@ -9,7 +9,7 @@ from weedsight.errors import DataError
 from weedsight.inference.eager import Eager
 from weedsight.inference.holdout import holdout_table
 from weedsight.inference.predictor import Predictor
-from weedsight.inference.scoring_pixels import evaluate, require_outlines
+from weedsight.inference.scoring_pixels import evaluate
 from weedsight.inference.views import View
 from weedsight.labels.classes import PlantClass, weed_indices
 from weedsight.models import networks
@@ -29,7 +29,6 @@ SMALL_IMAGE = 256
 
 def plan(manifest: Manifest, recipe: Recipe, base: SavedModel | None = None) -> Card:
     classes, weeds = manifest.about.classes, weed_indices(manifest.about.classes)
-    require_outlines(manifest)
     for split in ("train", "val"):
         if not manifest.part(split).stack("counts")[:, weeds].any():
             raise DataError(

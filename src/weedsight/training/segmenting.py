@@ -50,8 +50,8 @@ class Segmenting:
         self.class_weights = by_rarity(train.counts().sum(0), recipe.training.class_weights or [1])
         self.augmenting = augment = recipe.pure_plot_augment if self.card.pure_plots else recipe.augment
         self.sampler: Crops | WholeImages
-        if recipe.resize:
-            self.sampler, self.steps_per_epoch = WholeImages(train, recipe.resize), len(train) / self.batch
+        if self.card.resize:
+            self.sampler, self.steps_per_epoch = WholeImages(train, self.card.resize), len(train) / self.batch
         else:
             size = min(recipe.crop, max(self.card.image_side // GRID, 2) * GRID)
             self.batch = round(self.batch * recipe.crop / size)

@@ -159,11 +159,10 @@ class Trainer:
         return {"network": self.network, "averaged": self.averaged, "optimiser": self.optimiser}
 
     def _save(self, checkpoint: Path) -> None:
-        state = {name: part.state_dict() for name, part in self._parts().items()}
-        with whole(checkpoint) as path:
-            torch.save(
-                state | {"best": self.best, "progress": asdict(self.progress), "random": torch.get_rng_state()}, path
-            )
+        state: dict[str, Any] = {name: part.state_dict() for name, part in self._parts().items()}
+        state |= {"best": self.best, "progress": asdict(self.progress), "random": torch.get_rng_state()}
+        with whole(checkpoint) as path, path.open("wb") as file:  # Given a path, torch hides why a write failed.
+            torch.save(state, file)
 
     def _resume(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)

@@ -39,10 +39,12 @@ def _jobs(images: "Manifest", plants: "Manifest", parameters: Parameters) -> tup
 
 
 def train(images: "Manifest", plants: "Manifest", parameters: Parameters) -> Path:
-    from weedsight.training import classifying
+    from weedsight.training import classifying, segmenter
 
     tracking.log_run(parameters, "ccnn")
-    job, _ = _jobs(images, plants, parameters)
+    job, dense = _jobs(images, plants, parameters)
+    if dense:  # What would stop the dense form stops the run now.
+        segmenter.plan(images, dense.recipe, dense.base)
     with places.staging(parameters) as folder, tracking.watching_the_machine("classifier"):
         job.require_weeds(classifying.train(job, folder, tracking.log_scores).card)
     return folder

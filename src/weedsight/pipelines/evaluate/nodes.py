@@ -13,10 +13,10 @@ log = logging.getLogger(__name__)
 def ingest(parameters: Parameters) -> "Manifest":
     from weedsight.sources import ingest as sources
 
-    source = parameters.test or places.photos(parameters)
-    return sources.ingest(
-        source, parameters.cache, pixel_size=parameters.pixel_size, whole_images=bool(parameters.model)
-    )
+    source, options = parameters.test or places.photos(parameters), dict[str, Any](whole_images=bool(parameters.model))
+    if parameters.model and source.exists() and sources.is_field(source):  # Cut as in training, to know its tiles.
+        options["tile"] = registry.fetch(parameters.model, parameters).card.tile
+    return sources.ingest(source, parameters.cache, pixel_size=parameters.pixel_size, **options)
 
 
 def evaluate(images: "Manifest", parameters: Parameters) -> dict[str, Any]:

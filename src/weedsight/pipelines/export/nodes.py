@@ -19,7 +19,7 @@ def _labelled_images(model: SavedModel, parameters: Parameters) -> "Manifest":
     from weedsight.inference.evaluation import held_out
     from weedsight.sources import ingest as sources
 
-    card, options = model.card, dict[str, Any](known=model.card.classes, whole_images=True)
+    card, options = model.card, dict[str, Any](known=model.card.classes, whole_images=True, tile=model.card.tile)
     source, test = (parameters.source, parameters.test) if parameters.source or parameters.test else card.sources
     if not all(Path(place).exists() for place in filter(None, (source, test))) or not (source or test):
         raise ParameterError(

@@ -12,7 +12,6 @@ log = logging.getLogger(__name__)
 
 
 def ingest(parameters: Parameters, pipeline: str) -> "Manifest":
-    from weedsight.inference.scoring_pixels import require_outlines
     from weedsight.sources import ingest as sources
 
     classifies = pipeline.startswith(("uav", "ccnn"))
@@ -20,11 +19,10 @@ def ingest(parameters: Parameters, pipeline: str) -> "Manifest":
     if pipeline.startswith("uav"):
         options["tile"] = parameters.uav.tile
     images = sources.ingest(places.photos(parameters), parameters.cache, pixel_size=parameters.pixel_size, **options)
-    if not classifies:
-        require_outlines(images)
+    images = images if classifies else images.outlined()
     if parameters.test:
         test = sources.ingest(parameters.test, parameters.cache, known=images.about.classes, **options)
-        return sources.with_test_set(images, test)
+        return sources.with_test_set(images, test if classifies else test.outlined())
     return images
 
 

@@ -27,12 +27,14 @@ def _job(part: str, images: "Manifest", has_boxes: bool, parameters: Parameters)
 
 
 def train_classifier(split: "Manifest", plants: "Manifest", parameters: Parameters) -> Path:
+    """The folder stays empty where all boxes are of one class."""
     from weedsight.training import classifying
 
     tracking.log_run(parameters, "uav")
     job = _job("classifier", plants, split.kind != "tag", parameters)
     with places.staging(parameters) as folder, tracking.watching_the_machine("classifier"):
-        classifying.train(job, folder, tracking.logger_of("classifier"))
+        if split.kind == "tag" or plants.part("train").stack("counts").any(0).sum() > 1:
+            classifying.train(job, folder, tracking.logger_of("classifier"))
     return folder
 
 
@@ -43,7 +45,7 @@ def train_detector(images: "Manifest", classifier: Path, parameters: Parameters)
     with places.staging(parameters) as folder, tracking.watching_the_machine("detector"):
         if images.kind != "tag":
             job = _job("detector", images, True, parameters)
-            detecting.train(job, folder, tracking.logger_of("detector"), SavedModel.open(classifier))
+            detecting.train(job, folder, tracking.logger_of("detector"), _trained(classifier, folder).get("classifier"))
     return folder
 
 
@@ -69,7 +71,8 @@ def register(
 ) -> dict[str, str]:
     models, names = _trained(classifier, detector), {}
     finished = [
-        _job(part, {"classifier": plants, "detector": images}[part], len(models) > 1, parameters) for part in models
+        _job(part, {"classifier": plants, "detector": images}[part], "detector" in models, parameters)
+        for part in models
     ]
     for model, job in zip(models.values(), finished, strict=True):
         job.require_weeds(model.card)

@@ -1,0 +1,1 @@
+"""Free the disk of old versions, caches and unfinished work."""
