@@ -29,8 +29,8 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
-def trained(source, cache, folder, steps):
-    settings = parameters(f"{SMALL},restorer.training.steps={steps}")
+def trained(source, cache, folder, steps, more="seed=0"):
+    settings = parameters(f"{SMALL},restorer.training.steps={steps},{more}")
     images = split(ingest(source, cache), settings.split, 0)
     folder.mkdir()
     restoring.train(Job(images, settings.restorer, 0, None, None, folder), folder, lambda _: lambda *_: None)
@@ -60,7 +60,9 @@ def test_nothing_from_validation_or_test_reaches_the_gan(photos, tmp_path, cache
 
 
 def test_the_gan_learns_to_restore(photos, tmp_path, cache):
-    images, enlarger = trained(photos, cache, tmp_path / "gan", 160)
+    images, enlarger = trained(
+        photos, cache, tmp_path / "gan", 200, "restorer.losses.perceptual=0.1"
+    )  # Its eye is random here.
     scores = restoration_scores(images.part("val"), enlarger, [])["scores"]
     assert scores["Degraded, restored"]["mse"] < 0.97 * scores["Degraded, bicubic"]["mse"]
 

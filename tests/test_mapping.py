@@ -7,7 +7,7 @@ import rasterio
 from support import UTM, UTM_GRID, write_raster
 from weedsight import sample
 from weedsight.errors import FlightError, ModelError
-from weedsight.field import mapping, parts
+from weedsight.field import looks, mapping, parts
 from weedsight.field.weed_map import WeedMap
 from weedsight.inference.runtimes import eager_predictor
 from weedsight.models.card import SavedModel
@@ -73,7 +73,7 @@ def test_outputs_are_cogs_that_name_their_model_and_keep_unseen_apart(mapped):
 
 
 def test_no_network_runs_on_nodata_or_on_finished_windows(mapped, monkeypatch):
-    calls, find_plants = [], parts.find_plants
+    calls, find_plants = [], looks.find_plants
 
     def counted(*arguments):
         calls.append(arguments[-1])
@@ -81,7 +81,7 @@ def test_no_network_runs_on_nodata_or_on_finished_windows(mapped, monkeypatch):
             raise KeyboardInterrupt
         return find_plants(*arguments)
 
-    monkeypatch.setattr(parts, "find_plants", counted)
+    monkeypatch.setattr(looks, "find_plants", counted)
     pixels = PIXELS * (np.arange(700) >= 256)[:, None, None]
     with pytest.raises(KeyboardInterrupt):
         mapped(pixels, raster={"nodata": 0})

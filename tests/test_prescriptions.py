@@ -24,6 +24,7 @@ from weedsight.field.prescription import prescribe
 from weedsight.field.settings import TERMINALS, PrescriptionSettings
 from weedsight.field.weed_map import WeedMap
 from weedsight.field.zoning import Zoning
+from weedsight.inference import runtimes
 from weedsight.labels.classes import PlantClass
 from weedsight.models.card import SavedModel
 from weedsight.reports.field import prescription_pages
@@ -74,7 +75,7 @@ class Field:
         self.map = WeedMap(folder / "map")
         self.map.folder.mkdir()
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(mapping, "fastest_runtime", lambda *_: ByColour())
+            patch.setattr(runtimes, "fastest_runtime", lambda *_: ByColour())
             mapper = mapping.Mapper(
                 SavedModel(model.folder, card, "swnet/7"), "fast", folder / "work", folder, overrule=True
             )

@@ -6,6 +6,7 @@ import torch
 from support import parameters
 from weedsight.sampling.augment import mix, shaken
 from weedsight.sampling.crops import Crops, WholeImages
+from weedsight.sampling.settings import AugmentSettings
 
 AUGMENT = parameters().swnet.augment
 
@@ -19,7 +20,7 @@ def painted(labels, bands=5):
 def test_crops_move_image_and_labels_alike_and_favour_rare_classes(warp):
     labels = cv2.circle(np.zeros((900, 700), np.uint8), (300, 400), 200, 2, -1)
     labels[800:812, 40:52] = 1
-    crops = Crops([painted(labels)], np.bincount(labels.ravel())[None], 64, warp, 1.4, 0)
+    crops = Crops([painted(labels)], np.bincount(labels.ravel())[None], (64, 64), AugmentSettings(warp=warp, zoom=1.4))
     images, masks = crops.batch(0, 300, seed=0)
     assert (np.round(images[..., 4] / 1000) == masks).mean() > (0.99 if warp else 0.999999)
     assert (masks == 1).any((1, 2)).mean() == pytest.approx(1 / 3, abs=0.1)

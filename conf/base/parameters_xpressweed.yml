@@ -13,8 +13,10 @@ xpressweed:
     crop: 256
     resize: null
     flips: true
-    network: {kind: swnet, encoder: convnext_atto.d2_in1k, widths: [32, 64, 96], residuals: 1, norm: batch, gates: local, cbam: false, nir_stream: false, detail: 16}
-    augment: {warp: 0.7, zoom: 1.3, light: 0.3, colour: 0.05, splice: 0.2, paste: 0.4}
+    network:
+      {kind: swnet, encoder: convnext_atto.d2_in1k, widths: [64, 96, 128], residuals: 1, norm: batch, gates: local,
+       cbam: false, edge: false, nir_stream: false}
+    augment: {warp: 0.7, zoom: 1.3, light: 0.15, colour: 0.02, paste: 0.2}
     training:
       batch: 4
       epochs: 60
@@ -22,13 +24,14 @@ xpressweed:
       most_steps: 20000
       most_minutes: 30
       rate: 3.0e-3
-      encoder_rate: 3.0e-4
+      encoder_rate: 6.0e-4
       weight_decay: 0.05
       warmup: 0.05
       average: 0.1
       validations: 3
       tolerance: 0.1    # A few validation patches say little, so the last weights win unless they are far worse.
       goal: miou
+      class_weights: [0.3, 1, 1.5, 2]
       pooled_iou: true
       boundary_gain: 0
     pure_plots: null
@@ -37,11 +40,11 @@ xpressweed:
   for_fcn:       # What changes in `segmenter` for the FCN ...
     bands: [visible]
     network: {kind: fcn}
-    training: {encoder_rate: null, class_weights: [0.75, 1.5, 2.2, 2.6, 3.0, 5.0]}  # The commonest class first.
+    training: {encoder_rate: null, loss: cross_entropy, class_weights: [0.75, 1.5, 2.2, 2.6, 3.0, 5.0]}
   for_collages:  # ... for the prior ...
     flips: false
-    augment: {splice: 0, paste: 0}
-    training: {epochs: 12, class_weights: [0.75, 1.5]}
+    augment: {paste: 0}
+    training: {epochs: 8, loss: cross_entropy, class_weights: [0.75, 1.5]}
   for_adding:    # ... and with `base`.
     training: {least_steps: 300, rate: 1.0e-3, encoder_rate: 5.0e-5, frozen_norms: true}
 

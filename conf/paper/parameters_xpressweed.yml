@@ -8,4 +8,4 @@ xpressweed:
     flips: false
     augment:
       {flips: across, warp: 1, turn: 0, zoom: 1.1, shadow: 0.85, light: 0.2, contrast: 0, colour: 0, hue: 0.03,
-       saturation: 0.2, blur: 0.3, noise: 0.3, splice: 0, paste: 0}
+       saturation: 0.2, blur: 0.3, noise: 0.3, paste: 0}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from weedsight.inference.boxes import Boxes, iou, shared, sizes
+from weedsight.inference.boxes import Boxes, iou, joined, shared, sizes
 from weedsight.labels.classes import Classes
 
 TWELVE: tuple[str, ...] = ("map", "map50", "map75", "map_small", "map_medium", "map_large")
@@ -61,14 +61,22 @@ def covered(labelled: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return both.max(1, initial=0) >= FOUND_SHARE * sizes(labelled[:, :4])
 
 
-def best_threshold(labelled: Sequence[np.ndarray], found: Sequence[Boxes]) -> float:
-    """The confidence with the best F2 for plants of any class: a missed plant costs more than a false one."""
+def best_threshold(labelled: Sequence[np.ndarray], found: Sequence[Boxes], weeds: list[int]) -> float:
+    """The confidence with the best F2, since a missed plant costs more than a false one.
+
+    That of the weeds counts as much as that of all plants, which are mostly crop.
+    """
     peaks = np.concatenate(
         [
             np.where(iou(rows[:, None, :4], boxes.corners[None]) >= 0.4, boxes.confidence, 0).max(1, initial=0)
             for rows, boxes in zip(labelled, found, strict=True)
         ]
     )
-    choices, every = np.arange(0.05, 0.91, 0.05).round(2), np.concatenate([boxes.confidence for boxes in found])
-    hits, called = ((values[:, None] >= choices).sum(0) for values in (peaks, every))
-    return float(choices[np.argmax(hits / (4 * len(peaks) + called))])
+    choices, every = np.arange(0.05, 0.91, 0.05).round(2), joined(found)
+
+    def f2(plants: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        hits, called = ((values[:, None] >= choices).sum(0) for values in (plants, boxes))
+        return 5 * hits / np.maximum(4 * len(plants) + called, 1)
+
+    is_weed, called_weed = np.isin(np.vstack(labelled)[:, 4], weeds), np.isin(every.scores.argmax(1) + 1, weeds)
+    return float(choices[np.argmax(f2(peaks, every.confidence) + f2(peaks[is_weed], every.confidence[called_weed]))])

@@ -35,7 +35,6 @@ class SwnetSettings(Schema):
     nir_in_visible: bool = False
     detail: NonNegativeInt = 0
     shrink: Literal[1, 2] = 1
-    enlarge: Literal[1, 2] = 1
 
 
 class BaselineSettings(Schema):

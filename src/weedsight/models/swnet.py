@@ -135,15 +135,9 @@ class Swnet(Segmenter):
         if self.settings.shrink > 1:
             image = F.avg_pool2d(image, self.settings.shrink)
         batch = torch.cat([image[:, stream] for stream in self.streams]).contiguous(memory_format=torch.channels_last)
-        return [features.chunk(len(self.streams)) for features in self.encoder(batch)]
+        return [features.unflatten(0, (len(self.streams), -1)).unbind() for features in self.encoder(batch)]
 
     def forward(self, image: Tensor) -> Logits:
-        if self.settings.enlarge == 1:
-            return self.segment(image)
-        final, heads, edge = self.segment(enlarge(image, 2))
-        return Logits(F.avg_pool2d(final, 2), heads, None if edge is None else F.avg_pool2d(edge, 2))
-
-    def segment(self, image: Tensor) -> Logits:
         image = self.standardise(image)
         features = self.encode(image)
         stem = features.pop(0)[:1] if len(features) > len(self.fusions) else ()

@@ -15,6 +15,7 @@ from weedsight.inference.naming import Namer
 from weedsight.inference.runtimes import eager_predictor
 from weedsight.inference.scoring_boxes import box_scores, detections
 from weedsight.inference.views import View
+from weedsight.labels.classes import weed_indices
 from weedsight.metrics.detection import best_threshold, coco_scores
 from weedsight.models.architectures import GRID, DetrSettings
 from weedsight.models.base import Detector
@@ -70,14 +71,14 @@ def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: Sa
 
     runtime = Eager(network, card)
     labelled, found = detections(val_set, Finder(runtime, card))
-    card = card.with_network("best", threshold=best_threshold(labelled, found))
-    scores = box_scores(labelled, found, Finder(runtime, card))
     if classifier and recipe.second_stage is not False:
-        finder = Finder(runtime, card, Namer(eager_predictor(classifier, "best").runtime, classifier.card, flips=False))
-        _, named = detections(val_set, finder)
-        better = box_scores(labelled, named, finder)
-        if recipe.second_stage or better["map"] > scores["map"] + recipe.second_stage_gain:
-            card, found, scores = card.model_copy(update={"second_stage": True}), named, better
+        namer = Namer(eager_predictor(classifier, "best").runtime, classifier.card, flips=False)
+        _, named = detections(val_set, Finder(runtime, card, namer))
+        alone, both = (coco_scores(labelled, boxes, card.classes)["map"] or 0 for boxes in (found, named))
+        if recipe.second_stage or both > alone + recipe.second_stage_gain:
+            card, found = card.model_copy(update={"second_stage": True}), named
+    card = card.with_network("best", threshold=best_threshold(labelled, found, weed_indices(card.classes)))
+    scores = box_scores(labelled, found, Finder(runtime, card))
     card = card.with_network("best", validation={key: scores[key] for key in KEPT_SCORES if scores[key] is not None})
     model = SavedModel(folder, card, str(folder))
     keep(network, progress, model, "best")

@@ -49,7 +49,12 @@ def structure_loss(logits: Tensor, target: Tensor, pooled: bool) -> Tensor:
 
 
 def swnet_loss(
-    logits: Logits, labels: Tensor, pooled: bool, boundary_gain: float, teacher: Tensor | None = None
+    logits: Logits,
+    labels: Tensor,
+    pooled: bool,
+    boundary_gain: float,
+    teacher: Tensor | None = None,
+    class_weights: Tensor | None = None,
 ) -> Tensor:
     """The loss on the final mask, the heads and the edges. A teacher's probabilities make half of the target.
 
@@ -66,6 +71,8 @@ def swnet_loss(
     if boundary_gain:
         unlike = (truth[:, 1:] - box_sum(truth[:, 1:], WEIGHT_WINDOW) / WEIGHT_WINDOW**2).abs().amax(1, keepdim=True)
         target = target * (1 + boundary_gain * unlike)
+    if class_weights is not None:
+        target = target * class_weights.to(labels.device).view(-1, 1, 1)
     targets = {labels.shape[-1]: target}
 
     loss = structure_loss(logits.final, targets[labels.shape[-1]], pooled)

@@ -67,12 +67,13 @@ class Segmenting:
 
     def loss(self, network: Segmenter, batch: Batch) -> Tensor:
         (images, labels), training, taught = batch, self.recipe.training, None
-        if training.class_weights:
+        if training.loss == "cross_entropy":
             return weighted_cross_entropy(network(images).final, labels, self.class_weights)
         if self.teacher:
             with torch.no_grad():
                 taught = with_background(self.teacher(images).final).softmax(1)
-        return swnet_loss(network(images), labels, training.pooled_iou, training.boundary_gain, taught)
+        weights = self.class_weights if training.class_weights else None
+        return swnet_loss(network(images), labels, training.pooled_iou, training.boundary_gain, taught, weights)
 
     def validate(self, network: Segmenter) -> dict[str, float]:
         return self.scores(network)

@@ -53,6 +53,7 @@ class ModelRecipe(Schema):
 
 class SegmenterTraining(TrainingSettings):
     goal: Literal["weed_iou", "miou"] = "weed_iou"
+    loss: Literal["structure", "cross_entropy"] = "structure"
     class_weights: list[PositiveFloat] | None = Field(None, min_length=1)
     pooled_iou: bool
     boundary_gain: NonNegativeFloat
