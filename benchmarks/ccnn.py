@@ -3,6 +3,9 @@
 `int8` exports the model of `default`.
 """
 
+import weedsight  # noqa: F401 - switches usage reports off
+
+# isort: split
 import shutil
 
 import numpy as np
@@ -17,7 +20,7 @@ from weedsight.models.card import SavedModel
 from weedsight.models.ccnn import Ccnn
 from yardsticks import kedro, main, report, shared, side_by_side
 
-SEEDLINGS, MINUTES = shared("data/seedlings"), 12
+SEEDLINGS, MINUTES = shared("data/seedlings"), 10
 
 
 def show(name, run):
@@ -51,7 +54,7 @@ def unknown(output):
 
 def dense(output):
     run = kedro(
-        "ccnn", source=shared("data/potato-uav"), output=output / "dense", minutes=6, **{"ccnn.dense_share": 0.85}
+        "ccnn", source=shared("data/potato-uav"), output=output / "dense", minutes=5, **{"ccnn.dense_share": 0.85}
     )
     scores = run["metrics"]["dense"]["test"]
     print("dense", {key: scores[key] for key in ("weed_iou", "weed_iou_interval", "miou", "weeds_found")})
@@ -59,7 +62,7 @@ def dense(output):
 
 
 def ablation(output):
-    short = {"minutes": 1, "ccnn.classifier.training.validations": 1}
+    short = {"minutes": 0.75, "ccnn.classifier.training.validations": 1}
     for name, row in kedro("ccnn_ablation", source=SEEDLINGS, output=output / "default", **short)["metrics"][
         "test"
     ].items():

@@ -1,5 +1,8 @@
 """SWNet and its scores against their yardsticks, side by side. usage: speed.py [step] [epoch] [inference] [scores]"""
 
+import weedsight  # noqa: F401 - switches usage reports off
+
+# isort: split
 import runpy
 import sys
 import tempfile

@@ -3,6 +3,9 @@
 `gan` takes the GAN that `ablation` trained, and `detection` the detector of `soy`.
 """
 
+import weedsight  # noqa: F401 - switches usage reports off
+
+# isort: split
 from functools import cache
 
 import numpy as np

@@ -3,6 +3,9 @@
 `adding` compares with the first model of `many`.
 """
 
+import weedsight  # noqa: F401 - switches usage reports off
+
+# isort: split
 import copy
 import json
 import resource
@@ -96,17 +99,12 @@ def adding(output):
 
 
 def ablation(output):
-    """Each arm has a minute. Each prior has its own steps, and then is found again in the registry."""
-    steps = {"xpressweed.segmenter.flips": False, "xpressweed.segmenter.training.validations": 1}
-    run = learn(
-        output,
-        "draw0-80",
-        DRAWS["draws"][0],
-        "xpressweed_ablation",
-        leaves=shared("data/plantvillage"),
-        minutes=1,
-        **steps,
-    )
+    """Each arm has 45 seconds, and each prior four minutes."""
+    short = {"segmenter.flips": False, "for_collages.training.most_minutes": 4}
+    for part in ("segmenter", "meta"):
+        short |= {f"{part}.training.most_minutes": 0.75, f"{part}.training.validations": 1}
+    more = {f"xpressweed.{key}": value for key, value in short.items()} | {"leaves": shared("data/plantvillage")}
+    run = learn(output, "draw0-80", DRAWS["draws"][0], "xpressweed_ablation", **more)
     for count, arms in run["metrics"]["test"].items():
         for name, arm in arms.items():
             print(count, name, f"mIoU {arm['miou']:.3f}, {arm['steps']} steps, prior {arm['prior_miou']}")

@@ -68,8 +68,8 @@ def test_the_manuals_example_names_a_plant_with_the_int8_file(plant_run, tmp_pat
 
 def test_a_segmenter_is_exported_with_its_classes_or_refused(sample_run, monkeypatch):
     def spoil(source, images, path):
-        """As quantising can: with ranges from black images."""
-        write_int8(source, [np.full_like(image, 0) for image in images], path)
+        """As quantising can: with ranges from blank images."""
+        write_int8(source, [np.full_like(image, image.mean((0, 1))) for image in images], path)
 
     from weedsight.export.checking import write_int8
 

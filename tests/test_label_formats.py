@@ -2,11 +2,24 @@
 
 import json
 
+import geopandas as gpd
 import numpy as np
 import pytest
+import shapely
 from pycocotools import mask as rle
 
-from support import SHARED, needs_shared, soil, square, write_image, write_labelimg, write_labelme
+from support import (
+    SHARED,
+    UTM,
+    UTM_GRID,
+    needs_shared,
+    soil,
+    square,
+    write_image,
+    write_labelimg,
+    write_labelme,
+    write_raster,
+)
 from weedsight.errors import BadFilesError, DataError
 from weedsight.labels.annotation import Annotation
 from weedsight.labels.classes import IGNORE, PlantClass
@@ -254,3 +267,16 @@ def test_a_plant_on_a_seam_is_taught_in_the_tile_that_has_most_of_it():
         [[29, 10, 64, 50, 1, 0]],
         [[0, 10, 5, 50, 1, 1]],
     ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_outlines_on_the_map_are_those_on_a_photo(tmp_path, cache, seed):
+    rng = np.random.default_rng(seed)
+    plants = [(name, shapely.MultiPoint(rng.integers(0, (WIDTH, HEIGHT), (9, 2))).convex_hull) for name in NAMES]
+    write_labelme(tmp_path / "me/a.json", *((name, list(area.exterior.coords)[:-1]) for name, area in plants))
+    drawn = ingest(photo(tmp_path / "me/a.png").parent, cache)
+    placed = gpd.GeoSeries([area for _, area in plants], crs=UTM).affine_transform(UTM_GRID.to_shapely())
+    gpd.GeoDataFrame({"label": NAMES}, geometry=placed).to_crs(4326).to_file(tmp_path / "field.geojson")
+    mapped = ingest(write_raster(tmp_path / "field.tif", soil(HEIGHT, WIDTH)), cache)
+    assert (mapped.labels(0) % IGNORE == drawn.labels(0)).all()
+    assert named_boxes(mapped) == named_boxes(drawn)

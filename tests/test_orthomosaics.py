@@ -185,3 +185,22 @@ def test_cut_tiles_keep_their_bands_and_place_through_labelme(tmp_path, cache):
     np.testing.assert_array_equal(tiles[0][1] != IGNORE, SEEN[:64, 64:])
     assert (len(tiles), tiles.about.bands, tiles.stack("counts")[0, 1]) == (1, names, 100)
     assert tiles.table["transform"][0] == pytest.approx((UTM_GRID * rasterio.Affine.translation(64, 0))[:6], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"blockysize": 1},
+        {"blockysize": 96},
+        {"bigtiff": "yes", "tiled": True},
+        {"compress": "jpeg", "photometric": "ycbcr"},
+    ],
+)
+def test_every_layout_of_a_tiff_gives_the_same_window(tmp_path, layout):
+    pixels = soil(12, 16).repeat(8, 0).repeat(8, 1)
+    with Orthomosaic({write_raster(tmp_path / "a.tif", pixels, **layout): None}) as field:
+        bands, seen = field.read(Window(30, 20, 50, 40))
+    assert seen.all()
+    assert np.abs(np.dstack(list(bands.values())).astype(int) - pixels[20:60, 30:80]).mean() <= 3 * (
+        "compress" in layout
+    )

@@ -27,6 +27,9 @@ attempts = []
 def refuse(event, arguments):
     if event == "import" and arguments[0] in ("mlflow", "openvino") and "DO_NOT_TRACK" not in os.environ:
         attempts.append(f"{arguments[0]} is imported with its usage reports on")
+    if event == "import" and arguments[0] == "onnxruntime" and "ORT_DISABLE_TELEMETRY" not in os.environ:
+        attempts.append("onnxruntime is imported with its usage reports on")  # It sends from native code.
+        raise ImportError("not in this test")
     if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
         attempts.append(repr(arguments))
         raise OSError("no network in this test")
@@ -114,6 +117,11 @@ def test_a_new_rate_runs_no_model_and_nothing_calls_out(sample_run, guarded):
     assert not {"torch", "openvino"} & guarded(
         "run", "--pipeline=prescribe", f"--params=output={sample_run.output},rate=90"
     )
+
+
+def test_export_calls_nothing_out(plant_run, guarded):
+    given = f"--params=output={plant_run.output},model=ccnn@champion"
+    assert "onnxruntime" in guarded("run", "--pipeline=export", given)
 
 
 def test_listing_pipelines_imports_nothing_heavy(guarded):
