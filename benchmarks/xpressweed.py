@@ -74,7 +74,8 @@ def adding(output):
     (without / "dataset.yml").write_text(
         description[: description.index("  kikuyu")] + description[description.index("  other") :]
     )
-    base = kedro("xpressweed", source=without, output=output / "runs")["Model"]
+    if not (base := output / "base").exists():
+        shutil.copytree(kedro("xpressweed", source=without, output=output / "runs")["Model"], base)
     others = tiles(output / "tiles/others", DRAWS["test"])  # The base is scored with kikuyu's pixels ignored.
     shutil.copyfile(without / "dataset.yml", others / "dataset.yml")
     for path in (others / "masks").iterdir():

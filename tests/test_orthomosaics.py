@@ -9,6 +9,7 @@ from rasterio.windows import Window
 from support import SHARED, UTM, UTM_GRID, needs_shared, parameters, soil, square, write_labelme, write_raster
 from weedsight.errors import DataError
 from weedsight.field.tiles import cut_tiles
+from weedsight.imagery.orthomosaic import Orthomosaic
 from weedsight.labels.classes import IGNORE
 from weedsight.sampling.splits import split
 from weedsight.sources.description import describe

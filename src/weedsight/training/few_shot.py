@@ -43,7 +43,10 @@ def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedMode
         teacher = networks.load(base, "best") if base else None
         task = Segmenting(train_set, val_set, recipe, job.seed, teacher)
         progress = job.fit(network, task, recipe.training, "segmenter", logger)
-    segmenter.finish(network, progress, task, "best", folder).write(folder)
+    # A few patches of one weed must not raise the threshold for all the others.
+    segmenter.finish(
+        network, progress, task, "best", folder, base.card.networks["best"].threshold if base else None
+    ).write(folder)
     return SavedModel.open(folder)
 
 

@@ -87,9 +87,16 @@ def _fit(
     return finish(network, progress, task, quality, folder)
 
 
-def finish(network: Segmenter, progress: Progress, task: Segmenting, quality: Quality, folder: Path) -> Card:
-    """Save a trained network. Returns the card with what validation chose for it."""
-    threshold = task.scores(network.eval(), task.card.networks[quality].flips)["threshold"]
+def finish(
+    network: Segmenter,
+    progress: Progress,
+    task: Segmenting,
+    quality: Quality,
+    folder: Path,
+    threshold: float | None = None,
+) -> Card:
+    """Save a trained network. Returns its card, with the given `threshold` or else validation's."""
+    threshold = threshold or task.scores(network.eval(), task.card.networks[quality].flips)["threshold"]
     card = task.card.with_network(quality, threshold=threshold)
     predictor, model = Predictor(Eager(network, card), card, quality), SavedModel(folder, card, str(folder))
     scores = evaluate(task.val, predictor)["scores"]
