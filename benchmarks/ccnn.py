@@ -44,7 +44,7 @@ def unknown(output):
         source = shutil.copytree(
             SEEDLINGS, output / stranger, ignore=shutil.ignore_patterns(stranger, "*.yml"), dirs_exist_ok=True
         )
-        short = {"minutes": MINUTES / 4, "ccnn.classifier.training.validations": 1}
+        short = {"minutes": MINUTES / 5, "ccnn.classifier.training.validations": 1}
         model = SavedModel.open(kedro("ccnn", source=source, output=output / "unknown", **short)["Model"])
         strangeness = eager_predictor(model, "best")(decode(path.read_bytes()) for path in tests).strangeness
         areas.append(roc_auc_score([path.parent.name == stranger for path in tests], strangeness))
@@ -54,7 +54,7 @@ def unknown(output):
 
 def dense(output):
     run = kedro(
-        "ccnn", source=shared("data/potato-uav"), output=output / "dense", minutes=5, **{"ccnn.dense_share": 0.85}
+        "ccnn", source=shared("data/potato-uav"), output=output / "dense", minutes=4, **{"ccnn.dense_share": 0.85}
     )
     scores = run["metrics"]["dense"]["test"]
     print("dense", {key: scores[key] for key in ("weed_iou", "weed_iou_interval", "miou", "weeds_found")})
@@ -62,7 +62,9 @@ def dense(output):
 
 
 def ablation(output):
-    short = {"minutes": 0.75, "ccnn.classifier.training.validations": 1}
+    short = {"minutes": 0.5, "ccnn.classifier.training.validations": 1}
+    short["ccnn_ablation.trained"] = "CCNN,Default,mobilenetv3_small_100,resnet18.tv_in1k"
+    short["ccnn_ablation.measured"] = "mobilenetv2_100,mobilenetv4_conv_small,resnet50,vgg16,vgg19,inception_v4"
     for name, row in kedro("ccnn_ablation", source=SEEDLINGS, output=output / "default", **short)["metrics"][
         "test"
     ].items():

@@ -1,11 +1,12 @@
 """`uav` against its targets. usage: uav.py OUTPUT [seedlings] [soy] [paper] [ablation] [gan] [swin] [detection]
 
-`gan` takes the GAN that `ablation` trained, and `detection` the detector of `soy`.
+`detection` takes the detector of `soy`.
 """
 
 import weedsight  # noqa: F401 - switches usage reports off
 
 # isort: split
+import json
 from functools import cache
 
 import numpy as np
@@ -14,6 +15,7 @@ import torch
 import torch.nn.functional as F
 
 from weedsight.hardware import best_device
+from weedsight.inference.finding import Finder
 from weedsight.inference.runtimes import fastest_predictor
 from weedsight.inference.views import View
 from weedsight.models import networks
@@ -46,8 +48,9 @@ def soy(output):
 def paper(output):
     """In the same time as `soy`. Training the GAN would take from it, so the paper's first set is used."""
     few = {f"uav.{part}.training.validations": 2 for part in ("classifier", "detector")}
-    run = kedro("uav", "paper", "uav.evaluate", **STAGES, output=output / "paper", minutes=MINUTES, gan="[]", **few)
-    show("paper", {part: sets["test"]["scores"] for part, sets in run["evaluation"].items()})
+    kedro("uav", "paper", "uav.evaluate", **STAGES, output=output / "paper", minutes=MINUTES, gan="[]", **few)
+    evaluations = json.loads(newest(output / "paper", "evaluation.json").read_bytes())
+    show("paper", {part: sets["test"]["scores"] for part, sets in evaluations.items()})
 
 
 def ablation(output):
@@ -67,6 +70,15 @@ def ablation(output):
 
 
 def gan(output):
+    kedro(
+        "uav",
+        "local",
+        "uav.train_gan",
+        **STAGES,
+        output=output / "ablation",
+        gan=1,
+        **{"restorer.training.steps": 1200},
+    )
     later = ingest(STAGES["test"], output / "ablation/02_intermediate/cache")
     restorer = enlarging.enlarger(recipe().restorer, newest(output / "ablation", "restorer"), later.about.bands)
     clean, rng = plant_crops(later, 128), np.random.default_rng(0)
@@ -140,8 +152,9 @@ def detection(output):
     def plain():
         return [detr(torch.tensor(tile).permute(2, 0, 1)[None] / 255).logits for tile in tiles]
 
-    what = f"{len(tiles)} tiles, {'with' if finder.namer else 'without'} a second stage"
-    report(what, side_by_side(2, DETR=plain, weedsight=lambda: list(map(finder, tiles))))
+    for one in (finder, Finder(finder.runtime, finder.card))[: 1 + bool(finder.namer)]:
+        what = f"{len(tiles)} tiles, {'with' if one.namer else 'without'} a second stage"
+        report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(map(one, tiles))))
 
 
 if __name__ == "__main__":

@@ -100,8 +100,8 @@ def adding(output):
 
 
 def ablation(output):
-    """Each arm has 45 seconds, and each prior four minutes."""
-    short = {"segmenter.flips": False, "for_collages.training.most_minutes": 4}
+    """Each arm has 45 seconds, and each prior three minutes."""
+    short = {"segmenter.flips": False, "for_collages.training.most_minutes": 3}
     for part in ("segmenter", "meta"):
         short |= {f"{part}.training.most_minutes": 0.75, f"{part}.training.validations": 1}
     more = {f"xpressweed.{key}": value for key, value in short.items()} | {"leaves": shared("data/plantvillage")}

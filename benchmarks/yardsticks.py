@@ -51,7 +51,7 @@ def kedro(pipeline, env="local", last_node=None, **parameters):
     result = {title: Path(path) for title, _, path in (line.partition(": ") for line in lines)}
     measured = {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9}
     if last_node:
-        return result | {"evaluation": json.loads(newest(parameters["output"], "evaluation.json").read_bytes())}
+        return result
     return result | measured | {"metrics": json.loads(result["Metrics"].read_bytes())}
 
 

@@ -6,17 +6,16 @@ restorer:
   eye: resnet18.tv_in1k     # The network of the perceptual loss.
   share: 0.25        # Of `minutes`.
   prior_share: 0.15  # Of the GAN's training, for its decoder alone.
-  losses: {pixel: 1, perceptual: 3, style: 10, adversarial: 0.02, r1: 1}
+  losses: {pixel: 1, perceptual: 0.5, style: 1, adversarial: 0.005, r1: 1}
   training:
     batch: 8
     epochs: 20
     least_steps: 1000
     most_steps: 5000
     most_minutes: 15
-    rate: 2.0e-3
-    betas: [0.5, 0.99]
+    rate: 1.0e-3
+    betas: [0.9, 0.99]
     warmup: 0.02
-    clip: 1
     average: 0.05
     validations: 4
     tolerance: 100  # No score tells a better GAN, so the last weights are kept.

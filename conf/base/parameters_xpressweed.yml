@@ -46,7 +46,7 @@ xpressweed:
     augment: {paste: 0}
     training: {epochs: 8, loss: cross_entropy, class_weights: [0.75, 1.5]}
   for_adding:    # ... and with `base`.
-    training: {least_steps: 300, rate: 1.0e-3, encoder_rate: 5.0e-5, frozen_norms: true}
+    training: {least_steps: 300, rate: 1.0e-3, encoder_rate: 5.0e-5, frozen_norms: true, class_weights: null}
 
   meta:            # MAML's inner loop, its episodes and its outer loop.
     order: 1       # As in the authors' code. Their text says 2.

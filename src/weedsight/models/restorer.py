@@ -99,7 +99,12 @@ class Restorer(nn.Module):
         self.merge = nn.ModuleList(_conv(width, width) for width in widths)
         self.conditions = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths)
         self.previews = nn.ModuleList(nn.Conv2d(width, bands, 1) for width in widths)
-        self.strength = nn.Parameter(torch.tensor(0.1))
+
+    def begin_as_identity(self) -> None:
+        """The prior's features stay, but not the pictures that it made of them: those would be noise on the input."""
+        for *_, to_image in self.decoder.levels:
+            nn.init.zeros_(to_image.conv.weight)
+            nn.init.zeros_(to_image.bias)
 
     def forward(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The restored image and, in training, the U-Net's own at each resolution."""
@@ -112,7 +117,7 @@ class Restorer(nn.Module):
             levels.append(merge(enlarge(up(levels[-1]), 2) + skip))
         conditions = [condition(level) for condition, level in zip(self.conditions, levels, strict=True)]
         previews = [preview(level) for preview, level in zip(self.previews, levels, strict=True) if self.training]
-        return image + self.strength * self.decoder(latents, x.shape[2:], conditions), previews
+        return image + self.decoder(latents, x.shape[2:], conditions), previews
 
 
 class Critic(nn.Module):

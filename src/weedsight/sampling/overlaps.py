@@ -38,7 +38,8 @@ def landmarks(image: np.ndarray) -> np.ndarray:
     blank = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((9, 9))) <= 1
     textured, found = 1 - cv2.dilate(blank.view(np.uint8), np.ones((35, 35))), [np.empty(0, LANDMARK)]
     for mirrored in (False, True):
-        points, codes = orb.detectAndCompute(*(cv2.flip(part, 1) if mirrored else part for part in (grey, textured)))
+        seen, where = (cv2.flip(part, 1) if mirrored else part for part in (grey, textured))
+        points, codes = orb.detectAndCompute(seen, where)
         if points:
             part = np.empty(len(points), LANDMARK)
             part["at"], part["code"] = np.array([point.pt for point in points]) * shrink, codes.view(np.uint32)

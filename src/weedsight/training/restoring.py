@@ -124,6 +124,7 @@ def train(job: Job[RestorerRecipe], folder: Path, logger_of: Callable[[str], Log
     eye = feature_encoder(recipe.eye, (4, 8, 16), recipe.training.pretrained, in_chans=len(bands))[0]
     prior = Generating(images, bands, recipe, job.seed)
     job.fit(gan, prior, recipe.training, "prior", logger_of("prior"), recipe.prior_share)
+    gan.restorer.begin_as_identity()
     restoring = Restoring(images, bands, recipe, job.seed + 1, eye.to(memory_format=torch.channels_last))
     job.fit(gan, restoring, recipe.training, "restorer", logger_of("restorer"), 1 - recipe.prior_share)
     networks.save(gan, folder / WEIGHTS)
