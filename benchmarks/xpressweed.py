@@ -119,9 +119,9 @@ def _meta_learning(output, **meta):
 
 
 def step(output):
-    """Three inner steps, since learn2learn's memory grows with them in second order."""
-    for order in (1, 2):
-        task, network = _meta_learning(output, order=order, steps=3, episode={"support": 4, "query": 3})
+    """Few inner steps and a small episode, since learn2learn takes very long in second order."""
+    for order, steps, shots in ((1, 5, 4), (2, 1, 2)):
+        task, network = _meta_learning(output, order=order, steps=steps, episode={"support": shots, "query": shots})
         batch, plain = task.augment(task.load(0), 0), copy.deepcopy(network).to(memory_format=torch.contiguous_format)
 
         def theirs(task=task, batch=batch, plain=plain, order=order):
@@ -143,13 +143,13 @@ def step(output):
 
 
 def memory(output):
-    """A full episode of 512×768 patches in second order. Each further inner step adds only a copy of the weights."""
+    """Second order on 512×768 patches. They pass one at a time, so two of a full episode's show its peak."""
     task, network = _meta_learning(output, order=2, steps=1)
     batch = [
         x for n in (36, 30) for x in (torch.rand(n, 3, 512, 768), torch.randint(6, (n, 512, 768), dtype=torch.uint8))
     ]
     with autocast(batch[0].device):
-        task.loss(network, batch)
+        task.loss(network, [part[:2] for part in batch])
     peak, weights = (
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
         sum(w.nbytes for w in network.parameters()),
