@@ -119,7 +119,7 @@ def _meta_learning(output, **meta):
 
 
 def step(output):
-    """Few inner steps and a small episode, since learn2learn takes very long in second order."""
+    """Few inner steps and a small episode, since learn2learn's memory grows with both in second order."""
     for order, steps, shots in ((1, 5, 4), (2, 1, 2)):
         task, network = _meta_learning(output, order=order, steps=steps, episode={"support": shots, "query": shots})
         batch, plain = task.augment(task.load(0), 0), copy.deepcopy(network).to(memory_format=torch.contiguous_format)

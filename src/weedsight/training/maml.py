@@ -55,7 +55,6 @@ class Maml:
         for earlier, free in reversed(trail):
             direction = {name: total[name] * free[name] for name in total}
             for chunk in support:
-                # Forward mode over reverse mode: a second reverse pass is very slow for separable convolutions.
                 with torch.autocast(chunk[0].device.type, enabled=False):  # Forward mode cannot mix precisions.
                     bend = jvp(lambda at, chunk=chunk: grad(self.loss)(at, *chunk), (earlier,), (direction,))[1]
                 total = {name: value.add(bend[name], alpha=-self.settings.rate) for name, value in total.items()}
