@@ -31,9 +31,7 @@ def landmarks(image: np.ndarray) -> np.ndarray:
     grey = cv2.normalize(
         cv2.resize(band, size, interpolation=cv2.INTER_AREA), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
     )
-    orb = cv2.ORB.create(
-        int(np.clip(grey.size / 100, _COUNT / 3, _COUNT)), scaleFactor=1.2, nlevels=3, edgeThreshold=16, fastThreshold=7
-    )
+    orb = cv2.ORB.create(_COUNT, scaleFactor=1.2, nlevels=3, edgeThreshold=16, fastThreshold=7)
     # Any two outlines against a blank background look alike, such as those of leaves on black.
     blank = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((9, 9))) <= 1
     textured, found = 1 - cv2.dilate(blank.view(np.uint8), np.ones((35, 35))), [np.empty(0, LANDMARK)]
