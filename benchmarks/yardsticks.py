@@ -55,14 +55,18 @@ def kedro(pipeline, env="local", last_node=None, **parameters):
     return result | measured | {"metrics": json.loads(result["Metrics"].read_bytes())}
 
 
+def timed(job, *arguments):
+    started = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - started
+
+
 def side_by_side(rounds, **jobs):
     """Each job's median seconds. They take turns, after one round to warm up."""
     times = {name: [] for name in jobs}
     for _ in range(rounds + 1):
         for name, job in jobs.items():
-            started = time.perf_counter()
-            job()
-            times[name].append(time.perf_counter() - started)
+            times[name].append(timed(job))
     return {name: statistics.median(taken[1:]) for name, taken in times.items()}
 
 

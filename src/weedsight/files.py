@@ -13,14 +13,14 @@ import xxhash
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """Yield a place to write a file or folder, which becomes `path` in one step if all goes well."""
-    scratch = path.parent / f".partial-{uuid.uuid4().hex}"
-    scratch.mkdir(parents=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield scratch / path.name
+        yield scratch
         if not path.is_dir():  # A folder that is there by now is the same work, finished first by another run.
-            (scratch / path.name).replace(path)
+            scratch.replace(path)
     finally:
-        shutil.rmtree(scratch)
+        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 
 
 def fingerprint(*values: object) -> str:

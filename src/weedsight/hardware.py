@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 
 def cores() -> int:
+    """Those that this process may use. A Ray worker learns its share from OMP_NUM_THREADS."""
+    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(given):
+        return int(given)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

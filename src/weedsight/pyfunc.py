@@ -56,7 +56,13 @@ class Served:
     def _pixels(self, files: dict[Any, bytes]) -> np.ndarray:
         bands: dict[str, np.ndarray] = {}
         for column, names in input_columns(self.card).items():
-            read = photos.name_bands(photos.decode(bytes(files[column])), names)
+            read = dict(
+                zip(
+                    names,
+                    photos.name_bands(photos.decode(bytes(files[column])), names)[0].transpose(2, 0, 1),
+                    strict=True,
+                )
+            )
             bands |= {
                 name: photos.aligned(band, next(iter(bands.values())))[0] if bands else band
                 for name, band in read.items()

@@ -81,14 +81,9 @@ class ManifestDataset(WholeDataset):
         self._cache = Path(cache)
 
     def _read(self, path: Path) -> "Manifest":
-        import pandas as pd
+        from weedsight.sources.manifest import Manifest
 
-        from weedsight.sources.manifest import About, Manifest
-
-        table = pd.read_parquet(path)
-        return Manifest(table, About.model_validate_json(table.attrs.pop("about")), self._cache)
+        return Manifest.read(path, self._cache)
 
     def _write(self, data: "Manifest", path: Path) -> None:
-        table = data.table.copy()
-        table.attrs["about"] = data.about.model_dump_json()
-        table.to_parquet(path)
+        data.write(path)

@@ -1,29 +1,31 @@
 """The range of an image's values: what counts as full scale, and how bright each band is."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from weedsight.schema import Schema
-
-_SAMPLE = 16384
+_SAMPLE, _PEAK = 4096, 0.999
 
 
-class Light(Schema):
-    """One band of one image, in its own units."""
+class Light(NamedTuple):
+    """A value for each band of one image, in its own units."""
 
-    depth: str
-    mean: float
-    std: float
-    median: float
-    peak: float
+    mean: np.ndarray
+    std: np.ndarray
+    median: np.ndarray
+    peak: np.ndarray
 
 
-def measure(band: np.ndarray, valid: np.ndarray | None = None) -> Light:
-    step = max(int((band.size / _SAMPLE) ** (1 / band.ndim)), 1)
-    grid = (slice(None, None, step),) * band.ndim
-    values = band[grid] if valid is None or not valid[grid].any() else band[grid][valid[grid]]
-    values = np.nan_to_num(values, posinf=0, neginf=0)
-    median, peak = np.quantile(values, [0.5, 0.999])
-    return Light(depth=band.dtype.name, mean=values.mean(), std=values.std(), median=median, peak=peak)
+def measure(pixels: np.ndarray, valid: np.ndarray | None = None) -> Light:
+    step = max(int((pixels[..., 0].size / _SAMPLE) ** 0.5), 1)
+    values = pixels[::step, ::step].transpose(2, 0, 1).astype(np.float32, order="C").reshape(pixels.shape[2], -1)
+    if valid is not None and (seen := valid[::step, ::step].ravel()).any():
+        values = values[:, seen]
+    if pixels.dtype.kind == "f":
+        values[~np.isfinite(values)] = 0
+    values.sort()
+    last = values.shape[1] - 1
+    return Light(values.mean(1), values.std(1), values[:, last // 2], values[:, round(last * _PEAK)])
 
 
 def full_scale(depth: str, peak: float) -> float:

@@ -49,16 +49,17 @@ def is_raster(path: Path) -> bool:
         raise DataError("it is truncated or no TIFF") from error
 
 
-def name_bands(pixels: np.ndarray, names: Sequence[str] | None) -> dict[str, np.ndarray]:
+def name_bands(pixels: np.ndarray, names: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:
+    """The pixels with a name for each band."""
     count = pixels.shape[2]
-    names = names or (RGB if count == 3 else ("grey",))
+    names = list(names or (RGB if count == 3 else ("grey",)))
     if len(names) == 1 and count == 3:  # One band, saved as a grey picture in colour.
         if np.ptp(pixels[::8, ::8], axis=2).mean() > 0.03 * pixels[::8, ::8].max():
             raise DataError(f"it should hold `{names[0]}` alone, but is in colour; name its bands in dataset.yml")
-        return {names[0]: pixels[..., 1]}
+        return pixels[..., 1:2], names
     if len(names) != count:
         raise DataError(f"it has {count} bands, but {len(names)} are named for it ({', '.join(names)})")
-    return {name: pixels[..., index] for index, name in enumerate(names)}
+    return pixels, names
 
 
 def resized(image: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER_LINEAR) -> np.ndarray:

@@ -79,9 +79,8 @@ def doubts_about(
     card: Card, images: Sequence[np.ndarray], pixel_size: float | None, seen: Sequence[np.ndarray] = ()
 ) -> list[str]:
     """As `doubts`, from (H, W, bands) images and the pixels of each that were `seen`."""
-    light = [[measure(band, valid) for band in np.moveaxis(image, 2, 0)] for image, valid in zip_longest(images, seen)]
-    median, std = (np.array([[getattr(band, name) for band in bands] for bands in light]) for name in ("median", "std"))
-    return doubts(card, [band.depth for band in light[0]], median, std, pixel_size)
+    _, std, median, _ = np.stack([measure(image, valid) for image, valid in zip_longest(images, seen)], 1)
+    return doubts(card, [images[0].dtype.name] * len(card.bands), median, std, pixel_size)
 
 
 def stop_unless_overruled(found: list[str], overrule: bool) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -42,9 +43,9 @@ class Shape:
         """Points whose extremes are those of the shape."""
         return self.points if self.bitmap is None else self.points + [(0, 0), self.bitmap.shape[::-1]]
 
-    def draw(self, canvas: Image.Image, value: int) -> None:
+    def draw(self, canvas: Image.Image, pen: ImageDraw.ImageDraw, value: int) -> None:
         """Paint the pixels that LabelMe shows for this shape."""
-        pen, points = ImageDraw.Draw(canvas), self.points.ravel().tolist()
+        points = self.points.ravel().tolist()
         if self.bitmap is not None:
             canvas.paste(value, (int(points[0]), int(points[1])), Image.fromarray(self.bitmap))
         elif self.holes:
@@ -85,8 +86,12 @@ class Annotation:
             index = indices[class_key(shape.label)]
             if index not in (BACKGROUND, IGNORE):
                 parts[index, shape.difficult, (position,) if shape.plant is None else shape.plant].append(shape.corners)
-        spans = ((np.concatenate(corners), key[:2]) for key, corners in parts.items())
-        rows = np.array([(*points.min(0), *points.max(0), *key) for points, key in spans], np.float32).reshape(-1, 6)
+        if not parts:
+            return np.empty((0, 6), np.float32)
+        points = np.concatenate([corners for plant in parts.values() for corners in plant])
+        starts = np.cumsum([0, *(sum(map(len, plant)) for plant in parts.values())])[:-1]
+        extremes = [extreme.reduceat(points, starts) for extreme in (np.minimum, np.maximum)]
+        rows = np.hstack([*extremes, [key[:2] for key in parts]], dtype=np.float32)
         whole = (rows[:, 2:4] - rows[:, :2]).prod(1)
         rows[:, :4] = rows[:, :4].clip(0, self.size * 2)
         inside = (rows[:, 2:4] - rows[:, :2]).prod(1)
@@ -95,19 +100,21 @@ class Annotation:
 
     def paint(self, classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
         """Each pixel's class index and, where shapes tell plants apart, its plant number from 1."""
-        labels = np.zeros(self.size[::-1], np.uint8) if self.mask is None else self.mask
         if not self.shapes:
-            return labels, None
-        indices, canvas = class_indices(classes), Image.new("I", self.size)
+            return np.zeros(self.size[::-1], np.uint8) if self.mask is None else self.mask, None
+        few = len(self.shapes) < 256
+        indices, canvas = class_indices(classes), Image.new("L" if few else "I", self.size)
+        pen = ImageDraw.Draw(canvas)
         numbers: dict[object, int] = {}
-        class_of = {0: BACKGROUND}
+        class_of = np.zeros(max(len(self.shapes) + 1, 256), np.uint8)
         for position, shape in enumerate(self.shapes):
             index = IGNORE if shape.difficult else indices[class_key(shape.label)]
             number = numbers.setdefault(position if shape.plant is None else (index, shape.plant), len(numbers) + 1)
             class_of[number] = index
-            shape.draw(canvas, number)
+            shape.draw(canvas, pen, number)
         plants = np.array(canvas)
-        painted = np.array(list(class_of.values()), np.uint8)[plants]
-        labels = np.where((plants > 0) & (labels != IGNORE), painted, labels)
-        plants[(labels == BACKGROUND) | (labels == IGNORE)] = 0
-        return labels, plants.astype(np.min_scalar_type(len(numbers)))
+        labels = cv2.LUT(plants, class_of) if few else class_of[plants]
+        if self.mask is not None:
+            labels = np.where((plants > 0) & (self.mask != IGNORE), labels, self.mask)
+        plants *= (labels != BACKGROUND) & (labels != IGNORE)
+        return labels, plants.astype(np.min_scalar_type(len(numbers)), copy=False)

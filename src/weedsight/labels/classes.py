@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -41,6 +42,7 @@ Classes = Sequence[PlantClass]
 """In index order, from 1; 0 is the background."""
 
 
+@lru_cache(1024)
 def class_key(label: str) -> str:
     """The same for `Weed`, `weed ` and `weed`, and for accents in either Unicode form."""
     return unicodedata.normalize("NFC", label).strip().casefold()

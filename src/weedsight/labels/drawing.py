@@ -53,16 +53,20 @@ class Drawing:
 
 def box(label: str, corners: Any, **more: Any) -> Shape | None:
     """From corners in any order."""
-    points = np.reshape(corners, (-1, 2)).astype(float)
-    has_area = len(points) > 1 and np.ptp(points, axis=0).all()
-    return Shape(label, "box", np.array([points.min(0), points.max(0)]), **more) if has_area else None
+    points = np.array(corners, float).reshape(-1, 2)
+    return Shape(label, "box", np.array([points.min(0), points.max(0)]), **more) if _has_area(points) else None
 
 
 def polygon(label: str, corners: Any, **more: Any) -> Shape | None:
-    points = np.reshape(corners, (-1, 2)).astype(float)
+    points = np.array(corners, float).reshape(-1, 2)
     if len(points) > MOST_CORNERS:
         raise DataError(f"a shape has {len(points):,} corners; the limit is {MOST_CORNERS:,}")
-    return Shape(label, "polygon", points, **more) if len(points) > 2 and np.ptp(points, axis=0).all() else None
+    return Shape(label, "polygon", points, **more) if len(points) > 2 and _has_area(points) else None
+
+
+def _has_area(points: np.ndarray) -> bool:
+    across, down = points.T.tolist()  # For so few values, lists are faster than arrays.
+    return len(set(across)) > 1 and len(set(down)) > 1
 
 
 def content_of(path: Path) -> bytes:

@@ -33,7 +33,9 @@ class Figure(BaseModel, coerce_numbers_to_str=True):
 
     def shape(self) -> Shape | None:
         """None for what has no area: a line, a point, an empty box."""
-        points, kind = np.array(self.points, float).reshape(-1, 2), self.shape_type
+        if (kind := self.shape_type) in POLYGONS:
+            return polygon(self.label, self.points, plant=self.group_id)
+        points = np.array(self.points, float).reshape(-1, 2)
         if kind == "mask" and self.mask and len(points):
             bitmap = np.asarray(Image.open(io.BytesIO(base64.b64decode(self.mask))).convert("L")) > 0
             return Shape(self.label, "bitmap", points.min(0), bitmap=bitmap, plant=self.group_id)
@@ -41,7 +43,7 @@ class Figure(BaseModel, coerce_numbers_to_str=True):
             return Shape(self.label, "circle", points[0] + [[-radius], [radius]], plant=self.group_id)
         if kind == "rectangle":
             return box(self.label, points, plant=self.group_id, difficult=bool(self.difficult))
-        return polygon(self.label, points, plant=self.group_id) if kind in POLYGONS else None
+        return None
 
 
 class LabelMeFile(BaseModel):

@@ -38,7 +38,7 @@ def make_collages(leaves: Manifest, settings: CollageSettings, seed: int) -> Man
             make = partial(
                 _collage, leaf, chosen, own.about.bands, settings.side, np.random.default_rng([seed, number])
             )
-            row = cached(leaves.cache, (content, settings, seed, number), leaves.about.classes, make, to_split=False)
+            row = cached(leaves.cache, (content, settings, seed, number), leaves.about.classes, make)
             used = own.table["name"][chosen].tolist()
             rows.append(row | {"name": f"{part}/collage_{number}", "split": part, "separate": False, "leaves": used})
     table = pd.DataFrame(rows).drop(columns=["skipped", "mask_ignores"]).astype({"pixel_size": float})
@@ -85,7 +85,7 @@ def _collage(
         move[:, 2] = move[:, 2] + rng.uniform(0.1, 0.9, 2) * side - middle
         covered = cv2.warpAffine(mask, move, (side, side), flags=cv2.INTER_NEAREST) > 0
         pixels[covered], labels[covered] = cv2.warpAffine(picture, move, (side, side))[covered], index
-    return Decoded(dict(zip(bands, pixels.transpose(2, 0, 1), strict=True)), Annotation((side, side), labels))
+    return Decoded(pixels, bands, Annotation((side, side), labels))
 
 
 def _ground(side: int, rng: np.random.Generator) -> np.ndarray:

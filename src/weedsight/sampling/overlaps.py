@@ -6,6 +6,8 @@ Landmarks are matched through hashes of their descriptors, so the work grows wit
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import cv2
 import numpy as np
@@ -15,6 +17,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 from shapely.affinity import affine_transform
 
+from weedsight.files import whole
+from weedsight.hardware import cores
+from weedsight.sources.manifest import Manifest
+
 LANDMARK = np.dtype([("at", np.float32, 2), ("code", np.uint32, 8), ("mirrored", bool)])
 _SIDE, _COUNT, _NEIGHBOURS = 640, 600, 12
 _MOST_BITS, _LEAST_INLIERS, _LEAST_SHARE = 14, 12, 0.01
@@ -22,6 +28,20 @@ _TILE_NAME = re.compile(r"(.*?)[_-][a-z]?(\d+)[_-][a-z]?(\d+)", re.IGNORECASE)
 
 Link = tuple[int, int, int, np.ndarray]
 """Two images, how many landmarks they share, and the 3×3 matrix from the second's pixels to the first's."""
+
+
+def landmarks_of(images: Manifest) -> list[np.ndarray]:
+    """Each image's, which are kept beside its pixels."""
+
+    def kept(index: int) -> np.ndarray:
+        if (path := images.file(index, "landmarks")).exists():
+            return np.load(path)
+        with whole(path) as scratch:
+            np.save(scratch, marks := landmarks(images.array(index, "pixels")))
+        return marks
+
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(kept, range(len(images))))
 
 
 def landmarks(image: np.ndarray) -> np.ndarray:
@@ -40,7 +60,10 @@ def landmarks(image: np.ndarray) -> np.ndarray:
         points, codes = orb.detectAndCompute(seen, where)
         if points:
             part = np.empty(len(points), LANDMARK)
-            part["at"], part["code"] = np.array([point.pt for point in points]) * shrink, codes.view(np.uint32)
+            part["at"], part["code"] = (
+                np.multiply(cv2.KeyPoint.convert(points), shrink, dtype=float),
+                codes.view(np.uint32),
+            )
             part["mirrored"] = mirrored
             found.append(part)
     return np.concatenate(found)
@@ -71,22 +94,27 @@ def find_links(marks: Sequence[np.ndarray], widths: Sequence[int]) -> list[Link]
 
 def _matches(marks: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of landmarks from two images that share a word of their codes, and differ in few other bits."""
-    codes, found = np.ascontiguousarray(marks["code"]), [np.empty(0, np.int64)]
-    quarters, mirrored = codes.view(np.uint64).T.copy(), marks["mirrored"].copy()
+    codes, mirrored = np.ascontiguousarray(marks["code"]), marks["mirrored"].copy()
+    quarters, places = codes.view(np.uint64), np.arange(len(marks), dtype=np.uint64)
     # Shorter words let more distorted views match, and are used while they still sort the landmarks thinly enough.
     bits = int(np.clip(np.log2(len(marks) + 1) + 2, 16, 32))
-    for word in (codes[:, column] << shift >> 32 - bits for column in range(8) for shift in {0, 32 - bits}):
-        order = np.argsort(word, kind="stable")
-        ordered = word[order]
+
+    def by_word(column: int, shift: int) -> np.ndarray:
+        keys = np.sort((codes[:, column] << shift >> 32 - bits).astype(np.uint64) << 32 | places)
+        order, words = keys.astype(np.uint32), (keys >> 32).astype(np.uint32)
+        # In this order, neighbours are compared on one quarter of their codes without leaving the processor's cache.
+        other, found = quarters[:, (column // 2 + 2) % 4][order], []
         for gap in range(1, _NEIGHBOURS + 1):
-            same = np.flatnonzero(ordered[gap:] == ordered[:-gap])
-            a, b = order[same], order[same + gap]
-            for quarter in quarters:  # One at a time, since most pairs fall at the first.
-                close = np.bitwise_count(quarter[a] ^ quarter[b]) <= _MOST_BITS
-                a, b = a[close], b[close]
-            keep = (owner[a] != owner[b]) & ~mirrored[a]
-            found.append(a[keep] * len(marks) + b[keep])
-    return np.divmod(np.unique(np.concatenate(found)), max(len(marks), 1))
+            same = (words[gap:] == words[:-gap]) & (np.bitwise_count(other[gap:] ^ other[:-gap]) <= _MOST_BITS)
+            a, b = (order[np.flatnonzero(same) + step].astype(np.int64) for step in (0, gap))
+            close = (np.bitwise_count(quarters.take(a, 0) ^ quarters.take(b, 0)) <= _MOST_BITS).all(1)
+            a, b = a[close], b[close]
+            found.append((a * len(marks) + b)[(owner[a] != owner[b]) & ~mirrored[a]])
+        return np.concatenate(found)
+
+    with ThreadPoolExecutor(min(cores(), 4)) as pool:
+        pairs = list(pool.map(lambda word: by_word(*word), product(range(8), {0, 32 - bits})))
+    return np.divmod(np.unique(np.concatenate(pairs)), max(len(marks), 1))
 
 
 class Ground:

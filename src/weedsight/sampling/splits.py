@@ -8,7 +8,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from weedsight.errors import DataError
-from weedsight.sampling.overlaps import Ground
+from weedsight.sampling.overlaps import Ground, landmarks_of
 from weedsight.sampling.settings import SplitSettings
 from weedsight.sources.manifest import Manifest
 
@@ -23,7 +23,7 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     `learned` are the digests of images that a base model knows, which are held out as little as can be.
     """
     table, counts = manifest.table, manifest.stack("counts")
-    ground = Ground(table, [manifest.array(index, "landmarks") for index in range(len(table))])
+    ground = Ground(table, landmarks_of(manifest))
     grouped = [(rows[0], row) for rows in table.groupby("group").indices.values() for row in rows[1:]]
     families = connected_components(_graph(grouped, len(table)), directed=False)[1]
     overlaps = _graph(list(ground.pairs), len(table))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xxhash
@@ -15,7 +15,6 @@ from weedsight.imagery.bands import in_order
 from weedsight.imagery.light import measure
 from weedsight.labels.annotation import Annotation, Place
 from weedsight.labels.classes import IGNORE, Classes, class_indices, class_key
-from weedsight.sampling.overlaps import landmarks
 
 VERSION = 2
 """Raise it whenever the same files would be decoded differently."""
@@ -25,19 +24,33 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Decoded:
-    bands: dict[str, np.ndarray]
+    """`pixels` are (H, W, bands). `depths` are the bands' own, where those differ from one another."""
+
+    pixels: np.ndarray
+    bands: list[str]
     annotation: Annotation | None = None
     valid: np.ndarray | None = None
     place: Place | None = None
     pixel_size: float | None = None
     shift: float = np.nan
     """What remains between the bands: NaN for a single file, infinite where it cannot be measured."""
+    depths: list[str] | None = None
+
+    @classmethod
+    def of(cls, layers: dict[str, np.ndarray], **more: Any) -> Self:
+        depths = [layer.dtype.name for layer in layers.values()]
+        return cls(np.dstack(list(layers.values())), list(layers), depths=depths, **more)
+
+    @property
+    def layers(self) -> dict[str, np.ndarray]:
+        depths = self.depths or [self.pixels.dtype.name] * len(self.bands)
+        return {name: self.pixels[..., i].astype(depths[i], copy=False) for i, name in enumerate(self.bands)}
 
 
-def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded], to_split: bool = True) -> Row:
-    """An image's manifest row. `key` covers all that its decoding depends on. A split needs the image's landmarks."""
+def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded]) -> Row:
+    """An image's manifest row. `key` covers all that its decoding depends on."""
     entry = cache / fingerprint(VERSION, key, classes)
-    _once(entry, lambda folder: _store(decode(), classes, folder, to_split))
+    _once(entry, lambda folder: _store(decode(), classes, folder))
     return json.loads((entry / "row.json").read_bytes()) | {"entry": entry.name}
 
 
@@ -62,17 +75,18 @@ def _save(arrays: dict[str, np.ndarray], folder: Path) -> None:
         np.save(folder / name, array)
 
 
-def _store(decoded: Decoded, classes: Classes, folder: Path, to_split: bool) -> None:
+def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
     names = in_order(decoded.bands)
-    pixels, valid = np.dstack([decoded.bands[name] for name in names]), decoded.valid
+    order, valid = [decoded.bands.index(name) for name in names], decoded.valid
+    pixels = np.ascontiguousarray(decoded.pixels if names == decoded.bands else decoded.pixels[..., order])
     if pixels.dtype.kind == "f":
         valid = np.isfinite(pixels).all(2) & (True if valid is None else valid)
-        pixels[~valid] = 0
+        pixels = np.where(valid[..., None], pixels, 0)
     height, width = pixels.shape[:2]
-    light = [measure(decoded.bands[name], valid).model_dump() for name in names]
     arrays = {"pixels": pixels} | ({} if valid is None or valid.all() else {"unseen": ~valid})
     row = {"width": width, "height": height, "bands": names, "digest": xxhash.xxh3_64_hexdigest(pixels.data)}
-    row |= {key: [band[key] for band in light] for key in light[0]}
+    row["depth"] = [decoded.depths[band] if decoded.depths else pixels.dtype.name for band in order]
+    row |= {key: values.tolist() for key, values in measure(pixels, valid)._asdict().items()}
     row |= {"has_unseen": "unseen" in arrays, "shift": decoded.shift, "pixel_size": decoded.pixel_size}
     row |= {"crs": decoded.place and decoded.place.crs, "transform": decoded.place and decoded.place.transform}
 
@@ -80,8 +94,6 @@ def _store(decoded: Decoded, classes: Classes, folder: Path, to_split: bool) -> 
         if annotation.size != (width, height):
             raise DataError("the mask has {}×{} pixels, but the image {}×{}".format(*annotation.size, width, height))
         row |= _label_columns(annotation, classes, valid, arrays)
-        if to_split:
-            arrays["landmarks"] = landmarks(pixels)
     _save(arrays, folder)
     (folder / "row.json").write_text(json.dumps(row))
 

@@ -20,6 +20,7 @@ from weedsight.errors import DataError
 from weedsight.imagery.bands import band_name
 from weedsight.labels.classes import Colour, PlantClass, Role, class_key
 from weedsight.schema import Schema, explain
+from weedsight.sources.folder_names import holds_a_band
 
 BandNames = list[Annotated[str, AfterValidator(band_name)]]
 MOST_BYTES = 1 << 20
@@ -124,6 +125,7 @@ def describe(source: Path) -> Description:
     places = [(folder, "dataset"), (folder.parent, "dataset")]
     if source.is_file():
         places.insert(0, (folder, source.stem))
+        places += [(folder.parent.parent, "dataset")] * holds_a_band(folder.name)
     for place, stem in places:
         for path in sorted(place.glob("*.[yY]*[mM][lL]")):
             if path.stem.casefold() == stem.casefold():

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -68,8 +69,12 @@ def read_whole(path: Path, names: list[str] | None) -> Decoded:
     with Orthomosaic({path: names}) as field:
         if field.grid.width * field.grid.height > MOST_PHOTO_PIXELS:
             raise DataError("it is too large for a photo; give this file itself as `source`")
-        bands, valid = field.read(Window(0, 0, field.grid.width, field.grid.height))
-        return Decoded(bands, valid=valid, place=field.grid.place, pixel_size=pixel_size(field))
+        return read_tile(field, Window(0, 0, field.grid.width, field.grid.height))
+
+
+def read_tile(field: Orthomosaic, window: Window) -> Decoded:
+    bands, valid = field.read(window)
+    return Decoded.of(bands, valid=valid, place=field.grid.part(window).place, pixel_size=pixel_size(field))
 
 
 def label_file(source: Path, description: Description) -> Path:
@@ -102,14 +107,12 @@ def read_field(source: Path, description: Description, cache: Path, known: list[
 
         found = Findings(classes=vocabulary.classes(), skipped=Counter(labels.skipped))
         content = field_fingerprint(field), labels.names, shapely.to_wkb(labels.areas, hex=True).tolist(), area.wkb_hex
-        key, size = fingerprint(content), pixel_size(field)
+        key = fingerprint(content)
 
         def decode(window: Window) -> Decoded:
-            (bands, valid), place = field.read(window), field.grid.part(window).place
-            corner = rasterio.Affine.translation(window.col_off, window.row_off)
-            outside = rasterio.features.geometry_mask([area], valid.shape, corner)
-            annotation = labels.annotation(window.col_off, window.row_off, outside * np.uint8(IGNORE), place)
-            return Decoded(bands, annotation, valid, place, size)
+            tile, corner = read_tile(field, window), rasterio.Affine.translation(window.col_off, window.row_off)
+            ignored = rasterio.features.geometry_mask([area], tile.pixels.shape[:2], corner) * np.uint8(IGNORE)
+            return replace(tile, annotation=labels.annotation(window.col_off, window.row_off, ignored, tile.place))
 
         for window, tile in _tiles(field, area, side):
             name = f"{source.stem}_{window.col_off // side}_{window.row_off // side}"

@@ -81,12 +81,12 @@ class FolderReader:
                 mask = read_mask(labels.path, colours, values, self.indexed)
         if drawing and not capture.images:
             with parsing("LabelMe"):
-                decoded = Decoded(photos.name_bands(photos.decode(base64.b64decode(drawing.embedded or "")), None))
+                decoded = Decoded(*photos.name_bands(photos.decode(base64.b64decode(drawing.embedded or "")), None))
         else:
             decoded = self._images(capture)
         if labels and not (drawing or mask):
             raise SkippedError
-        height, width = next(iter(decoded.bands.values())).shape
+        height, width = decoded.pixels.shape[:2]
         return replace(decoded, annotation=drawing.annotation((width, height)) if drawing else mask)
 
     def _images(self, capture: Capture) -> Decoded:
@@ -105,22 +105,25 @@ class FolderReader:
             if p.suffix.lower() in photos.TIFF or p.stem not in stems or capture.images[p]
         }
         first, *others = sorted(parts, key=lambda path: (-len(parts[path].bands), "nir" in parts[path].bands))
-        bands, shifts = dict(parts[first].bands), []
+        if not others:
+            return parts[first]
+        bands, shifts = parts[first].layers, []
         reference = next(iter(bands.values()))
         for path in others:
-            if twice := bands.keys() & parts[path].bands.keys():
+            if twice := bands.keys() & parts[path].bands:
                 cause = f"{first} has its name and its {min(twice)} band too; rename one, or name their bands"
                 self.problems.lines.append(f"{path}: {cause}")
                 raise SkippedError
-            for name, band in parts[path].bands.items():
+            for name, band in parts[path].layers.items():
                 bands[name], shift = photos.aligned(band, reference)
                 shifts.append(np.inf if np.isnan(shift) else shift)
-        return replace(parts[first], bands=bands, shift=max(shifts, default=np.nan))
+        ground = {key: getattr(parts[first], key) for key in ("valid", "place", "pixel_size")}
+        return Decoded.of(bands, shift=max(shifts), **ground)
 
 
 def _read_image(path: Path, names: list[str] | None) -> Decoded:
     if not photos.is_raster(path):
-        return Decoded(photos.name_bands(photos.decode(path.read_bytes()), names), valid=photos.opaque(path))
+        return Decoded(*photos.name_bands(photos.decode(path.read_bytes()), names), valid=photos.opaque(path))
     from weedsight.sources.fields import read_whole
 
     return read_whole(path, names)

@@ -1,5 +1,6 @@
 """The one way in for labelled and unlabelled images."""
 
+import os
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from weedsight.sources.description import Description, describe
 from weedsight.sources.findings import Findings
 from weedsight.sources.folders import FolderReader
 from weedsight.sources.manifest import About, Manifest
+from weedsight.sources.memo import remembered
 
 
 def is_field(source: Path) -> bool:
@@ -25,7 +27,7 @@ def is_field(source: Path) -> bool:
             return photos.is_raster(source)
         except DataError as error:
             raise DataError(f"{source}: {error}.") from error
-    suffixes = {path.suffix.lower() for path in source.iterdir()}
+    suffixes = {f".{name.rpartition('.')[2].lower()}" for name in os.listdir(source)}  # noqa: PTH208 - three times as fast
     has_polygons = describe(source).labels or suffixes & {".geojson", ".gpkg", ".shp"}
     return bool(has_polygons and suffixes & set(photos.TIFF))
 
@@ -50,10 +52,20 @@ def ingest(
     if labelled and is_field(source):
         from weedsight.sources.fields import read_field
 
-        found = read_field(source, description, cache, list(known), tile)
-    else:
+        return manifest_of(read_field(source, description, cache, list(known), tile), source, description, cache, tile)
+
+    def read() -> Manifest:
         reader = FolderReader(source, description, cache)
         found = reader.labelled(list(known), whole_images) if labelled else reader.unlabelled()
+        return manifest_of(found, source, description, cache, tile, labelled)
+
+    options = labelled, known, whole_images, tile
+    return remembered(source, description, options, cache, read) if source.is_dir() else read()
+
+
+def manifest_of(
+    found: Findings, source: Path, description: Description, cache: Path, tile: int, labelled: bool = True
+) -> Manifest:
     if not found.rows:
         causes = "".join(f" {count} files: {cause}." for cause, count in Counter(found.left_out.values()).items())
         raise DataError(f"{source} holds no {'labelled ' * labelled}images.{causes} See docs/data.md for the layouts.")

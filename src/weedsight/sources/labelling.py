@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from weedsight.errors import DataError, Problems
@@ -78,6 +79,8 @@ def _gist(offers: list[Labels], problems: Problems, found: Findings) -> Gist | N
             best = Gist(labels)
             if drawing:
                 names = [shape.label for shape in drawing.shapes]
+                if not (drawing.embedded or any(shape.bitmap is not None for shape in drawing.shapes)):
+                    labels = replace(labels, read=partial(replace, drawing))  # It is small enough to keep.
                 best = Gist(labels, names, drawing.tags, bool(drawing.skipped), bool(drawing.embedded))
     return best
 

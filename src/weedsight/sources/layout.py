@@ -4,27 +4,16 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from weedsight.imagery import photos
 from weedsight.imagery.bands import KNOWN, band_name
 from weedsight.sources.description import Description
+from weedsight.sources.folder_names import MASK_FOLDERS, PLAIN_FOLDERS, SPLITS, holds_a_band
 
-SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val"}
-SPLITS |= {"test": "test", "testing": "test"}
-MASK_FOLDERS = {
-    "gt",
-    "groundtruth",
-    "mask",
-    "masks",
-    "label",
-    "labels",
-    "annotation",
-    "annotations",
-    "segmentationclass",
-}
-PLAIN_FOLDERS = {"img", "imgs", "image", "images", "jpegimages", "photos", "rgb", "vis", "visible", "json", "geotiff"}
 _ENDING = re.compile(r"(.+?)[ _.-](mask|gt|label|rgb|d|ms_(?:g|r|re|nir)|nir|red[ _-]?edge|red|green|blue)", re.I)
 _OPENING = re.compile(r"(?:rgb|nir|mask|gt|label)[ _-](.+)", re.I)
 _DRONEWEED = re.compile(r"(?:maize|tomato)_([12])_(.+)", re.I)
@@ -49,58 +38,88 @@ class Capture:
         return (match[2] if (match := _DRONEWEED.fullmatch(folders[-1])) else folders[-1]) if folders else None
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Every file but the litter of operating systems."""
-    found = []
+def walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each folder and the names of its files, without the litter of operating systems."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(found)
+        yield parent, [name for name in names if not name.startswith(".")]
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(Path(parent, name) for parent, names in walk(folder) for name in names)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """What a folder's path says of its files. `kept` are its parts that name neither a band nor a kind of file."""
+
+    kept: list[str]
+    is_renamed: bool
+    band: str | None
+    has_labels: bool
+    split: str | None
+    stages: list[str]
+
+    @classmethod
+    def at(cls, root: Path, parts: tuple[str, ...], beside_nir: set[Path], description: Description) -> Self:
+        kept, band, has_labels = [], None, False
+        for depth, folder in enumerate(parts):
+            word = band_name(folder)
+            has_labels |= word in MASK_FOLDERS
+            if word in KNOWN and len(folder) <= 2 and root.joinpath(*parts[:depth]) not in beside_nir:
+                word = ""  # With no `NIR` beside it, `B` is a plot and not blue.
+            band = word if word in KNOWN else band
+            named = folder.casefold() in map(str.casefold, description.bands)
+            if not (named or word in (*MASK_FOLDERS, *PLAIN_FOLDERS, *KNOWN)):
+                kept.append(folder)
+        split = next((SPLITS[folder.casefold()] for folder in kept if folder.casefold() in SPLITS), None)
+        stages = [match[1] for match in map(_DRONEWEED.fullmatch, parts) if match]
+        return cls(kept, len(kept) < len(parts), band, has_labels, split, stages)
 
 
 def find_captures(source: Path, description: Description) -> list[Capture]:
-    root, paths = (source, files_in(source)) if source.is_dir() else (source.parent, _with_its_bands(source))
-    paths = [path for path in paths if path.suffix.lower() in (*photos.SUFFIXES, *_LABEL_SUFFIXES)]
+    if source.is_dir():
+        root, listed = source, {Path(parent): names for parent, names in walk(source)}
+    else:
+        root, listed = _with_its_bands(source)
+    files = [
+        (parent, name, stem, suffix.lower())
+        for parent, names in listed.items()
+        for name, (stem, suffix) in zip(names, map(os.path.splitext, names), strict=True)
+        if suffix.lower() in (*photos.SUFFIXES, *_LABEL_SUFFIXES)
+    ]
+    files.sort(key=lambda file: (*file[0].parts, file[1]))
     endings = defaultdict(set)
-    for path in paths:
-        if match := _ENDING.fullmatch(path.stem):
-            endings[match[1]].add(match[2].casefold())
+    for match in filter(None, (_ENDING.fullmatch(stem) for _, _, stem, _ in files)):
+        endings[match[1]].add(match[2].casefold())
 
-    beside_nir = {path.parent.parent for path in paths if band_name(path.parent.name) == "nir"}
-    folders = {path.parent.relative_to(root) for path in paths}
-    stages = {folder: [m[1] for m in map(_DRONEWEED.fullmatch, folder.parts) if m] for folder in folders}
+    parents = {parent for parent, *_ in files}
+    beside_nir = {parent.parent for parent in parents if band_name(parent.name) == "nir"}
+    folders = {parent: Folder.at(root, parent.relative_to(root).parts, beside_nir, description) for parent in parents}
+    has_first_stage = any("1" in folder.stages for folder in folders.values())
     captures: dict[str, Capture] = {}
-    for path in paths:
-        relative = path.relative_to(root)
-        stem, ending = path.stem, ""
+    for parent, filename, stem, suffix in files:
+        path, folder, ending = parent / filename, folders[parent], ""
         # `plot_red` is a band only beside another, such as `plot_nir`; a mask's or NIR's ending leaves no doubt.
         if (match := _ENDING.fullmatch(stem)) and _is_part(match[2].casefold(), endings[match[1]]):
             stem, ending = match[1], match[2].casefold()
         if ending in ("ms_g", "ms_r") and "d" in endings[stem]:
             continue  # A Mavic 3M's colour photo has red and green already.
-
-        kept, band, is_label = [], band_name(ending.removeprefix("ms_")), ending in _MASK_ENDINGS
-        above: list[str] = []
-        for folder in relative.parent.parts:
-            word = band_name(folder)
-            is_label |= word in MASK_FOLDERS
-            if word in KNOWN and len(folder) <= 2 and root.joinpath(*above) not in beside_nir:
-                word = ""  # With no `NIR` beside it, `B` is a plot and not blue.
-            above.append(folder)
-            band = word if word in KNOWN else band
-            named = folder.casefold() in map(str.casefold, description.bands)
-            if not (named or word in (*MASK_FOLDERS, *PLAIN_FOLDERS, *KNOWN)):
-                kept.append(folder)
-        if kept != list(relative.parent.parts) and (opening := _OPENING.fullmatch(stem)):
+        if folder.is_renamed and (opening := _OPENING.fullmatch(stem)):
             stem = opening[1]  # `NIR/nir_7` goes with `RGB/rgb_7`.
-        name = unicodedata.normalize("NFC", "/".join([*kept, stem]))
-        split = next((SPLITS[folder.casefold()] for folder in kept if folder.casefold() in SPLITS), None)
-        later = "2" in stages[relative.parent] and any("1" in found for found in stages.values())
-        capture = captures.setdefault(name.casefold(), Capture(name, "test" if later else split, later_stage=later))
-        if is_label or path.suffix.lower() in _LABEL_SUFFIXES:
+        name, later = (
+            unicodedata.normalize("NFC", "/".join([*folder.kept, stem])),
+            "2" in folder.stages and has_first_stage,
+        )
+        capture = captures.setdefault(
+            name.casefold(), Capture(name, "test" if later else folder.split, later_stage=later)
+        )
+        if folder.has_labels or ending in _MASK_ENDINGS or suffix in _LABEL_SUFFIXES:
             capture.labels.append(path)
         else:
-            capture.images[path] = description.bands_of(root.name / relative) or ([band] if band in KNOWN else None)
+            band = folder.band or band_name(ending.removeprefix("ms_"))
+            named = description.bands and description.bands_of(root.name / path.relative_to(root))
+            capture.images[path] = named or ([band] if band in KNOWN else None)
     return _with_stray_labels(list(captures.values()))
 
 
@@ -123,7 +142,18 @@ def _is_part(ending: str, endings: set[str]) -> bool:
     return True
 
 
-def _with_its_bands(photo: Path) -> list[Path]:
-    """A single photo, and the files beside it that hold its other bands or its labels."""
-    stems = {path: (m[1] if (m := _ENDING.fullmatch(path.stem)) else path.stem) for path in photo.parent.iterdir()}
-    return sorted(path for path, stem in stems.items() if stem == stems[photo] and path.is_file())
+def _with_its_bands(photo: Path) -> tuple[Path, dict[Path, list[str]]]:
+    """A single photo's root, and by folder the files that hold its bands or labels: beside it, or as in `NIR/`."""
+    root, folders = photo.parent, [photo.parent]
+    if holds_a_band(root.name):
+        others = [path for path in root.parent.iterdir() if path != root and band_name(path.name) in KNOWN]
+        if others := [path for path in others if len(path.name) > 2 and path.is_dir()]:
+            root, folders = root.parent, [root, *others]
+
+    def key(name: str) -> str:
+        stem = name.rpartition(".")[0]
+        match = _ENDING.fullmatch(stem) or (root != photo.parent and _OPENING.fullmatch(stem))
+        return match[1] if match else stem
+
+    own = key(photo.name)
+    return root, {folder: [path.name for path in folder.iterdir() if key(path.name) == own] for folder in folders}

@@ -50,6 +50,16 @@ class Manifest:
         about = About(source="", stated_scale=None, pixel_size=None, synthetic=False, **nothing)
         return cls(pd.DataFrame(columns=["entry", "split"]), about, cache)
 
+    @classmethod
+    def read(cls, path: Path, cache: Path) -> Self:
+        table = pd.read_parquet(path)
+        return cls(table, About.model_validate_json(table.attrs.pop("about")), cache)
+
+    def write(self, path: Path) -> None:
+        table = self.table.copy()
+        table.attrs["about"] = self.about.model_dump_json()
+        table.to_parquet(path)
+
     def __len__(self) -> int:
         return len(self.table)
 
@@ -61,7 +71,10 @@ class Manifest:
 
     def array(self, index: int, name: str) -> np.ndarray:
         """`pixels`, `labels`, `plants` or `boxes`, mapped from disk so that memory does not grow with the data."""
-        return np.load(self.cache / self.table["entry"].iat[index] / f"{name}.npy", mmap_mode="r")
+        return np.load(self.file(index, name), mmap_mode="r")
+
+    def file(self, index: int, name: str) -> Path:
+        return self.cache / self.table["entry"].iat[index] / f"{name}.npy"
 
     @property
     def kind(self) -> str:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -40,16 +40,21 @@ class Pairing:
         self.in_coco: dict[str, list[Labels]] = defaultdict(list)
         self.coco_files: set[Path] = set()
         self.missing: list[str] = []
-        self.by_stem = defaultdict(list)
-        for capture in captures:
-            for path in capture.images:
-                self.by_stem[class_key(path.stem)].append((path, capture))
+        self.captures = captures
         alone = [path for capture in captures if not capture.images for path in capture.labels]
         for path in dict.fromkeys(path for path in (*more, *alone) if path.suffix.lower() == ".json"):
             with problems.noting(path):
                 for image in read_coco(path) or ():
                     self.coco_files.add(path)
                     self._place(image, path)
+
+    @cached_property
+    def by_stem(self) -> dict[str, list[tuple[Path, Capture]]]:
+        images = defaultdict(list)
+        for capture in self.captures:
+            for path in capture.images:
+                images[class_key(path.stem)].append((path, capture))
+        return images
 
     def offers(self, capture: Capture) -> list[Labels]:
         """What may label a capture, the best first."""

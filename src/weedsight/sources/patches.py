@@ -26,7 +26,7 @@ def cut_patches(images: Manifest, shape: tuple[int, int]) -> Manifest:
             continue
         for number, window in enumerate(windows, 1):
             decode = partial(_patch, images, index, window)
-            row = cached(images.cache, (image["entry"], window), images.about.classes, decode, to_split=False)
+            row = cached(images.cache, (image["entry"], window), images.about.classes, decode)
             own = {key: row[key] for key in ("entry", "width", "height", "counts", "has_plants", "has_unseen")}
             rows.append(image | own | {"name": f"{image['name']} #{number}"})
     return replace(images, table=pd.DataFrame(rows))
@@ -34,8 +34,7 @@ def cut_patches(images: Manifest, shape: tuple[int, int]) -> Manifest:
 
 def _patch(images: Manifest, index: int, window: tuple[slice, ...]) -> Decoded:
     pixels, labels = (np.array(array[window]) for array in images[index])
-    bands = dict(zip(images.about.bands, pixels.transpose(2, 0, 1), strict=True))
-    return Decoded(bands, Annotation((labels.shape[1], len(labels)), labels))
+    return Decoded(pixels, images.about.bands, Annotation((labels.shape[1], len(labels)), labels))
 
 
 def fewer(images: Manifest, count: int, seed: int) -> Manifest:

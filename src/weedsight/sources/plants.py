@@ -45,7 +45,7 @@ def cut_plants(images: Manifest, soil: bool = False) -> Manifest:
             plants += [(box, SOIL) for box in _bare_patches(images.labels(index), every, wanted, rng)]
         for number, (box, name) in enumerate(plants, 1):
             decode = partial(_plant, images, index, box, name)
-            row = cached(images.cache, (image["entry"], box.tolist(), name), classes, decode, to_split=False)
+            row = cached(images.cache, (image["entry"], box.tolist(), name), classes, decode)
             inherited = {key: image[key] for key in ("split", "separate", "group", "digest", "pixel_size")}
             rows.append(row | inherited | {"name": f"{image['name']} #{number}"})
     plants_of = replace(images, table=pd.DataFrame(rows).drop(columns=["skipped", "mask_ignores"]), about=about)
@@ -56,8 +56,7 @@ def cut_plants(images: Manifest, soil: bool = False) -> Manifest:
 
 def _plant(images: Manifest, index: int, box: np.ndarray, name: str) -> Decoded:
     pixels = cut_out(images.array(index, "pixels"), box)
-    bands = dict(zip(images.about.bands, pixels.transpose(2, 0, 1), strict=True))
-    return Decoded(bands, Annotation((pixels.shape[1], pixels.shape[0]), tags=(name,)))
+    return Decoded(pixels, images.about.bands, Annotation((pixels.shape[1], pixels.shape[0]), tags=(name,)))
 
 
 def _bare_patches(

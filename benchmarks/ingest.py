@@ -1,0 +1,63 @@
+"""Ingest against a plain loop, and how it grows with the split. usage: ingest.py OUTPUT [ingest] [growth]"""
+
+import json
+import os
+import shutil
+import time
+
+import cv2
+import numpy as np
+
+from inputs import labelled_photos
+from weedsight.sampling.splits import split
+from weedsight.sources.ingest import ingest as read
+from weedsight.sources.memo import SETTLING
+from yardsticks import main, recipe, report, timed
+
+MANY = 10_000
+
+
+def plain_loop(source, keep=None):
+    """What a user's own script does: read each photo and its labels, draw the mask, and perhaps `keep` both."""
+    for path in source.glob("*.jpg"):
+        pixels = cv2.imread(path)
+        mask = np.zeros(pixels.shape[:2], np.uint8)
+        for shape in json.loads(path.with_suffix(".json").read_bytes())["shapes"]:
+            cv2.fillPoly(mask, [np.array(shape["points"], np.int32)], 1 if shape["label"] == "weed" else 2)
+        if keep:
+            np.save(keep / f"{path.stem}.pixels", pixels)
+            np.save(keep / f"{path.stem}.mask", mask)
+
+
+def emptied(folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    os.sync()
+    return folder
+
+
+def ingest(output):
+    source, cache = labelled_photos(output, MANY), output / "decoded"
+    time.sleep(SETTLING)
+    plain_loop(source)  # Both sides then find the files in memory.
+    plain, keeping = timed(plain_loop, source), timed(plain_loop, source, emptied(cache))
+    first, again = timed(read, source, emptied(cache)), timed(read, source, cache)
+    report(f"Ingest of {MANY:,} photos", {"plain loop": plain, "weedsight": first})
+    report("The same", {"plain loop that also saves the arrays": keeping, "weedsight": first})
+    report("Again with nothing changed", {"plain loop": plain, "weedsight": again})
+    shutil.rmtree(cache)
+
+
+def growth(output):
+    settings, cache, times = recipe().split, output / "decoded", []
+    for count in (MANY // 10, MANY):
+        source, _ = labelled_photos(output, count), emptied(cache)
+        times.append(timed(lambda source=source: split(read(source, cache), settings, 0)))
+    print(
+        f"Ingest, duplicate search and split: {times[0]:.1f} s, and {times[1] / times[0]:.1f}× that for 10× the photos"
+    )
+    shutil.rmtree(cache)
+
+
+if __name__ == "__main__":
+    main(ingest, growth)
