@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SIDE_BY_SIDE := --numprocesses=2 --dist=loadfile
 
-.PHONY: run test test-slow lint install
+.PHONY: run test test-slow bench lint install
 
 run: install  ## Train on the sample field, map it and write its prescription.
 	$(BIN)/kedro run
 
 test: lint
-	$(BIN)/pytest -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" $(SIDE_BY_SIDE)
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow $(SIDE_BY_SIDE)
+
+bench: install  ## Time everything that users call, beside its yardstick.
+	$(BIN)/python benchmarks/bench.py data/bench
 
 lint: install
 	$(BIN)/ruff check .
@@ -24,7 +28,7 @@ install: .venv/installed
 # back. learn2learn does not install on Python 3.11, so the three files of its MAML are taken from its source archive.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,viz]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,ray,viz]'
 	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps pysodmetrics
 	$(BIN)/pip download --quiet --no-deps --dest .venv learn2learn==0.2.0
 	tar -xzf .venv/learn2learn-0.2.0.tar.gz -C .venv/lib/python*/site-packages --strip-components=1 \

@@ -26,12 +26,11 @@ def shared(path):
 
 
 def recipe(env="local"):
-    from kedro.config import OmegaConfigLoader
-
+    from weedsight.configuration import LayeredLoader
     from weedsight.parameters import Parameters
     from weedsight.settings import CONFIG_LOADER_ARGS
 
-    return Parameters.checked(OmegaConfigLoader(ROOT / "conf", env, **CONFIG_LOADER_ARGS)["parameters"])
+    return Parameters.checked(LayeredLoader(ROOT / "conf", env, **CONFIG_LOADER_ARGS)["parameters"])
 
 
 def kedro(pipeline, env="local", last_node=None, **parameters):

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 import rasterio
 from click.testing import CliRunner
-from kedro.config import OmegaConfigLoader
 from kedro.framework.startup import bootstrap_project
 
 from weedsight import cli, settings
+from weedsight.configuration import LayeredLoader
 from weedsight.models.card import Card
 from weedsight.parameters import Parameters
 
@@ -73,7 +73,7 @@ def run(pipeline, output, *arguments, extra="", **parameters):
 
 def parameters(text="seed=0", env="local"):
     given = cli.parse_parameters(None, None, (text,))
-    loader = OmegaConfigLoader(ROOT / "conf", env, given, **settings.CONFIG_LOADER_ARGS)
+    loader = LayeredLoader(ROOT / "conf", env, given, **settings.CONFIG_LOADER_ARGS)
     return Parameters.checked(loader["parameters"])
 
 

@@ -56,7 +56,7 @@ def assert_all_that_is_there_is_whole(output):
     if (output / "mlflow/mlflow.db").exists():
         mlflow.set_tracking_uri(tracking_uri(output))
         for version in mlflow.MlflowClient().search_model_versions():
-            networks.load(registry.fetch(f"{version.name}/{version.version}", parameters()), "best")
+            networks.load(registry.fetch(f"{version.name}/{version.version}", output), "best")
 
 
 STAGES = {

@@ -27,7 +27,8 @@ from weedsight.field.zoning import Zoning
 from weedsight.inference import runtimes
 from weedsight.labels.classes import PlantClass
 from weedsight.models.card import SavedModel
-from weedsight.reports.field import prescription_pages
+from weedsight.reports.page import render
+from weedsight.reports.prescriptions import prescription_pages
 
 PIXEL, FOOT = 0.02, 1200 / 3937
 GRIDS = {
@@ -223,7 +224,7 @@ def test_the_sheet_agrees_with_the_files_and_keeps_names_as_text(field, tmp_path
         (treated, treated * 200), rel=0.002
     )
     assert exports["john_deere"].saving == pytest.approx(1 - treated / 0.032, abs=0.005)
-    for page in prescription_pages(field.map, prescription, exports):
+    for page in (render(*page) for page in prescription_pages(field.map, prescription, exports)):
         assert all(text in page for text in ("swnet/7", "200 L/ha", "was overruled", "Süd &lt;b&gt;.tif"))
 
 

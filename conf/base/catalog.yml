@@ -8,146 +8,154 @@ _manifest: &manifest
   type: weedsight.datasets.ManifestDataset
   cache: ${_output}/02_intermediate/cache
   versioned: true
-_folder: &folder
-  type: weedsight.datasets.FolderDataset
-  versioned: true
-_json: &json
-  type: weedsight.datasets.WholeFileDataset
-  dataset: {type: json.JSONDataset}
-  versioned: true
-_page: &page
-  type: weedsight.datasets.WholeFileDataset
-  dataset:
-    type: text.TextDataset
-    fs_args: {open_args_load: {encoding: utf-8}, open_args_save: {encoding: utf-8}}
-  versioned: true
+_folder: &folder {type: weedsight.datasets.FolderDataset, versioned: true}
+_model: &model {type: weedsight.datasets.ModelDataset, versioned: true}
+_maps: &maps {type: weedsight.datasets.WeedMapDataset, versioned: true}
+_json: &json {type: weedsight.datasets.JsonDataset, versioned: true}
+_page: &page {type: weedsight.datasets.PageDataset, versioned: true}
+
+promote.rivals:
+  <<: *json
+  filepath: ${_output}/07_model_output/promote/${_key}/rivals.json
+  metadata: {kedro-viz: {layer: Chosen}}
 
 "{pipeline}.images":
   <<: *manifest
   filepath: ${_output}/02_intermediate/{pipeline}/${_key}/images.parquet
-  metadata: {kedro-viz: {layer: intermediate}}
+  metadata: {kedro-viz: {layer: Images}}
 
-"{pipeline}.split":
+"{pipeline}.train_val_test_sets":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/split.parquet
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
 "{pipeline}.data_report":
   <<: *page
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/data_report.html
-  metadata: {kedro-viz: {layer: model_input}, announce: Data report}
+  metadata: {kedro-viz: {layer: Prepared}, announce: Data report}
 
-"{pipeline}.cleaned":
+"{pipeline}.clean_images":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/cleaned.parquet
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.cleaning":
+"{pipeline}.images_left_out":
   <<: *json
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/cleaning.json
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.plants":
+"{pipeline}.single_plants":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/plants.parquet
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
 "{pipeline}.patches":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/patches.parquet
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.collages":
+"{pipeline}.leaf_collages":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/collages.parquet
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.restorer":
+"{pipeline}.image_sharpener":
   <<: *folder
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/restorer
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.restoration":
+"{pipeline}.sharpening_scores":
   <<: *json
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/restoration.json
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.augmented":
+"{pipeline}.training_images":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/augmented.parquet
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.augmented_plants":
+"{pipeline}.training_plants":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/augmented_plants.parquet
-  metadata: {kedro-viz: {layer: model_input}}
+  metadata: {kedro-viz: {layer: Prepared}}
 
-"{pipeline}.prior":
+"{pipeline}.leaf_texture_model":
   <<: *json
   filepath: ${_output}/06_models/{pipeline}/${_key}/prior.json
-  metadata: {kedro-viz: {layer: models}}
+  metadata: {kedro-viz: {layer: Models}}
 
 "{pipeline}.classifier":
-  <<: *folder
+  <<: *model
   filepath: ${_output}/06_models/{pipeline}/${_key}/classifier
-  metadata: {kedro-viz: {layer: models}, announce: Classifier}
+  metadata: {kedro-viz: {layer: Models}, announce: Classifier}
 
 "{pipeline}.detector":
-  <<: *folder
+  <<: *model
   filepath: ${_output}/06_models/{pipeline}/${_key}/detector
-  metadata: {kedro-viz: {layer: models}, announce: Detector}
+  metadata: {kedro-viz: {layer: Models}, announce: Detector}
 
-"{pipeline}.full_model":
-  <<: *folder
+"{pipeline}.full_network":
+  <<: *model
   filepath: ${_output}/06_models/{pipeline}/${_key}/full_model
-  metadata: {kedro-viz: {layer: models}}
+  metadata: {kedro-viz: {layer: Models}}
 
 "{pipeline}.model":
-  <<: *folder
+  <<: *model
   filepath: ${_output}/06_models/{pipeline}/${_key}/model
-  metadata: {kedro-viz: {layer: models}, announce: Model}
+  metadata: {kedro-viz: {layer: Models}, announce: Model}
 
-"{pipeline}.evaluation":
+"{pipeline}.scores":
   <<: *json
   filepath: ${_output}/07_model_output/{pipeline}/${_key}/evaluation.json
-  metadata: {kedro-viz: {layer: model_output}}
+  metadata: {kedro-viz: {layer: Scores}}
 
-"{pipeline}.version":
+promote.verdict:
+  <<: *json
+  filepath: ${_output}/07_model_output/promote/${_key}/verdict.json
+  metadata: {kedro-viz: {layer: Scores}}
+
+"{pipeline}.model_version":
   <<: *json
   filepath: ${_output}/07_model_output/{pipeline}/${_key}/version.json
-  metadata: {kedro-viz: {layer: model_output}}
+  metadata: {kedro-viz: {layer: Registry}}
 
 predict.predictions:
   <<: *folder
   filepath: ${_output}/07_model_output/predict/${_key}/predictions
-  metadata: {kedro-viz: {layer: model_output}, announce: Predictions}
+  metadata: {kedro-viz: {layer: Results}, announce: Predictions}
 
-export.files:
+export.onnx_files:
   <<: *folder
   filepath: ${_output}/06_models/export/onnx
-  metadata: {kedro-viz: {layer: models}, announce: ONNX}
+  metadata: {kedro-viz: {layer: Results}, announce: ONNX}
 
+# People draw their labels in these two, so `prune` leaves 03_primary alone.
 tiles.tiles:
   <<: *folder
   filepath: ${_output}/03_primary/tiles/${source_key:${_source}}/tiles
-  metadata: {kedro-viz: {layer: primary}, announce: Tiles}
+  metadata: {kedro-viz: {layer: Results}, announce: Tiles}
+
+predict.labels_to_correct:
+  <<: *folder
+  filepath: ${_output}/03_primary/predict/${_key}/labels
+  metadata: {kedro-viz: {layer: Results}, announce: Labels}
 
 map.weed_map:
-  <<: *folder
+  <<: *maps
   filepath: ${_output}/07_model_output/map/${source_key:${_source}}/weed_map
-  metadata: {kedro-viz: {layer: model_output}, announce: Weed map}
+  metadata: {kedro-viz: {layer: Results}, announce: Weed map}
 
 prescribe.prescription:
   <<: *folder
   filepath: ${_output}/07_model_output/prescribe/${source_key:${_source}}/prescription
-  metadata: {kedro-viz: {layer: model_output}, announce: Prescription}
+  metadata: {kedro-viz: {layer: Results}, announce: Prescription}
 
 "{pipeline}.report":
   <<: *page
   filepath: ${_output}/08_reporting/{pipeline}/report.html
-  metadata: {kedro-viz: {layer: reporting}, announce: Report}
+  metadata: {kedro-viz: {layer: Reports}, announce: Report}
 
 "{pipeline}.metrics":
   <<: *json
   filepath: ${_output}/08_reporting/{pipeline}/metrics.json
-  metadata: {kedro-viz: {layer: reporting}, announce: Metrics}
+  metadata: {kedro-viz: {layer: Reports}, announce: Metrics}

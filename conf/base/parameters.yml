@@ -13,7 +13,12 @@ seed: 0
 pixel_size: null  # Metres, for photos whose dataset.yml does not say. For `map`: those that the model learned from.
 overrule: false   # Go on although the input is unlike anything that the model learned from.
 keep: 1           # The versions of each result that `prune` keeps.
-tile_size: 1024   # The side of the tiles that `tiles` cuts.
+tile_size: 1024   # The side of the tiles that `tiles` cuts, and that `predict` picks from an orthomosaic.
+pick: 20          # How many `predict` picks.
+label_format: null  # labelme or labelimg: `predict` also writes its results as files to correct.
+margin: 0.02      # How much worse a challenger may be for `promote`.
+cluster: null     # For `map`: a running Ray cluster, as `auto` or host:port.
+repository: https://raw.githubusercontent.com/paglab/UAV-weed-detection-paper  # Where `fetch` finds the potato set.
 
 split:
   val: 0.15

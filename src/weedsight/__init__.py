@@ -2,8 +2,12 @@
 
 import os
 import warnings
+from pathlib import Path
 
-__version__ = "0.2.0"
+from weedsight.project import load, run
+
+__all__ = ["load", "run"]
+__version__ = "0.3.0"
 
 # A farm's data tool sends nothing. These libraries report usage unless told not to before their first import.
 os.environ.update(
@@ -13,7 +17,12 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     OPENVINO_TELEMETRY_OPTOUT="1",
     ORT_DISABLE_TELEMETRY="1",
+    RAY_USAGE_STATS_ENABLED="0",
 )
+
+_HERE = Path(__file__).resolve().parent
+PACKAGED_CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.parents[1] / "conf"
+"""A wheel holds it, and a checkout has it at the top."""
 
 MOST_PHOTO_PIXELS = 250_000_000
 os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))

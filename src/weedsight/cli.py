@@ -11,7 +11,7 @@ from omegaconf import OmegaConf
 
 from weedsight.errors import WeedsightError
 
-TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "no_spray"}
+TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "no_spray", "cluster", "repository"}
 """These stay as typed: YAML would make a number of the folder `2024_05_01`."""
 _FULL_DISK = re.compile(
     r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written",

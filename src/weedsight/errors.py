@@ -70,3 +70,7 @@ class FlightError(WeedsightError):
 
 class PrescriptionError(WeedsightError):
     """No safe prescription can be written."""
+
+
+class ClusterError(WeedsightError):
+    """A Ray cluster cannot be reached, or cannot do the work."""

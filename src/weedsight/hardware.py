@@ -3,10 +3,16 @@
 import ctypes
 import os
 import platform
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def cores() -> int:
@@ -14,6 +20,17 @@ def cores() -> int:
     if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(given):
         return int(given)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threaded(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `map`, on every core. It runs only a little ahead of its reader, so results do not pile up."""
+    with ThreadPoolExecutor(cores()) as pool:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > cores():
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def best_device() -> "torch.device":

@@ -11,9 +11,10 @@ from kedro.io import DataCatalog, MemoryDataset
 from kedro.pipeline import Pipeline
 from kedro.pipeline.node import Node
 
+from weedsight import s3
 from weedsight.datasets import WholeDataset
-from weedsight.errors import ParameterError
-from weedsight.parameters import Parameters
+from weedsight.errors import DataError, ParameterError
+from weedsight.parameters import SOURCES, Parameters
 from weedsight.pipelines import places, running, store
 
 log = logging.getLogger(__name__)
@@ -25,8 +26,8 @@ class RunHooks:
         """Runs around kedro-mlflow's hook, since two first runs at once would break a new SQLite store."""
         self.parameters = Parameters.checked(context.config_loader["parameters"])
         located = context.config_loader["globals"] | context.config_loader.runtime_params
-        for name in ("source", "test", "output"):
-            if places.absolute(located[name]) != places.absolute(getattr(self.parameters, name)):
+        for name, place in self.parameters.model_dump(include={"source", "test", "output"}).items():
+            if places.absolute(located[name]) != places.absolute(place):
                 raise ParameterError(f"Set `{name}` with --params or in globals.yml, where the catalog sees it too.")
         (folder := self.parameters.output / places.STORE).mkdir(parents=True, exist_ok=True)
         with FileLock(folder / places.LOCK):
@@ -41,6 +42,7 @@ class RunHooks:
     def before_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         """Refuse now what would otherwise fail after hours of work."""
         source, namespaces = self.parameters.source, {node.namespace for node in pipeline.nodes}
+        self._refresh_mirror(namespaces)
         if source and {"swnet", "map"} <= namespaces:
             from weedsight.sources.ingest import is_field
 
@@ -54,12 +56,22 @@ class RunHooks:
             self.parameters.rates(describe(source).synthetic)
         for name in sorted(pipeline.inputs()):
             if not catalog.exists(name):
+                place = s3.named(source) if source else "the sample field"
                 raise ParameterError(
-                    f"{self.parameters.output} holds no {name} for {source or 'the sample field'}. "
+                    f"{self.parameters.output} holds no {name} for {place}. "
                     f"Run --pipeline={name.partition('.')[0]} on it first."
                 )
         with FileLock(self.parameters.output / places.STORE / places.LOCK):
             self.presence = running.announce(self.parameters)
+
+    def _refresh_mirror(self, namespaces: set[str | None]) -> None:
+        for source in filter(None, (getattr(self.parameters, name) for name in SOURCES)):
+            try:
+                s3.refresh(source, as_flights=namespaces <= {"map", "prescribe", "tiles"})
+            except DataError as error:
+                if namespaces != {"prescribe"}:
+                    raise
+                log.warning("The flight is not at hand, so it is not checked against its map. %s", error)
 
     @hook_impl
     def on_pipeline_error(self) -> None:
@@ -72,10 +84,12 @@ class RunHooks:
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         self.presence.release()
+        self.results: dict[str, list[Path]] = {}
         for name in (output for node in pipeline.nodes for output in node.outputs):
-            dataset = catalog.get(name)
-            if isinstance(dataset, WholeDataset) and "announce" in dataset.metadata and _has_content(dataset.path):
-                print(f"{dataset.metadata['announce']}: {dataset.path}")
+            if isinstance(dataset := catalog.get(name), WholeDataset) and (title := dataset.metadata.get("announce")):
+                for path in filter(_has_content, dataset.paths):
+                    self.results.setdefault(title, []).append(path)
+                    print(f"{title}: {path}")
 
 
 def _has_content(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Every run parameter, checked before any work starts. conf/base/parameters*.yml holds and explains the defaults."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -9,13 +9,16 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_serializer,
     field_validator,
     model_validator,
 )
 
+from weedsight import s3
 from weedsight.errors import ParameterError
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.models.card import Quality
+from weedsight.project import CACHE
 from weedsight.recipes import (
     Ablation,
     CcnnAblation,
@@ -31,6 +34,8 @@ from weedsight.recipes import (
 from weedsight.sampling.settings import SplitSettings
 from weedsight.schema import explain
 from weedsight.training.settings import Recipe, RestorerRecipe
+
+SOURCES = ("source", "test", "leaves")
 
 
 class Parameters(PrescriptionSettings):
@@ -48,6 +53,11 @@ class Parameters(PrescriptionSettings):
     keep: PositiveInt
     pixel_size: float | None = Field(gt=0, le=1)
     tile_size: int = Field(ge=64, le=8192)
+    label_format: Literal["labelme", "labelimg"] | None
+    pick: PositiveInt
+    margin: float = Field(ge=0, lt=0.5)
+    cluster: str | None
+    repository: str
     gan: Scales | None
     restorer: RestorerRecipe
     split: SplitSettings
@@ -61,10 +71,31 @@ class Parameters(PrescriptionSettings):
     uav: UavRecipe
     uav_ablation: UavAblation
 
-    @field_validator("source", "test", "output", "leaves", "boundary", "no_spray")
+    @model_validator(mode="before")
+    @classmethod
+    def _in_the_mirror(cls, content: dict[str, Any]) -> dict[str, Any]:
+        """Nodes see an `s3://` source as its place in the mirror."""
+        for name in ("output", "boundary", "no_spray"):
+            if s3.is_address(content.get(name)):
+                raise ValueError(f"{name} must lie on this machine")
+        cache = Path(str(content.get("output"))).expanduser().resolve() / CACHE
+        return content | {
+            name: s3.located(content[name], cache) for name in SOURCES if s3.is_address(content.get(name))
+        }
+
+    @field_validator(*SOURCES, "output", "boundary", "no_spray")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
+
+    @field_serializer(*SOURCES)
+    def _as_given(self, path: Path | None) -> str | None:
+        return s3.named(path) if path else None
+
+    @field_validator("label_format", mode="before")
+    @classmethod
+    def _any_case(cls, name: Any) -> Any:
+        return name.casefold() if isinstance(name, str) else name
 
     @model_validator(mode="after")
     def _sources_stay_untouched(self) -> Self:
@@ -104,7 +135,7 @@ class Parameters(PrescriptionSettings):
 
     @property
     def cache(self) -> Path:
-        return self.output / "02_intermediate" / "cache"
+        return self.output / CACHE
 
     @property
     def work(self) -> Path:

@@ -1,14 +1,15 @@
 """Kedro's project settings."""
 
+from weedsight.configuration import LayeredLoader
 from weedsight.hooks import RunHooks
 from weedsight.pipelines import places
 
 HOOKS = (RunHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
+CONFIG_LOADER_CLASS = LayeredLoader
 CONFIG_LOADER_ARGS = {
     "base_env": "base",
     "default_run_env": "local",
-    "merge_strategy": {"parameters": "soft", "mlflow": "soft"},
     "config_patterns": {"mlflow": ["mlflow*"]},
     "custom_resolvers": {
         "absolute": places.absolute,

@@ -1,5 +1,15 @@
-"""The Kedro datasets that kedro-datasets lacks: versions that are whole or absent."""
+"""The Kedro datasets that kedro-datasets lacks: versions that are whole or absent, each with a preview."""
 
-from weedsight.datasets.whole import FolderDataset, ManifestDataset, WholeDataset, WholeFileDataset
+from weedsight.datasets.files import JsonDataset, ManifestDataset, PageDataset
+from weedsight.datasets.folders import FolderDataset, ModelDataset, WeedMapDataset
+from weedsight.datasets.whole import WholeDataset
 
-__all__ = ["FolderDataset", "ManifestDataset", "WholeDataset", "WholeFileDataset"]
+__all__ = [
+    "FolderDataset",
+    "JsonDataset",
+    "ManifestDataset",
+    "ModelDataset",
+    "PageDataset",
+    "WeedMapDataset",
+    "WholeDataset",
+]

@@ -2,14 +2,11 @@
 
 from abc import abstractmethod
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
+from kedro.io import AbstractVersionedDataset, Version
 
 from weedsight.files import whole
-
-if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
 
 
 class WholeDataset(AbstractVersionedDataset[Any, Any]):
@@ -30,6 +27,11 @@ class WholeDataset(AbstractVersionedDataset[Any, Any]):
     def path(self) -> Path:
         return Path(self._get_load_path())
 
+    @property
+    def paths(self) -> list[Path]:
+        """What a run points out."""
+        return [self.path]
+
     def load(self) -> Any:
         return self._read(self.path)
 
@@ -44,46 +46,3 @@ class WholeDataset(AbstractVersionedDataset[Any, Any]):
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": self._filepath, "version": self._version}
-
-
-class WholeFileDataset(WholeDataset):
-    """Any single-file dataset of kedro-datasets, named by `dataset`."""
-
-    def __init__(self, dataset: dict[str, Any], **options: Any) -> None:
-        super().__init__(**options)
-        self._dataset = dataset
-
-    def _at(self, path: Path) -> AbstractDataset[Any, Any]:
-        return AbstractDataset.from_config(path.name, {**self._dataset, "filepath": str(path)})
-
-    def _read(self, path: Path) -> Any:
-        return self._at(path).load()
-
-    def _write(self, data: Any, path: Path) -> None:
-        self._at(path).save(data)
-
-
-class FolderDataset(WholeDataset):
-    """Saving moves a finished folder into the catalog; loading gives its path."""
-
-    def _read(self, path: Path) -> Path:
-        return path
-
-    def _write(self, data: Path, path: Path) -> None:
-        data.rename(path)
-
-
-class ManifestDataset(WholeDataset):
-    """A manifest as Parquet. `cache` is where its pixels are."""
-
-    def __init__(self, cache: str, **options: Any) -> None:
-        super().__init__(**options)
-        self._cache = Path(cache)
-
-    def _read(self, path: Path) -> "Manifest":
-        from weedsight.sources.manifest import Manifest
-
-        return Manifest.read(path, self._cache)
-
-    def _write(self, data: "Manifest", path: Path) -> None:
-        data.write(path)

@@ -1,41 +1,46 @@
-"""From an orthomosaic of any size to a weed map, window by window."""
+"""From orthomosaics of any size to weed maps, window by window, on this machine or on a cluster."""
 
 import datetime
 import logging
 import shutil
 import time
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import rasterio
 from filelock import FileLock
-from PIL import Image
 from tqdm.auto import tqdm
 
-from weedsight import __version__
-from weedsight.field import rasters
-from weedsight.field.inventory import write_plants
-from weedsight.field.parts import SEEN, Part, map_part, overview_shrink, window_sizes
-from weedsight.field.survey import Flight, flight_for, survey
-from weedsight.field.weed_map import MapRecord, Stand, WeedMap, stamps
-from weedsight.files import file_fingerprint, fingerprint
+from weedsight import __version__, s3
+from weedsight.field.assembly import assemble
+from weedsight.field.parts import map_part, overview_shrink, window_sizes
+from weedsight.field.plans import Plan
+from weedsight.field.survey import flight_for, survey
+from weedsight.field.weed_map import MapRecord, WeedMap, stamps
+from weedsight.files import fingerprint
 from weedsight.hardware import cores
 from weedsight.inference.finding import Finder
 from weedsight.inference.fitness import stop_unless_overruled
-from weedsight.inference.predictor import Predictor, padded
+from weedsight.inference.predictor import padded
 from weedsight.inference.runtimes import fastest_predictor
 from weedsight.models.card import Quality, SavedModel
 from weedsight.sources.description import describe
-from weedsight.sources.fields import field_fingerprint, open_field
+from weedsight.sources.flights import field_fingerprint, open_field
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Mapper:
-    """`work` keeps the parts of an unfinished map, `cache` the converted network. `shift` moves the window grid."""
+    """`work` keeps the parts of an unfinished map, `cache` the converted network. `shift` moves the window grid.
+
+    `cluster` is the address of a Ray cluster, and `run` the tracked run that asks for the map.
+    """
 
     model: SavedModel
     quality: Quality
@@ -44,109 +49,115 @@ class Mapper:
     pixel_size: float | None = None
     overrule: bool = False
     shift: int = 0
+    cluster: str | None = None
+    run: str | None = None
 
     def map(self, source: Path, weed_map: WeedMap) -> MapRecord:
+        return self.map_all({source: weed_map})[0]
+
+    def map_all(self, maps: Mapping[Path, WeedMap]) -> list[MapRecord]:
+        """Every flight is checked before any is mapped, and no finished window is dropped until all are."""
+        with ExitStack() as held:
+            plans = [self._plan(*pair, held) for pair in maps.items()]
+            self.work.mkdir(parents=True, exist_ok=True)
+            for folder in sorted(plan.folder for plan in plans):
+                held.enter_context(FileLock(folder.with_suffix(".lock")))
+            pixels = sum(plan.flight.grid.width * plan.flight.grid.height for plan in plans)
+            predictor = fastest_predictor(self.model, self.quality, self.cache, plans[0].sample, pixels, cores())
+
+            total = sum(len(plan.parts) for plan in plans)
+            if done := total - sum(len(plan.pending) for plan in plans):
+                log.info("Going on from window %d of an interrupted map.", done)
+            if self.cluster:
+                from weedsight.field import cluster
+
+                held.enter_context(cluster.connected(self.cluster))
+                finish = partial(cluster.finish, plans, self.model, self.quality, self.cache)
+            else:
+                finish = partial(_finish_here, plans, predictor)
+            bar = held.enter_context(tqdm(None, "Mapping", total, initial=done, unit="window", mininterval=1))
+            records, started = {}, time.perf_counter()  # Loading the network was start-up.
+            for plan, runtime in held.enter_context(closing(finish(bar.update))):
+                records[plan.source] = self._write(plan, predictor, runtime, started)
+                started = time.perf_counter()
+            for plan in plans:
+                shutil.rmtree(plan.folder)
+        return [records[source] for source in maps]
+
+    def _plan(self, source: Path, weed_map: WeedMap, held: ExitStack) -> Plan:
         started, description = time.perf_counter(), describe(source)
-        with open_field(source, description) as field:
-            flight = flight_for(self.model, field, description, self.pixel_size)
-            doubts, sample = survey(flight)
-            stop_unless_overruled(doubts, self.overrule)
-            grid, content, stamped = flight.grid, field_fingerprint(field), stamps(field.files)
-            if grid != field.grid:
-                log.info(
-                    "Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size
-                )
-            core, margin = window_sizes(flight.card, grid)
-            sample = padded(sample[: core + 2 * margin, : core + 2 * margin], core + 2 * margin)
-            loading = time.perf_counter()
-            predictor = fastest_predictor(
-                self.model, self.quality, self.cache, sample, grid.width * grid.height, cores()
-            )
-            started += time.perf_counter() - loading  # Loading the network is start-up.
-            weights = file_fingerprint(self.model.weights(self.quality))
-            folder = self.work / fingerprint(content, weights, flight.card, grid, flight.gains, self.shift, __version__)
-            tags = {"model": self.model.name, "quality": self.quality, "threshold": str(predictor.threshold)}
-            tags |= {"source_fingerprint": content, "overruled": "; ".join(doubts) or "no"}
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.with_suffix(".lock")):
-                parts = self._map_parts(flight, predictor, folder)
-                stands, seen_m2 = _assemble(
-                    parts, flight, weed_map, tags, predictor if isinstance(predictor, Finder) else None
-                )
-                shutil.rmtree(folder)
+        field = held.enter_context(open_field(source, description))
+        flight = flight_for(self.model, field, description, self.pixel_size)
+        doubts, sample = survey(flight)
+        stop_unless_overruled(doubts, self.overrule, s3.named(source))
+        if flight.grid != field.grid:
+            log.info("Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size)
+        core, margin = window_sizes(flight.card, flight.grid)
+        side, content = core + 2 * margin, field_fingerprint(field)
+        made_from = source, content, self.model.fingerprint(self.quality), flight.card, flight.grid, flight.gains
+        return Plan(
+            source=source,
+            weed_map=weed_map,
+            flight=flight,
+            synthetic=description.synthetic,
+            doubts=doubts,
+            sample=padded(sample[:side, :side], side),
+            content=content,
+            stamps=stamps(field.files),
+            folder=self.work / fingerprint(made_from, self.shift, __version__),
+            shift=self.shift,
+            seconds=time.perf_counter() - started,
+        )
+
+    def _write(self, plan: Plan, predictor: Any, runtime: str, started: float) -> MapRecord:
+        flight, weed_map, finder = plan.flight, plan.weed_map, predictor if isinstance(predictor, Finder) else None
+        tags = {"model": self.model.name, "quality": self.quality, "threshold": str(predictor.threshold)}
+        tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(plan.doubts) or "no"}
+        tags |= {"run": self.run or "none", "model_data_fingerprint": flight.card.data_fingerprint}
+        seen = [part for part in plan.parts if part.raster.exists()]
+        stands, seen_m2 = assemble(seen, flight, weed_map, tags, finder)
         shutil.copyfile(self.model.holdout(self.quality), weed_map.holdout)
         record = MapRecord(
-            source=str(source),
-            source_fingerprint=content,
-            source_stamps=stamped,
-            synthetic=description.synthetic,
+            source=s3.named(plan.source),
+            source_fingerprint=plan.content,
+            source_stamps=plan.stamps,
+            synthetic=plan.synthetic,
             date=datetime.date.today(),
+            run=self.run,
             model=self.model.name,
+            model_run=self.model.run,
+            model_fingerprint=self.model.fingerprint(self.quality),
             model_data_fingerprint=flight.card.data_fingerprint,
             pure_plots=flight.card.pure_plots,
             quality=self.quality,
             threshold=predictor.threshold,
             classes=flight.card.classes,
-            crs=grid.crs if grid.pixel_metres() else None,
+            crs=flight.grid.crs if flight.grid.pixel_metres() else None,
             pixel_size=flight.pixel_size,
             native_pixel_size=flight.native_pixel_size,
             model_pixel_size=flight.card.pixel_size,
-            overview_transform=tuple(grid.transform * rasterio.Affine.scale(overview_shrink(flight)))[:6],
-            overruled=doubts,
-            boxes=isinstance(predictor, Finder),
-            runtime=predictor.runtime.name,
-            megapixels=grid.width * grid.height / 1e6,
-            seconds=time.perf_counter() - started,
+            overview_transform=tuple(flight.grid.transform * rasterio.Affine.scale(overview_shrink(flight)))[:6],
+            overruled=plan.doubts,
+            boxes=bool(finder),
+            runtime=runtime,
+            megapixels=flight.grid.width * flight.grid.height / 1e6,
+            seconds=plan.seconds + time.perf_counter() - started,
             seen_m2=seen_m2,
             stands=stands,
         )
         weed_map.record_file.write_text(record.model_dump_json(indent=1), encoding="utf-8")
         return record
 
-    def _map_parts(self, flight: Flight, predictor: Predictor | Finder, folder: Path) -> list[Part]:
-        """Each thread reads, predicts and writes its own window, so the three overlap. Returns the parts seen."""
-        core, _ = window_sizes(flight.card, flight.grid)
-        parts = [Part(window, folder) for window in flight.grid.windows(core, self.shift % core)]
-        pending = [part for part in parts if not part.path.exists()]
-        if done := len(parts) - len(pending):
-            log.info("Going on from window %d of an interrupted map.", done)
+
+def _finish_here(
+    plans: Sequence[Plan], predictor: Any, count: Callable[[], Any]
+) -> Generator[tuple[Plan, str], None, None]:
+    """Each plan once its parts are there, and what ran the network.
+
+    A thread reads, predicts and writes its own window, so the three overlap.
+    """
+    for plan in plans:
         with ThreadPoolExecutor(cores() + 1) as pool:
-            mapped = pool.map(lambda part: map_part(part, flight, predictor), pending)
-            for _ in tqdm(mapped, "Mapping", len(parts), initial=done, unit="window", mininterval=1):
-                pass
-        return [part for part in parts if part.raster.exists()]
-
-
-def _assemble(
-    parts: list[Part], flight: Flight, weed_map: WeedMap, tags: dict[str, str], finder: Finder | None
-) -> tuple[dict[str, Stand], float | None]:
-    """Write the map's files. Returns each class's stand, and the area seen."""
-    with ThreadPoolExecutor() as pool:
-        writing = [
-            pool.submit(rasters.write_classes, weed_map.classes, parts, flight.grid, flight.card.classes, tags),
-            pool.submit(rasters.write_probability, weed_map.probability, parts, flight.grid, tags),
-            pool.submit(_write_overview, weed_map.overview, parts, flight),
-        ]
-        totals = write_plants(weed_map.plants, parts, flight, tags, finder)
-        for job in writing:
-            job.result()
-    seen = totals["pixels"][SEEN]
-    seen_m2 = flight.pixel_size and seen * flight.pixel_size**2
-    stands = {
-        plant.name: Stand(plants=count, cover=pixels / seen, plants_per_m2=seen_m2 and count / seen_m2)
-        for plant, (pixels, count) in zip(flight.card.classes, totals.to_numpy()[1:], strict=True)
-    }
-    return stands, seen_m2
-
-
-def _write_overview(path: Path, parts: list[Part], flight: Flight) -> None:
-    shrink = overview_shrink(flight)
-    picture = np.full((-(-flight.grid.height // shrink), -(-flight.grid.width // shrink), 3), 255, np.uint8)
-    for part in parts:
-        thumbnail, top, left = (
-            np.load(part.thumbnail),
-            -(-part.window.row_off // shrink),
-            -(-part.window.col_off // shrink),
-        )
-        picture[top : top + thumbnail.shape[0], left : left + thumbnail.shape[1]] = thumbnail
-    Image.fromarray(picture).save(path, quality=88)
+            for _ in pool.map(partial(map_part, flight=plan.flight, predictor=predictor), plan.pending):
+                count()
+        yield plan, predictor.runtime.name

@@ -18,7 +18,7 @@ from weedsight.field.zoning import Zoning
 from weedsight.labels.classes import Classes, class_key
 from weedsight.models.card import PURE_PLOTS
 from weedsight.sources.description import describe
-from weedsight.sources.fields import field_fingerprint, open_field
+from weedsight.sources.flights import field_fingerprint, open_field
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,15 @@ class Prescription:
     warnings: list[str]
 
 
-def prescribe(weed_map: WeedMap, settings: PrescriptionSettings) -> Prescription:
+def prescribe(weed_map: WeedMap, settings: PrescriptionSettings, source: Path | None = None) -> Prescription:
+    """`source` is where the flight lies, if the map names it by an address."""
     record = weed_map.record()
     rates = np.array([0, *settings.rates(record.synthetic)])
     if not (record.crs and record.pixel_size and record.model_pixel_size):
         raise PrescriptionError(
             f"{record.source} has no coordinate system (CRS), so a sprayer could not place its weeds."
         )
-    _check_current(record)
+    _check_current(record, source or Path(record.source))
     targets = target_indices(record.classes, settings.targets)
     names = [record.classes[index - 1].name for index in targets]
     holdout = pd.read_parquet(weed_map.holdout)
@@ -104,10 +105,9 @@ def target_indices(classes: Classes, names: list[str] | None) -> list[int]:
     return sorted({indices[class_key(name)] for name in names}) if names else by_role
 
 
-def _check_current(record: MapRecord) -> None:
+def _check_current(record: MapRecord, source: Path) -> None:
     """Refuse the map of an earlier flight that was saved under the same name."""
-    source = Path(record.source)
     if source.exists() and stamps([Path(name) for name in record.source_stamps]) != record.source_stamps:
         with open_field(source, describe(source)) as field:
             if field_fingerprint(field) != record.source_fingerprint:
-                raise PrescriptionError(f"{source} has changed since it was mapped. Run `map` again.")
+                raise PrescriptionError(f"{record.source} has changed since it was mapped. Run `map` again.")

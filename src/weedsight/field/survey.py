@@ -8,7 +8,7 @@ from rasterio.windows import Window
 from weedsight.errors import DataError, ModelError
 from weedsight.imagery.orthomosaic import Grid, Orthomosaic
 from weedsight.inference import fitness
-from weedsight.inference.views import zoom
+from weedsight.inference.prediction import zoom
 from weedsight.models.card import Card, SavedModel
 from weedsight.sources.description import Description
 
@@ -41,11 +41,6 @@ class Flight:
 
 def flight_for(model: SavedModel, field: Orthomosaic, description: Description, stated: float | None) -> Flight:
     """`stated` is the user's word on the pixel size that the model learned at."""
-    if model.card.task == "classify":
-        raise ModelError(
-            f"{model.name} names a plant, but cannot find one in a field. Map with uav-detector, which can have a "
-            "classifier as its second stage; with a `ccnn` that learned from outlines; or with a segmenter."
-        )
     fitness.band_positions(model, field.bands, description.synthetic)
     sides = field.grid.pixel_metres() or (description.pixel_size and (description.pixel_size,) * 2)
     card = model.card.model_copy(update={"pixel_size": model.card.pixel_size or stated})

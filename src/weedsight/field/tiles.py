@@ -1,52 +1,59 @@
 """Cutting an orthomosaic into tiles to label in LabelMe or LabelImg. Each keeps its bands and its place on the map."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import rasterio
-import yaml
 from PIL import Image
 from rasterio.windows import Window
 from tqdm.auto import tqdm
 
+from weedsight.hardware import threaded
+from weedsight.imagery.orthomosaic import Orthomosaic
 from weedsight.reports import pictures
-from weedsight.sources.description import describe
-from weedsight.sources.fields import open_field
+from weedsight.sources.cache import Decoded
+from weedsight.sources.description import describe, write_description
+from weedsight.sources.fields import read_tile, tile_name
+from weedsight.sources.flights import open_field
 
 LEAST_SEEN = 0.05
 
 
 def cut_tiles(source: Path, size: int, folder: Path) -> list[Path]:
-    """Write `images/` to draw on, `geotiff/` to learn from, and a dataset.yml. Returns the pictures."""
-    description, written = describe(source), []
-    for name in ("images", "geotiff"):
-        (folder / name).mkdir()
+    """Write every tile, and a dataset.yml. Returns the pictures."""
+    description = describe(source)
     with open_field(source, description) as field:
         thumbnail = field.grid.scaled(*[min(512 / field.grid.width, 1)] * 2)
-        white = np.quantile(
-            list(field.read(Window(0, 0, thumbnail.width, thumbnail.height), thumbnail)[0].values()), 0.999
-        )
-        for window in tqdm(list(field.grid.windows(size)), "Cutting", unit="tile", mininterval=1):
-            bands, seen = field.read(window)
-            if seen.sum() < LEAST_SEEN * min(size, field.grid.width) * min(size, field.grid.height):
-                continue
-            name, pixels = (
-                f"{source.stem}_{window.col_off // size}_{window.row_off // size}",
-                np.stack([bands[b] for b in field.bands]),
-            )
-            layout = {"count": len(pixels), "dtype": pixels.dtype, "compress": "deflate", "photometric": "minisblack"}
-            with rasterio.open(
-                folder / "geotiff" / f"{name}.tif", "w", **layout, **field.grid.part(window).profile
-            ) as tile:
-                tile.write(pixels)
-                tile.write_mask(seen)
-                tile.descriptions = field.bands
-            written.append(folder / "images" / f"{name}.png")
-            Image.fromarray(pictures.photo(pixels.transpose(1, 2, 0), field.bands, size, white)).save(
-                written[-1], compress_level=1
-            )
-    kept = description.model_dump(
-        mode="json", include={"classes", "pixel_size", "scale", "synthetic"}, exclude_none=True
-    )
-    (folder / "dataset.yml").write_bytes(yaml.safe_dump(kept, sort_keys=False, allow_unicode=True, encoding="utf-8"))
+        overview = field.read(Window(0, 0, thumbnail.width, thumbnail.height), thumbnail)[0]
+        white, windows = np.quantile(list(overview.values()), 0.999), list(field.grid.windows(size))
+        tiles = seen_tiles(field, tqdm(windows, "Cutting", unit="tile", mininterval=1), size)
+        written = list(threaded(lambda one: write_tile(one[1], folder / tile_name(source, one[0], size), white), tiles))
+    write_description(folder, description, {"classes", "pixel_size", "scale", "synthetic"})
     return written
+
+
+def seen_tiles(field: Orthomosaic, windows: Iterable[Window], size: int) -> Iterator[tuple[Window, Decoded]]:
+    """Without those of which the flight saw next to nothing."""
+    for window in windows:
+        seen = np.count_nonzero((tile := read_tile(field, window)).valid)  # type: ignore[arg-type]
+        if seen >= LEAST_SEEN * min(size, field.grid.width) * min(size, field.grid.height):
+            yield window, tile
+
+
+def write_tile(tile: Decoded, name: Path, white: float | None = None) -> Path:
+    """A picture in `images/` to draw on, which is returned, and all its bands in `geotiff/` to learn from."""
+    picture, raster = name.parent / "images" / f"{name.name}.png", name.parent / "geotiff" / f"{name.name}.tif"
+    for path in (picture, raster):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    height, width, count = tile.pixels.shape
+    layout = {"width": width, "height": height, "count": count, "dtype": tile.pixels.dtype, "photometric": "minisblack"}
+    if tile.place:
+        layout |= {"crs": tile.place.crs, "transform": rasterio.Affine(*tile.place.transform)}
+    with rasterio.open(raster, "w", compress="deflate", zlevel=1, **layout) as file:
+        file.write(tile.pixels.transpose(2, 0, 1))
+        if tile.valid is not None:
+            file.write_mask(tile.valid)
+        file.descriptions = tile.bands
+    Image.fromarray(pictures.photo(tile.pixels, tile.bands, max(width, height), white)).save(picture, compress_level=1)
+    return picture

@@ -27,7 +27,10 @@ class MapRecord(Schema):
     source_stamps: dict[str, tuple[int, int]]
     synthetic: bool
     date: datetime.date
+    run: str | None = None
     model: str
+    model_run: str | None = None
+    model_fingerprint: str | None = None
     model_data_fingerprint: str
     pure_plots: bool
     quality: Quality

@@ -1,7 +1,7 @@
 """Spectral bands, by name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from pydantic import PositiveFloat
@@ -39,3 +39,8 @@ def band_of_file(path: PurePath) -> str | None:
 def in_order(names: Iterable[str]) -> list[str]:
     """By wavelength, with unknown bands last."""
     return sorted(names, key=lambda name: (KNOWN.index(name) if name in KNOWN else len(KNOWN), name))
+
+
+def visible_first(bands: Sequence[str] | None) -> tuple[int, bool]:
+    """Sorts a capture's files by their bands. A file with none named is a colour photo."""
+    return -len(bands or RGB), "nir" in (bands or RGB)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyproj
@@ -18,6 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
+from weedsight import s3
 from weedsight.errors import DataError
 from weedsight.imagery.bands import ALPHA, KNOWN, RGB, band_name, band_of_file, in_order
 from weedsight.imagery.photos import resized
@@ -75,11 +76,13 @@ def pixel_box(window: Window) -> shapely.Polygon:
 class Orthomosaic:
     """`files` gives each file's band names, or None where the file itself must say."""
 
-    def __init__(self, files: Mapping[Path, Sequence[str] | None]) -> None:
+    def __init__(self, files: Mapping[Any, Sequence[str] | None]) -> None:
+        stand_ins = [path for path in files if s3.is_stand_in(Path(path))]
+        self._places = {s3.named(path) if path in stand_ins else str(path): names for path, names in files.items()}
         self._open, self._lock = ExitStack(), threading.Lock()
         rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # Its default grows with the machine's memory.
         try:
-            opened = [self._open.enter_context(rasterio.open(path)) for path in files]
+            opened = [self._open.enter_context(s3.open_raster(place)) for place in self._places]
         except RasterioIOError as error:
             raise DataError(f"The raster cannot be opened: {error}") from error
         self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
@@ -87,10 +90,15 @@ class Orthomosaic:
         if len(named) != len(set(named)):
             raise DataError(f"A band is there twice ({', '.join(named)}); name each file's under `bands` in field.yml.")
         self.bands = in_order(named)
-        self.files = [Path(name) for file in opened for name in file.files if not name.endswith(".aux.xml")]
+        read = (name for path, file in zip(files, opened, strict=True) if path not in stand_ins for name in file.files)
+        self.files = stand_ins + [Path(name) for name in read if not name.endswith(".aux.xml")]
         finest = max(opened, key=lambda file: file.width * file.height)
         self.grid = _grid(finest)
         self._sources = [file if _grid(file) == self.grid else self._warped(file) for file in opened]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine opens the same files for itself."""
+        return Orthomosaic, (self._places,)
 
     def __enter__(self) -> Self:
         return self

@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps
 
-from weedsight import MOST_PHOTO_PIXELS
+from weedsight import MOST_PHOTO_PIXELS, s3
 from weedsight.errors import DataError
 from weedsight.imagery.bands import RGB
 
@@ -42,6 +42,8 @@ def is_raster(path: Path) -> bool:
     """Whether a file has a place on the map or more bands than a photo, and so is read as an orthomosaic is."""
     if path.suffix.lower() not in TIFF:
         return path.suffix.lower() == ".vrt"
+    if path.parent.name == "geotiff" or s3.is_stand_in(path):
+        return True
     try:
         with tifffile.TiffFile(path) as file:
             return bool(file.is_geotiff or file.pages.first.samplesperpixel > 3)

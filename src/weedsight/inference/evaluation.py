@@ -15,6 +15,8 @@ def held_out(images: Manifest, card: Card) -> Manifest:
     """A source's test part, or all of it if it has none, without the images that the model learned from."""
     if (images.table["split"] == "test").any():
         images = images.part("test")
+    if by_model := images.by_model.sum():
+        images = images.noting(f"{by_model} of the scored images are model-labelled, so the scores may flatter.")
     learned = images.table["digest"].isin(card.learned_from)
     if learned.all():
         return images.noting("The model learned from every one of these images, so the scores flatter it.")

@@ -78,6 +78,9 @@ class Finder:
         called_weed = weed >= np.minimum(self.threshold, found.confidence / 2)
         return np.where(is_weed == called_weed[:, None], found.scores, -1).argmax(1) + 1, weed
 
+    def sure_weeds(self, found: Boxes) -> Boxes:
+        return found.where(np.isin(self.calls(found)[0], self.weeds) & (found.confidence >= self.threshold))
+
 
 def _spans(length: int, side: int) -> Iterator[tuple[int, int]]:
     """As few windows of `side` as cover a length and overlap enough."""

@@ -45,6 +45,12 @@ def gains(card: Card, scale: float | None) -> np.ndarray:
     return np.array([band.scale / (scale or band.scale) for band in card.bands], np.float32)
 
 
+def in_model_units(pixels: np.ndarray, positions: list[int], gains: np.ndarray) -> np.ndarray:
+    if positions != list(range(pixels.shape[2])):
+        pixels = np.take(pixels, positions, axis=2)
+    return pixels if (gains == 1).all() else pixels * gains
+
+
 def doubts(
     card: Card, depths: Sequence[str], median: np.ndarray, std: np.ndarray, pixel_size: float | None
 ) -> list[str]:
@@ -83,10 +89,10 @@ def doubts_about(
     return doubts(card, [images[0].dtype.name] * len(card.bands), median, std, pixel_size)
 
 
-def stop_unless_overruled(found: list[str], overrule: bool) -> None:
+def stop_unless_overruled(found: list[str], overrule: bool, source: str = "The source") -> None:
     if found and not overrule:
         raise FlightError(
-            "\n  ".join(["The source is unlike anything that the model learned from:", *found])
+            "\n  ".join([f"{source} is unlike anything that the model learned from:", *found])
             + "\nMend the cause, or train on such data. To go on at your own risk, add overrule=true."
         )
 

@@ -3,6 +3,7 @@
 Its rows are of `kind` image (its extent), labelled (points spread over a weed) and found, as WKB in pixels.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -16,14 +17,14 @@ from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
 from weedsight.metrics.segmentation import weed_plants
 
-POINTS_PER_WEED = 40
+POINTS_PER_WEED, MOST_PIXELS = 40, 100e6
 Row = tuple[int, str, int, float, shapely.Geometry]
 
 
 def holdout_table(view: View, predictor: Predictor) -> pd.DataFrame:
     rows: list[Row] = []
     rng = np.random.default_rng(0)
-    for image in range(len(view)):
+    for slot, image in enumerate(_spread(view)):
         labels, probabilities = view.labels(image), view.probabilities(image, predictor)
         pixels, numbers = weed_plants(labels, view.manifest.plants(image), predictor.weeds)
         weeds = []
@@ -31,7 +32,7 @@ def holdout_table(view: View, predictor: Predictor) -> pd.DataFrame:
             down, across = np.divmod(rng.permutation(pixels[members])[:POINTS_PER_WEED], labels.shape[1])
             weeds.append((int(labels[down[0], across[0]]), np.c_[across, down] + 0.5))
         found = find_plants(predictor, probabilities, predictor.classes(probabilities))
-        rows += _rows(view, image, weeds, found, predictor.weeds)
+        rows += _rows(view, image, slot, weeds, found, predictor.weeds)
     return _table(rows)
 
 
@@ -40,13 +41,13 @@ def holdout_of_boxes(
 ) -> pd.DataFrame:
     rows: list[Row] = []
     rng = np.random.default_rng(0)
-    for image, (boxes, called) in enumerate(zip(labelled, found, strict=True)):
+    for slot, image in enumerate(_spread(view)):
         weeds = [
             (int(box[4]), rng.uniform(box[:2], box[2:4], (POINTS_PER_WEED, 2)))
-            for box in boxes
+            for box in labelled[image]
             if box[4] in finder.weeds and not box[5]
         ]
-        rows += _rows(view, image, weeds, boxed_plants(finder, called), finder.weeds)
+        rows += _rows(view, image, slot, weeds, boxed_plants(finder, found[image]), finder.weeds)
     return _table(rows)
 
 
@@ -55,19 +56,26 @@ def empty_holdout() -> pd.DataFrame:
     return _table([])
 
 
+def _spread(view: View) -> range:
+    return range(0, len(view), math.ceil(view.counts().sum() / MOST_PIXELS))
+
+
 def _rows(
-    view: View, image: int, labelled: Iterable[tuple[int, np.ndarray]], found: Iterable[Plant], weeds: list[int]
+    view: View,
+    image: int,
+    slot: int,
+    labelled: Iterable[tuple[int, np.ndarray]],
+    found: Iterable[Plant],
+    weeds: list[int],
 ) -> Iterator[Row]:
-    yield image, "image", 0, 1.0, shapely.box(0, 0, *view.manifest.table[["width", "height"]].iloc[image])
+    yield slot, "image", 0, 1.0, shapely.box(0, 0, *view.manifest.table[["width", "height"]].iloc[image])
     for index, points in labelled:
-        yield image, "labelled", index, 1.0, shapely.multipoints(points)
+        yield slot, "labelled", index, 1.0, shapely.multipoints(points)
     for plant in found:
         if plant.class_index in weeds:
-            yield image, "found", plant.class_index, plant.confidence, plant.outline
+            yield slot, "found", plant.class_index, plant.confidence, simplified(np.array([plant.outline]), 1)[0]
 
 
 def _table(rows: list[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["image", "kind", "class_index", "confidence", "geometry"])
-    shapes, found = table["geometry"].to_numpy(copy=True), (table["kind"] == "found").to_numpy(bool)
-    shapes[found] = simplified(shapes[found], 1)
-    return table.assign(geometry=shapely.to_wkb(shapes))
+    return table.assign(geometry=shapely.to_wkb(table["geometry"].to_numpy()))

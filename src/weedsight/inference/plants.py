@@ -32,9 +32,9 @@ def find_plants(
     weed, plants = predictor.weed_probability(probabilities), []
     for index in range(1, len(probabilities)):
         sureness = weed if index in predictor.weeds else probabilities[index]
-        for box, patch in _patches(classes == index):
+        for box, patch in patches(classes == index):
             plants.append(Plant(index, False, sureness[box][patch].max() / 255, _outline(box, patch, corner)))
-    for box, patch in _patches(weed >= FLOOR * 255):
+    for box, patch in patches(weed >= FLOOR * 255):
         if not among(classes[box], predictor.weeds)[patch].any():
             index = max(predictor.weeds, key=lambda species: probabilities[species][box][patch].sum())
             plants.append(Plant(index, True, weed[box][patch].max() / 255, _outline(box, patch, corner)))
@@ -63,10 +63,10 @@ def simplified(shapes: np.ndarray, pixels: float) -> np.ndarray:
 
 
 def outlines(mask: np.ndarray, corner: tuple[int, int]) -> list[shapely.Geometry]:
-    return [_outline(box, patch, corner) for box, patch in _patches(mask)]
+    return [_outline(box, patch, corner) for box, patch in patches(mask)]
 
 
-def _patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+def patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
     """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly."""
     pixels = mask.view(np.uint8)
     borders, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
@@ -80,10 +80,30 @@ def _patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray
 
 
 def _outline(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int]) -> shapely.Geometry:
+    offset = np.array([box[1].start + corner[0], box[0].start + corner[1]])
+    outer, *holes = _rings(patch, offset)
+    if (outline := shapely.Polygon(outer, holes)).is_valid:
+        return outline
+    # Pixels meet at a corner. GEOS takes minutes to mend a speckled patch; pieces that share sides are valid.
+    polygons = []
+    for at, piece in _pieces(patch):
+        _, *gaps = _pieces(~np.pad(piece, 1))  # The first lies around it.
+        for (left, top), gap in gaps:
+            piece[top - 1 : top - 1 + len(gap), left - 1 : left - 1 + gap.shape[1]] |= gap
+        holes = [_rings(gap, offset + at + within - 1)[0] for within, gap in gaps]
+        polygons.append(shapely.Polygon(_rings(piece, offset + at)[0], holes))
+    return shapely.MultiPolygon(polygons) if len(polygons) > 1 else polygons[0]
+
+
+def _rings(patch: np.ndarray, offset: np.ndarray) -> list[np.ndarray]:
     """Along the pixels' edges: OpenCV follows their centres, so it is given each pixel as two by two."""
     doubled = patch.view(np.uint8).repeat(2, 0).repeat(2, 1)
     borders = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)[0]
-    offset = box[1].start + corner[0], box[0].start + corner[1]
-    outer, *holes = ((border[:, 0] + 1) // 2 + offset for border in borders)
-    outline = shapely.Polygon(outer, holes)
-    return outline if outline.is_valid else shapely.make_valid(outline, method="structure", keep_collapsed=False)
+    return [(border[:, 0] + 1) // 2 + offset for border in borders]
+
+
+def _pieces(mask: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The corner and the pixels of each part whose pixels share sides, from the top."""
+    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    for number, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), 1):
+        yield np.array([left, top]), numbers[top : top + height, left : left + width] == number

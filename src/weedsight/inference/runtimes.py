@@ -16,9 +16,8 @@ from typing import Any
 import numpy as np
 
 from weedsight import __version__
-from weedsight.errors import ModelError
-from weedsight.files import file_fingerprint, fingerprint
-from weedsight.hardware import best_device
+from weedsight.files import fingerprint
+from weedsight.hardware import best_device, cores
 from weedsight.imagery.photos import resized
 from weedsight.inference.finding import Finder
 from weedsight.inference.naming import BATCH, Namer
@@ -49,7 +48,9 @@ class OpenVino:
         model.reshape(list(shape))
         steps = openvino.preprocess.PrePostProcessor(model)
         steps.input().tensor().set_element_type(openvino.Type(np.dtype(depth)))
-        return self._core.compile_model(steps.build(), "CPU", {"NUM_STREAMS": str(self._streams)})
+        # Pinned threads of several processes would all crowd onto the first cores.
+        threads = {"NUM_STREAMS": str(self._streams), "INFERENCE_NUM_THREADS": cores(), "ENABLE_CPU_PINNING": False}
+        return self._core.compile_model(steps.build(), "CPU", threads)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         if not hasattr(self._local, "request"):
@@ -95,13 +96,7 @@ def fastest_runtime(
 
     A checked conversion is kept in `cache`, and then needs no torch.
     """
-    if not model.weights(quality).exists():
-        raise ModelError(f"{model.weights(quality)} is missing.")
-    machine = platform.machine(), bool(shutil.which("nvidia-smi")), version("openvino"), __version__
-    converted = (
-        cache / f"openvino-{fingerprint(file_fingerprint(model.weights(quality)), model.card, machine)}/network.xml"
-    )
-    if converted.exists():
+    if (converted := conversion(model, quality, cache)).exists():
         return OpenVino(converted, streams)
 
     from weedsight.inference.eager import Eager
@@ -122,6 +117,12 @@ def fastest_runtime(
         with suppress(OSError):  # Another run was first.
             trial.parent.rename(converted.parent)
     return OpenVino(converted, streams)
+
+
+def conversion(model: SavedModel, quality: Quality, cache: Path) -> Path:
+    """Where a network is kept once it is converted and checked for such a machine."""
+    machine = platform.machine(), bool(shutil.which("nvidia-smi")), version("openvino"), __version__
+    return cache / f"openvino-{fingerprint(model.fingerprint(quality), model.card, machine)}/network.xml"
 
 
 def probe_of(card: Card, sample: np.ndarray) -> np.ndarray:

@@ -15,14 +15,14 @@ from weedsight.reports import pictures
 WORST_SHOWN = 8
 
 
-def detections(view: View, finder: Finder) -> tuple[list[np.ndarray], list[Boxes]]:
-    """Each image's labelled boxes, and what is found on its labelled ground."""
-    found = []
+def detections(view: View, finder: Finder, truth: View | None = None) -> tuple[list[np.ndarray], list[Boxes]]:
+    """Each image's labelled boxes, and what is found on its labelled ground. `truth` may give the labels."""
+    found, truth = [], truth or view
     for index in range(len(view)):
         boxes = view.found(index, finder)
         across, down = ((boxes.corners[:, :2] + boxes.corners[:, 2:]) / 2).astype(int).T
-        found.append(boxes.where(view.labels(index)[down, across] != IGNORE))
-    return [view.boxes(index) for index in range(len(view))], found
+        found.append(boxes.where(truth.labels(index)[down, across] != IGNORE))
+    return [truth.boxes(index) for index in range(len(view))], found
 
 
 def box_scores(labelled: Sequence[np.ndarray], found: Sequence[Boxes], finder: Finder) -> dict[str, Any]:
@@ -41,8 +41,7 @@ def box_scores(labelled: Sequence[np.ndarray], found: Sequence[Boxes], finder: F
 
 
 def _missed_weeds(rows: np.ndarray, found: Boxes, finder: Finder) -> np.ndarray:
-    called = np.isin(finder.calls(found)[0], finder.weeds) & (found.confidence >= finder.threshold)
-    return ~covered(rows[np.isin(rows[:, 4], finder.weeds) & (rows[:, 5] == 0)], found.corners[called])
+    return ~covered(rows[np.isin(rows[:, 4], finder.weeds) & (rows[:, 5] == 0)], finder.sure_weeds(found).corners)
 
 
 def evaluate(view: View, finder: Finder) -> dict[str, Any]:

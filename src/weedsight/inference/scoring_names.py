@@ -8,7 +8,7 @@ from weedsight.errors import DataError
 from weedsight.inference.naming import Namer
 from weedsight.inference.views import View
 from weedsight.labels.classes import weed_indices
-from weedsight.metrics.classification import classification_scores, roc_curves
+from weedsight.metrics.classification import classification_scores, roc_curves, weeds_found
 from weedsight.reports import pictures
 
 MISTAKES_SHOWN = 24
@@ -23,10 +23,9 @@ def evaluate(view: View, namer: Namer) -> dict[str, Any]:
         )
     names, table = [plant.name for plant in view.card.classes], view.manifest.table
     truth, (probabilities, strangeness) = view.tags() - 1, namer(view.all_pixels())
-    named, weeds = probabilities.argmax(1), np.subtract(weed_indices(view.card.classes), 1)
+    named = probabilities.argmax(1)
     scores = classification_scores(truth, probabilities, names, table["digest"].factorize()[0])
-    is_weed = np.isin(truth, weeds)
-    scores["weeds_found"] = float(np.isin(named[is_weed], weeds).mean()) if is_weed.any() else None
+    scores["weeds_found"] = weeds_found(truth, named, weed_indices(view.card.classes))
     scores["unknown"] = float((strangeness > namer.strangest).mean())
     sure = probabilities.max(1)
     wrong = [index for index in np.argsort(-sure).tolist() if named[index] != truth[index]]

@@ -9,23 +9,16 @@ import cv2
 import numpy as np
 
 from weedsight.errors import DataError
-from weedsight.imagery.photos import resized
+from weedsight.hardware import cores, threaded
 from weedsight.inference import fitness
 from weedsight.inference.boxes import Boxes
 from weedsight.inference.finding import Finder
+from weedsight.inference.prediction import Prediction, boxes_of, named, predicted, probabilities_of
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.runtimes import fastest_predictor
 from weedsight.labels.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key, weed_indices
 from weedsight.models.card import Card, Quality, SavedModel
 from weedsight.sources.manifest import Manifest
-
-SAME_SIZE = 0.1
-"""Pixel sizes that differ by less than this share need no resampling."""
-
-
-def zoom(card: Card, pixel_size: float | None) -> float:
-    ratio = pixel_size / card.pixel_size if pixel_size and card.pixel_size else 1.0
-    return ratio if abs(ratio - 1) > SAME_SIZE else 1.0  # Also where a size is NaN.
 
 
 def class_table(labelled: Classes, learned: Classes) -> np.ndarray:
@@ -64,10 +57,7 @@ class View:
         return self.pixels(index), self.labels(index)
 
     def pixels(self, index: int) -> np.ndarray:
-        pixels = self.manifest.array(index, "pixels")
-        if self.bands != list(range(pixels.shape[2])):
-            pixels = np.take(pixels, self.bands, axis=2)
-        return pixels if (self.gains == 1).all() else pixels * self.gains
+        return fitness.in_model_units(self.manifest.array(index, "pixels"), self.bands, self.gains)
 
     def labels(self, index: int) -> np.ndarray:
         labels = self.manifest.labels(index)
@@ -96,29 +86,33 @@ class View:
         return counts @ (self.table[: counts.shape[1], None] == np.arange(len(self.card.classes) + 1))
 
     def probabilities(self, index: int, predictor: Predictor) -> np.ndarray:
-        """Predicted at the model's pixel size, and returned at the image's."""
-        if self.card.resize:
-            return predictor.probabilities(self.pixels(index))
-        pixels, size = self._zoomed(index)
-        layers = predictor.probabilities(pixels)
-        return layers if pixels.shape[1::-1] == size else np.stack([cv2.resize(layer, size) for layer in layers])
+        return probabilities_of(predictor, self.pixels(index), self._pixel_size(index))
 
     def found(self, index: int, finder: Finder) -> Boxes:
-        """Found at the model's pixel size, and returned at the image's."""
-        pixels, size = self._zoomed(index)
-        corners, scores = finder(pixels)
-        return Boxes(corners * np.tile(np.divide(size, pixels.shape[1::-1]), 2), scores)
+        return boxes_of(finder, self.pixels(index), self._pixel_size(index))
 
-    def _zoomed(self, index: int) -> tuple[np.ndarray, tuple[int, int]]:
-        pixels, factor = self.pixels(index), zoom(self.card, self.manifest.table["pixel_size"].iat[index])
-        height, width = pixels.shape[:2]
-        return resized(pixels, (max(round(width * factor), 1), max(round(height * factor), 1))), (width, height)
+    def predictions(self, predictor: Any) -> Iterator[Prediction]:
+        """Each image's, in order. A few are worked on at once."""
+        if self.card.task == "classify":
+            return iter(named(predictor, predictor(self.all_pixels())))
+
+        def one(index: int) -> Prediction:
+            unseen = self.manifest.array(index, "unseen") if self.manifest.table["has_unseen"].iat[index] else None
+            return predicted(predictor, self.pixels(index), self._pixel_size(index), unseen)
+
+        return threaded(one, range(len(self)))
+
+    def _pixel_size(self, index: int) -> float:
+        return self.manifest.table["pixel_size"].iat[index]
 
 
 def applied(
-    model: SavedModel, quality: Quality, images: Manifest, cache: Path, overrule: bool
+    model: SavedModel, quality: Quality, images: Manifest, cache: Path, overrule: bool, at_once: bool = False
 ) -> tuple[View, Any, list[str]]:
-    """Check that a model suits some images, and make it ready for them. Also returns the doubts that were overruled."""
+    """Check that a model suits some images, and make it ready for them. Also returns the doubts that were overruled.
+
+    `at_once`, each core gets an image of its own, which is faster where there are many.
+    """
     about, card = images.about, model.card
     positions, gains = (
         fitness.band_positions(model, about.bands, about.synthetic),
@@ -128,4 +122,5 @@ def applied(
     doubts = fitness.doubts(card, [about.depths[at] for at in positions], median, std, about.pixel_size)
     fitness.stop_unless_overruled(doubts, overrule)
     view, pixels = View(images, card, gains), (images.table["width"] * images.table["height"]).sum()
-    return view, fastest_predictor(model, quality, cache, view.pixels(0), pixels), doubts
+    streams = cores() if at_once and card.task != "classify" and len(images) >= 2 * cores() else 1
+    return view, fastest_predictor(model, quality, cache, view.pixels(0), pixels, streams), doubts

@@ -13,6 +13,7 @@ from PIL.Image import DecompressionBombError
 from pydantic import Field, FiniteFloat, ValidationError
 
 from weedsight.errors import DataError
+from weedsight.files import fingerprint
 from weedsight.labels.annotation import Annotation, Shape
 from weedsight.schema import explain
 
@@ -32,6 +33,7 @@ class Drawing:
     in_fractions: bool = False
     boxes_are_areas: bool = False
     embedded: str | None = None
+    seal: str | None = None
 
     @classmethod
     def of(cls, drawn: Iterable[tuple[str, Shape | None]], **more: Any) -> "Drawing":
@@ -39,6 +41,15 @@ class Drawing:
         drawn = list(drawn)
         skipped = Counter(kind for kind, shape in drawn if not shape)
         return cls(tuple(shape for _, shape in drawn if shape), skipped=dict(skipped), **more)
+
+    def sealed(self) -> "Drawing":
+        """As a model drew it. Any later change to its shapes or flags breaks the seal."""
+        content = [(shape.label, shape.kind, shape.points.tolist(), shape.difficult) for shape in self.shapes]
+        return replace(self, seal=fingerprint(content, self.tags))
+
+    @property
+    def is_by_model(self) -> bool:
+        return bool(self.seal) and self.seal == self.sealed().seal
 
     def annotation(self, size: tuple[int, int]) -> Annotation:
         if all(self.size) and self.size != size:

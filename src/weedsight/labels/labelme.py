@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,7 @@ class LabelMeFile(BaseModel):
     image_data: str | None = Field(None, alias="imageData")
     width: int | None = Field(None, alias="imageWidth")
     height: int | None = Field(None, alias="imageHeight")
+    model_labelled: str | None = None
 
 
 def read_labelme(path: Path) -> Drawing | None:
@@ -67,4 +69,17 @@ def read_labelme(path: Path) -> Drawing | None:
             tags=tuple(tag for tag, is_set in (file.flags or {}).items() if is_set),
             boxes_are_areas=True,
             embedded=file.image_data,
+            seal=file.model_labelled,
         )
+
+
+def write_labelme(drawing: Drawing, image: Path, flags: Sequence[str]) -> None:
+    """Beside its image. `flags` are the classes to offer for the whole of it."""
+    kinds = {"box": "rectangle", "polygon": "polygon"}
+    shapes = [
+        {"label": s.label, "points": s.points.tolist(), "group_id": None, "shape_type": kinds[s.kind], "flags": {}}
+        for s in drawing.shapes
+    ]
+    content = {"version": "5.0.0", "flags": {flag: flag in drawing.tags for flag in flags}, "shapes": shapes}
+    about = {"imagePath": image.name, "imageData": None, "imageWidth": drawing.size[0], "imageHeight": drawing.size[1]}
+    image.with_suffix(".json").write_text(json.dumps(content | about | {"model_labelled": drawing.seal}))

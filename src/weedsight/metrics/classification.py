@@ -58,6 +58,12 @@ def classification_scores(
     }
 
 
+def weeds_found(truth: np.ndarray, named: np.ndarray, weeds: list[int]) -> float | None:
+    """The share of weeds that are called any weed. `weeds` count from 1, as class indices do."""
+    is_weed = np.isin(truth + 1, weeds)
+    return float(np.isin(named[is_weed] + 1, weeds).mean()) if is_weed.any() else None
+
+
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The expected gap between confidence and accuracy."""
     bins = (confidence * BINS).astype(int).clip(max=BINS - 1)

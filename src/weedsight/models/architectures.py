@@ -1,8 +1,9 @@
 """The settings of each network. They are kept apart from the networks so that reading them needs no torch."""
 
-from typing import Annotated, Any, Literal
+from importlib.util import find_spec
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
 from weedsight.schema import Schema, Share
 
@@ -90,10 +91,42 @@ class DetrSettings(Schema):
     options: dict[str, int] = {}
 
 
+class OwnSettings(Schema):
+    """The `NETWORK` of the file `models/<kind>.py`. Its other keys are that class's keyword arguments."""
+
+    model_config = ConfigDict(extra="allow")
+    kind: str
+
+    @field_validator("kind")
+    @classmethod
+    def _has_a_file(cls, kind: str) -> str:
+        if not (kind.isidentifier() and find_spec(f"{__package__}.{kind}")):
+            raise ValueError(f"there is no network of the kind '{kind}'")
+        return kind
+
+
 Segmenters = SwnetSettings | BaselineSettings | FcnSettings | DenseCcnnSettings
 Classifiers = TimmSettings | CcnnSettings
 Detectors = PyramidSettings | DetrSettings
-AnySegmenter = Annotated[Segmenters, Field(discriminator="kind")]
-AnyClassifier = Annotated[Classifiers, Field(discriminator="kind")]
-AnyDetector = Annotated[Detectors, Field(discriminator="kind")]
-Architecture = Annotated[Segmenters | Classifiers | Detectors, Field(discriminator="kind")]
+BUILT_IN = {
+    get_args(one.model_fields["kind"].annotation)[0]: one for one in get_args(Segmenters | Classifiers | Detectors)
+}
+
+
+def _by_kind(choices: Any) -> BeforeValidator:
+    def read(content: Any) -> Any:
+        if not isinstance(content, dict):
+            return content
+        if (settings := BUILT_IN.get(str(content.get("kind")), OwnSettings)) not in (*get_args(choices), OwnSettings):
+            raise ValueError(f"a network of the kind '{content['kind']}' is for another task")
+        return settings.model_validate(content)
+
+    return BeforeValidator(read)
+
+
+AnySegmenter = Annotated[Segmenters | OwnSettings, _by_kind(Segmenters)]
+AnyClassifier = Annotated[Classifiers | OwnSettings, _by_kind(Classifiers)]
+AnyDetector = Annotated[Detectors | OwnSettings, _by_kind(Detectors)]
+Architecture = Annotated[
+    Segmenters | Classifiers | Detectors | OwnSettings, _by_kind(Segmenters | Classifiers | Detectors)
+]

@@ -91,6 +91,10 @@ class Detector(Standardising):
         """A box's score for each class. Their sum is at most 1."""
         raise NotImplementedError
 
+    def loss(self, found: Candidates, plants: Tensor, unknown: Tensor) -> Tensor:
+        """For a kind that has none in `training.box_losses`."""
+        raise NotImplementedError
+
     def answer(self, image: Tensor) -> Tensor:
         """(N, candidates, 4 + classes): boxes and their scores, before overlapping ones are thinned out."""
         boxes, logits = self(image)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from weedsight.errors import ModelError
+from weedsight.files import file_fingerprint
 from weedsight.imagery.bands import Band
 from weedsight.labels.classes import PlantClass
 from weedsight.models.architectures import Architecture
@@ -86,19 +87,20 @@ class Card(Schema):
 
 @dataclass(frozen=True)
 class SavedModel:
-    """`name` is `swnet/3` for a registered version, else the folder."""
+    """`name` is `swnet/3` for a registered version, else the folder. `run` is the tracked run that registered it."""
 
     folder: Path
     card: Card
     name: str
+    run: str | None = None
 
     @classmethod
-    def open(cls, folder: Path, name: str | None = None) -> "SavedModel":
+    def open(cls, folder: Path, name: str | None = None, run: str | None = None) -> "SavedModel":
         try:
             content = json.loads((folder / "card.json").read_bytes())
             if content["format"] > FORMAT:
                 raise ModelError(f"{folder} has model format {content['format']}. Upgrade weedsight to read it.")
-            return cls(folder, Card.model_validate(content), name or str(folder))
+            return cls(folder, Card.model_validate(content), name or str(folder), run)
         except ValidationError as error:
             raise ModelError(f"The card of {folder} is damaged: {explain(error)}") from error
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -116,10 +118,26 @@ class SavedModel:
     @property
     def dense_form(self) -> "SavedModel | None":
         """The segmenter that maps for a classifier, if it has one."""
-        return SavedModel.open(self.dense_folder, self.name) if self.dense_folder.exists() else None
+        return SavedModel.open(self.dense_folder, self.name, self.run) if self.dense_folder.exists() else None
+
+    @property
+    def for_fields(self) -> "SavedModel":
+        """The model that finds plants on open ground."""
+        if (model := self.dense_form or self).card.task == "classify":
+            raise ModelError(
+                f"{self.name} names a plant, but cannot find one in a field. Use uav-detector, which can have a "
+                "classifier as its second stage; a `ccnn` that learned from outlines; or a segmenter."
+            )
+        return model
 
     def weights(self, quality: Quality) -> Path:
         return self.folder / f"{quality}.safetensors"
+
+    def fingerprint(self, quality: Quality) -> str:
+        """That of a network's weights."""
+        if not self.weights(quality).exists():
+            raise ModelError(f"{self.weights(quality)} is missing.")
+        return file_fingerprint(self.weights(quality))
 
     def holdout(self, quality: Quality) -> Path:
         """The labelled and the found weeds of the validation images."""

@@ -1,6 +1,8 @@
 """Building, saving and loading a model's networks."""
 
+import inspect
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from weedsight.errors import ModelError
-from weedsight.models.base import Standardising
+from weedsight.models.architectures import OwnSettings
+from weedsight.models.base import Classifier, Detector, Segmenter, Standardising
 from weedsight.models.baseline import Baseline
 from weedsight.models.card import Card, Quality, SavedModel
 from weedsight.models.ccnn import Ccnn, DenseCcnn
@@ -34,8 +37,24 @@ NETWORKS: dict[str, Callable[..., Standardising]] = {
 
 def build(card: Card, quality: Quality, pretrained: bool = False) -> Any:
     settings = card.networks[quality].architecture
-    network = NETWORKS[settings.kind](settings, card.bands, len(card.classes), pretrained)
+    if isinstance(settings, OwnSettings):
+        network = _own(settings, card, pretrained)
+    else:
+        network = NETWORKS[settings.kind](settings, card.bands, len(card.classes), pretrained)
     return network.to(memory_format=torch.channels_last)
+
+
+def _own(settings: OwnSettings, card: Card, pretrained: bool) -> Standardising:
+    wanted = {"segment": Segmenter, "classify": Classifier, "detect": Detector}[card.task]
+    network: Any = getattr(import_module(f"{__package__}.{settings.kind}"), "NETWORK", object)
+    if not issubclass(network, wanted):
+        raise ModelError(f"models/{settings.kind}.py has no NETWORK that is a {wanted.__name__}.")
+    arguments, options = (card.bands, len(card.classes), pretrained), settings.model_extra or {}
+    try:
+        inspect.signature(network).bind(*arguments, **options)
+    except TypeError as error:
+        raise ModelError(f"The settings of the network '{settings.kind}' do not fit it: {error}.") from error
+    return network(*arguments, **options)
 
 
 def save(network: nn.Module, path: Path) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def base_of(parameters: Parameters) -> SavedModel | None:
-    return registry.fetch(parameters.base, parameters) if parameters.base else None
+    return registry.fetch(parameters.base, parameters.output) if parameters.base else None
 
 
 def job(

@@ -9,6 +9,7 @@ from pathlib import Path
 from shutil import rmtree
 from urllib.parse import quote
 
+from weedsight import s3
 from weedsight.files import fingerprint
 from weedsight.parameters import Parameters
 
@@ -18,6 +19,8 @@ TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
 
 
 def absolute(path: object) -> str | None:
+    if s3.is_address(path):
+        return str(path).rstrip("/")
     return None if path is None else Path(str(path)).expanduser().resolve().as_posix()
 
 
@@ -53,6 +56,12 @@ def staging(parameters: Parameters) -> Iterator[Path]:
     except BaseException:
         rmtree(folder)
         raise
+
+
+def is_synthetic(parameters: Parameters) -> bool:
+    from weedsight.sources.description import describe
+
+    return describe(source).synthetic if (source := parameters.test or parameters.source) else True
 
 
 def photos(parameters: Parameters) -> Path:

@@ -1,8 +1,10 @@
 """Models in MLflow's registry, by `name/version` or `name@alias`."""
 
+import json
 import logging
 import re
 import warnings
+from importlib.metadata import distribution
 from importlib.metadata import version as installed
 from pathlib import Path
 
@@ -22,20 +24,22 @@ log = logging.getLogger(__name__)
 def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
     """Add a version as `challenger`, and as `champion` if there is none. Returns `name/version`."""
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     from weedsight import pyfunc
+    from weedsight.api import input_bands
 
     name = SAMPLE_PREFIX * model.card.synthetic + name
     outputs = [ColSpec(kind, column) for column, kind in pyfunc.OUTPUTS[model.card.task].items()]
-    inputs = [ColSpec("binary", column) for column in pyfunc.input_columns(model.card)]
+    inputs = [ColSpec("binary", column) for column in input_bands(model.card)]
+    options = [ParamSpec(option, *kind) for option, kind in pyfunc.OPTIONS.items()]
     warnings.filterwarnings("ignore", ".*input example was not provided")  # It would put a user's photo in the store.
     logged = mlflow.pyfunc.log_model(
         name=name,
         loader_module=pyfunc.__name__,
         data_path=str(model.folder),
-        signature=ModelSignature(Schema([*inputs]), Schema([*outputs])),
-        pip_requirements=[f"weedsight>={__version__}", f"mlflow=={installed('mlflow')}"],
+        signature=ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema(options)),
+        pip_requirements=[_requirement(), f"mlflow=={installed('mlflow')}"],
     )
     tags = tags | {"data_fingerprint": model.card.data_fingerprint}
     added = mlflow.register_model(logged.model_uri, name, tags={key: str(value) for key, value in tags.items()})
@@ -47,6 +51,14 @@ def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
     return f"{name}/{added.version}"
 
 
+def _requirement() -> str:
+    """This very installation. By its name alone, a server would look for weedsight in a public index."""
+    origin = json.loads(distribution("weedsight").read_text("direct_url.json") or "{}")
+    if vcs := origin.get("vcs_info"):
+        return f"weedsight @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+    return f"weedsight @ {origin['url']}" if origin else f"weedsight=={__version__}"
+
+
 def find(name: str, synthetic: bool, tag: str, value: str) -> str | None:
     """The newest version with a tag, as `name/version`."""
     name = SAMPLE_PREFIX * synthetic + name
@@ -56,7 +68,7 @@ def find(name: str, synthetic: bool, tag: str, value: str) -> str | None:
     return f"{name}/{versions[0].version}" if versions else None
 
 
-def fetch(reference: str, parameters: Parameters) -> SavedModel:
+def fetch(reference: str, output: Path) -> SavedModel:
     """A model folder, or a registered version; a bare name means its champion."""
     folder, match = Path(reference).expanduser(), _REFERENCE.fullmatch(reference)
     if (folder / "card.json").exists() or not match:
@@ -73,7 +85,7 @@ def fetch(reference: str, parameters: Parameters) -> SavedModel:
             raise
         known = [f"{m.name}@{a} (version {v})" for m in client.search_registered_models() for a, v in m.aliases.items()]
         raise ModelError(
-            f"There is no model {reference} in the registry of {parameters.output}. "
+            f"There is no model {reference} in the registry of {output}. "
             + (
                 f"It has {', '.join(known)}."
                 if known
@@ -82,24 +94,48 @@ def fetch(reference: str, parameters: Parameters) -> SavedModel:
         ) from error
     root = Path(mlflow.artifacts.download_artifacts(client.get_model_version_download_uri(name, found.version)))
     return SavedModel.open(
-        root / mlflow.models.Model.load(root).flavors["python_function"]["data"], f"{name}/{found.version}"
+        root / mlflow.models.Model.load(root).flavors["python_function"]["data"],
+        f"{name}/{found.version}",
+        found.run_id or None,
     )
+
+
+def registered(reference: str, output: Path) -> SavedModel:
+    if (model := fetch(reference, output)).name == str(model.folder):
+        raise ModelError(f"{reference} is a folder. Name a model in the registry, as in model=swnet/3.")
+    return model
+
+
+def retag(version: str, prefix: str, tags: dict[str, object]) -> None:
+    """Replace those tags of `name/version` that have the prefix."""
+    client, (name, number) = mlflow.MlflowClient(), version.split("/")
+    for key in client.get_model_version(name, number).tags:
+        if key.startswith(f"{prefix}."):
+            client.delete_model_version_tag(name, number, key)
+    for key, value in tags.items():
+        client.set_model_version_tag(
+            name, number, f"{prefix}.{key}", round(value, 4) if isinstance(value, float) else value
+        )
+
+
+def default_name(synthetic: bool) -> str:
+    return SAMPLE_PREFIX * synthetic + "swnet"
 
 
 def chosen_model(parameters: Parameters, synthetic: bool) -> SavedModel:
     """`model`, or else the champion, unless a newer version knows other classes and may be the one meant."""
     if parameters.model:
-        model = fetch(parameters.model, parameters)
+        model = fetch(parameters.model, parameters.output)
     else:
-        name = SAMPLE_PREFIX * synthetic + "swnet"
-        model = fetch(f"{name}@champion", parameters)
+        name = default_name(synthetic)
+        model = fetch(f"{name}@champion", parameters.output)
         versions = mlflow.MlflowClient().search_model_versions(f"name = '{name}'", 1, ["version_number DESC"])
         if (newest := f"{name}/{versions[0].version}") != model.name and fetch(
-            newest, parameters
+            newest, parameters.output
         ).card.classes != model.card.classes:
             raise ModelError(
                 f"The newest model, {newest}, knows other classes than the champion, {model.name}. Choose with model=."
             )
     log.info("Using %s.", model.name)
-    mlflow.set_tag("model", model.name)
+    mlflow.set_tags({"model": model.name, "model_run": model.run, "data_fingerprint": model.card.data_fingerprint})
     return model

@@ -1,9 +1,15 @@
 """MLflow's store under `output`: made whole or not at all, and true to its place when `output` is moved or copied."""
 
+import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+import mlflow
+from mlflow.tracking import fluent
+
+from weedsight.errors import ModelError
 from weedsight.files import whole
 from weedsight.pipelines import places
 
@@ -14,6 +20,35 @@ LOCATIONS = {
     "model_versions": "storage_location",
 }
 """Where MLflow keeps absolute addresses, by table."""
+
+
+@contextmanager
+def kept_apart() -> Iterator[None]:
+    """MLflow keeps its store in the process and its environment. The caller's own must be there again afterwards."""
+    variables = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
+    tracking = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    experiment = fluent._active_experiment_id
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(tracking)  # type: ignore[arg-type]
+        mlflow.set_registry_uri(variables.get("MLFLOW_REGISTRY_URI"))  # type: ignore[arg-type]
+        fluent._active_experiment_id = experiment
+        for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+            del os.environ[name]
+        os.environ.update(variables)
+
+
+@contextmanager
+def opened(output: Path) -> Iterator[None]:
+    """The registry, outside a run."""
+    if not (places.TEAM_STORE or (output / places.STORE / places.DATABASE).exists()):
+        raise ModelError(f"{output} has no registry. Give a model's folder, or the `output` that it was trained into.")
+    with kept_apart():
+        make_ready(output)
+        mlflow.set_tracking_uri(places.tracking_uri(output))
+        mlflow.set_registry_uri(os.environ.get("MLFLOW_REGISTRY_URI") if places.TEAM_STORE else None)  # type: ignore[arg-type]
+        yield
 
 
 def make_ready(output: Path) -> None:

@@ -11,7 +11,7 @@ import mlflow
 from weedsight.parameters import Parameters
 
 
-def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
+def flat(values: Mapping[str, Any]) -> dict[str, Any]:
     import pandas as pd
 
     record = pd.json_normalize(dict(values)).to_dict("records")
@@ -20,9 +20,17 @@ def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def log_run(parameters: Parameters, recipe: str) -> None:
     shared = {"source", "test", "base", "minutes", "seed", "split", "gan"}
-    mlflow.log_params(
-        _flat(parameters.model_dump(include={*shared, recipe, *["restorer"] * bool(parameters.scales(recipe))}))
-    )
+    log_parameters(parameters.model_dump(include={*shared, recipe, *["restorer"] * bool(parameters.scales(recipe))}))
+
+
+def log_parameters(values: Mapping[str, Any]) -> None:
+    """Those that an earlier pipeline of the same run has logged stay as they are."""
+    logged = mlflow.get_run(run_id()).data.params
+    mlflow.log_params({key: value for key, value in flat(values).items() if key not in logged})
+
+
+def run_id() -> str:
+    return (mlflow.active_run() or mlflow.start_run()).info.run_id
 
 
 def logger_of(part: str) -> Callable[[Mapping[str, Any], int], None]:
@@ -30,7 +38,7 @@ def logger_of(part: str) -> Callable[[Mapping[str, Any], int], None]:
 
 
 def log_scores(scores: Mapping[str, Any], step: int | None = None) -> None:
-    mlflow.log_metrics({key: value for key, value in _flat(scores).items() if isinstance(value, int | float)}, step)
+    mlflow.log_metrics({key: value for key, value in flat(scores).items() if isinstance(value, int | float)}, step)
 
 
 def log_report(page: str, name: str, images: Mapping[str, str] | None = None) -> None:
@@ -49,8 +57,7 @@ def watching_the_machine(stage: str) -> Iterator[None]:
     """Record the load on processor, memory and GPU."""
     from mlflow.system_metrics.system_metrics_monitor import SystemMetricsMonitor
 
-    run = mlflow.active_run() or mlflow.start_run()
-    monitor = SystemMetricsMonitor(run.info.run_id, sampling_interval=10, node_id=stage)
+    monitor = SystemMetricsMonitor(run_id(), sampling_interval=10, node_id=stage)
     monitor.start()
     try:
         yield

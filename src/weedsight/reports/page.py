@@ -1,8 +1,8 @@
 """A report is sections of text, tables and pictures, on one page that needs no other file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import jinja2
 
@@ -24,6 +24,23 @@ class Section:
     """Whether the pictures are small."""
 
 
+class Page(NamedTuple):
+    """What `render` takes."""
+
+    title: str
+    sections: Sequence[Section]
+    synthetic: bool
+    warnings: Sequence[str] = ()
+
+
+def joined(title: str, pages: Mapping[str, Page]) -> Page:
+    """One page of several, each under its name."""
+    named = pages.items()
+    sections = [replace(one, title=f"{name}: {one.title}") for name, page in named for one in page.sections]
+    warnings = [f"{name}: {warning}" for name, page in named for warning in page.warnings]
+    return Page(title, sections, any(page.synthetic for page in pages.values()), warnings)
+
+
 def render(title: str, sections: Sequence[Section], synthetic: bool, warnings: Sequence[str] = ()) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("weedsight.reports", ""), autoescape=True, trim_blocks=True
@@ -37,6 +54,11 @@ def cell(value: object) -> str:
     if value is None:
         return "–"
     return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def score_title(key: str) -> str:
+    titles = {"weed_iou": "weed IoU", "miou": "mIoU", "macro_f1": "macro F1", "map": "mAP", "map50": "mAP50"}
+    return titles.get(key, key.replace("_", " "))
 
 
 def with_interval(scores: Scores, key: str) -> str:

@@ -4,9 +4,8 @@ import json
 
 from weedsight.models.card import SavedModel
 from weedsight.reports import pictures
-from weedsight.reports.page import Scores, Section
+from weedsight.reports.page import Scores, Section, score_title
 
-TITLES = {"weed_iou": "weed IoU", "miou": "mIoU", "macro_f1": "macro F1", "map": "mAP", "map50": "mAP50"}
 CURVES = ("weed_iou", "miou", "accuracy", "cross_entropy", "map")
 
 
@@ -20,7 +19,7 @@ def training_section(model: SavedModel, title: str = "Training") -> Section:
     ]
     charts = []
     for key in (key for key in ("loss", *CURVES) if key in runs["best"]["history"][0]):
-        label = "Training loss" if key == "loss" else f"Validation {_title(key)}"
+        label = "Training loss" if key == "loss" else f"Validation {score_title(key)}"
         lines = {
             str(q): ([at["step"] for at in r["history"]], [at[key] for at in r["history"]]) for q, r in runs.items()
         }
@@ -31,12 +30,8 @@ def training_section(model: SavedModel, title: str = "Training") -> Section:
     if card.second_stage:
         text.append("The classifier is its second stage.")
     return Section(
-        title, text, ["Network", "Steps", "Minutes", *(f"Val. {_title(name)}" for name in names)], rows, charts
+        title, text, ["Network", "Steps", "Minutes", *(f"Val. {score_title(name)}" for name in names)], rows, charts
     )
-
-
-def _title(key: str) -> str:
-    return TITLES.get(key, key.replace("_", " "))
 
 
 def restoration_sections(restoration: Scores) -> list[Section]:

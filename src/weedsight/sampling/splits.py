@@ -20,7 +20,8 @@ _DRAWS = 400
 def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Sequence[str] = ()) -> Manifest:
     """Keep the user's split where it holds, complete it by group, and leave out every image that leaks.
 
-    `learned` are the digests of images that a base model knows, which are held out as little as can be.
+    `learned` are the digests of images that a base model knows. They, and model-labelled images, are held out
+    as little as can be.
     """
     table, counts = manifest.table, manifest.stack("counts")
     ground = Ground(table, landmarks_of(manifest))
@@ -49,7 +50,7 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     groups = connected_components(_graph(grouped + adjoining, len(table)), directed=False)[1]
     wanted = {side: share for side, share in ((TEST, settings.test), (VAL, settings.val)) if side not in sides}
     if wanted:
-        known = table["digest"].isin(learned).to_numpy()
+        known = (table["digest"].isin(learned) | manifest.by_model).to_numpy()
         sides = _complete(sides, wanted, groups, counts, known, overlaps, families, np.random.default_rng(seed))
 
     lost = _leaking(sides, overlaps, families)

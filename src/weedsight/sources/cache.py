@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -42,6 +42,21 @@ class Decoded:
         return cls(np.dstack(list(layers.values())), list(layers), depths=depths, **more)
 
     @property
+    def digest(self) -> str:
+        """A fingerprint of its pixels alone. Saved models hold these, so it must never change."""
+        return xxhash.xxh3_64_hexdigest(self.pixels.data)
+
+    def tidy(self) -> Self:
+        """With its bands in their order, and with NaN as not seen."""
+        order, valid = [self.bands.index(name) for name in in_order(self.bands)], self.valid
+        pixels = np.ascontiguousarray(self.pixels if order == sorted(order) else self.pixels[..., order])
+        if pixels.dtype.kind == "f":
+            valid = np.isfinite(pixels).all(2) & (True if valid is None else valid)
+            pixels = np.where(valid[..., None], pixels, 0)
+        depths = [self.depths[band] if self.depths else pixels.dtype.name for band in order]
+        return replace(self, pixels=pixels, bands=in_order(self.bands), valid=valid, depths=depths)
+
+    @property
     def layers(self) -> dict[str, np.ndarray]:
         depths = self.depths or [self.pixels.dtype.name] * len(self.bands)
         return {name: self.pixels[..., i].astype(depths[i], copy=False) for i, name in enumerate(self.bands)}
@@ -50,7 +65,7 @@ class Decoded:
 def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded]) -> Row:
     """An image's manifest row. `key` covers all that its decoding depends on."""
     entry = cache / fingerprint(VERSION, key, classes)
-    _once(entry, lambda folder: _store(decode(), classes, folder))
+    _once(entry, lambda folder: _store(decode().tidy(), classes, folder))
     return json.loads((entry / "row.json").read_bytes()) | {"entry": entry.name}
 
 
@@ -76,16 +91,10 @@ def _save(arrays: dict[str, np.ndarray], folder: Path) -> None:
 
 
 def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
-    names = in_order(decoded.bands)
-    order, valid = [decoded.bands.index(name) for name in names], decoded.valid
-    pixels = np.ascontiguousarray(decoded.pixels if names == decoded.bands else decoded.pixels[..., order])
-    if pixels.dtype.kind == "f":
-        valid = np.isfinite(pixels).all(2) & (True if valid is None else valid)
-        pixels = np.where(valid[..., None], pixels, 0)
+    pixels, valid = decoded.pixels, decoded.valid
     height, width = pixels.shape[:2]
     arrays = {"pixels": pixels} | ({} if valid is None or valid.all() else {"unseen": ~valid})
-    row = {"width": width, "height": height, "bands": names, "digest": xxhash.xxh3_64_hexdigest(pixels.data)}
-    row["depth"] = [decoded.depths[band] if decoded.depths else pixels.dtype.name for band in order]
+    row = {"width": width, "height": height, "bands": decoded.bands, "depth": decoded.depths, "digest": decoded.digest}
     row |= {key: values.tolist() for key, values in measure(pixels, valid)._asdict().items()}
     row |= {"has_unseen": "unseen" in arrays, "shift": decoded.shift, "pixel_size": decoded.pixel_size}
     row |= {"crs": decoded.place and decoded.place.crs, "transform": decoded.place and decoded.place.transform}

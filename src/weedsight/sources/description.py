@@ -133,6 +133,12 @@ def describe(source: Path) -> Description:
     return Description()
 
 
+def write_description(folder: Path, like: Description, keys: set[str], **more: Any) -> None:
+    content = more | like.model_dump(mode="json", include=keys, exclude_defaults=True)
+    stated = {key: value for key, value in content.items() if value is not None}
+    (folder / "dataset.yml").write_bytes(yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, encoding="utf-8"))
+
+
 def _read(path: Path) -> Description:
     if path.stat().st_size > MOST_BYTES:
         raise DataError(f"{path} is larger than the limit of 1 MB.")

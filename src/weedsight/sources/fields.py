@@ -1,6 +1,5 @@
-"""An orthomosaic as a source: opened for mapping, or cut into tiles with its labels."""
+"""An orthomosaic as images: read whole, or cut into tiles with its labels."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,53 +14,16 @@ from shapely.affinity import affine_transform
 
 from weedsight import MOST_PHOTO_PIXELS
 from weedsight.errors import BadFilesError, DataError
-from weedsight.files import file_fingerprint, fingerprint
-from weedsight.imagery.bands import band_of_file
+from weedsight.files import fingerprint
 from weedsight.imagery.orthomosaic import Orthomosaic, pixel_box
-from weedsight.imagery.photos import TIFF
 from weedsight.labels import vectors
 from weedsight.labels.classes import IGNORE, PlantClass
 from weedsight.sources.cache import Decoded, cached
 from weedsight.sources.description import Description
 from weedsight.sources.findings import Findings
+from weedsight.sources.flights import field_fingerprint, open_field, pixel_size
 from weedsight.sources.layout import files_in
 from weedsight.sources.vocabulary import Vocabulary
-
-log = logging.getLogger(__name__)
-
-
-def open_field(source: Path, description: Description) -> Orthomosaic:
-    """`source` is a raster, or a folder with a raster per band."""
-    if not source.exists():
-        raise DataError(f"{source} does not exist.")
-    if source.is_file():
-        return Orthomosaic({source: description.bands_of(source)})
-    rasters = [path for path in files_in(source) if path.parent == source and path.suffix.lower() in TIFF]
-    bands = {path: description.bands_of(Path(path.name)) for path in rasters}
-    named = {path: names for path, names in bands.items() if names or band_of_file(path)}
-    if named and not any("red" in names if names else band_of_file(path) == "red" for path, names in named.items()):
-        named |= {path: None for path in rasters if path not in named and _band_count(path) >= 3}
-    for path in sorted(set(rasters) - set(named)):
-        log.warning("%s is left out: its name gives no band.", path.name)
-    if not named:
-        raise DataError(
-            f"{source} holds no rasters named by band, such as result_NIR.tif. Give the orthomosaic's file."
-        )
-    return Orthomosaic(named)
-
-
-def _band_count(path: Path) -> int:
-    with rasterio.open(path) as file:
-        return file.count
-
-
-def field_fingerprint(field: Orthomosaic) -> str:
-    return fingerprint([file_fingerprint(path) for path in field.files], field.bands, field.grid)
-
-
-def pixel_size(field: Orthomosaic) -> float | None:
-    sides = field.grid.pixel_metres()
-    return sides and float(np.sqrt(np.prod(sides)))
 
 
 def read_whole(path: Path, names: list[str] | None) -> Decoded:
@@ -75,6 +37,10 @@ def read_whole(path: Path, names: list[str] | None) -> Decoded:
 def read_tile(field: Orthomosaic, window: Window) -> Decoded:
     bands, valid = field.read(window)
     return Decoded.of(bands, valid=valid, place=field.grid.part(window).place, pixel_size=pixel_size(field))
+
+
+def tile_name(source: Path, window: Window, side: int) -> str:
+    return f"{source.stem}_{window.col_off // side}_{window.row_off // side}"
 
 
 def label_file(source: Path, description: Description) -> Path:
@@ -115,7 +81,7 @@ def read_field(source: Path, description: Description, cache: Path, known: list[
             return replace(tile, annotation=labels.annotation(window.col_off, window.row_off, ignored, tile.place))
 
         for window, tile in _tiles(field, area, side):
-            name = f"{source.stem}_{window.col_off // side}_{window.row_off // side}"
+            name = tile_name(source, window, side)
             if not description.labelled_area and not labels.tree.query(tile, "intersects").size:
                 found.left_out[name] = "no label on it; name a `labelled_area` to teach it as bare ground"
             elif any((row := cached(cache, (key, window), found.classes, partial(decode, window)))["counts"]):

@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from weedsight.errors import Problems, SkippedError
 from weedsight.files import file_fingerprint
 from weedsight.hardware import cores
@@ -15,6 +13,7 @@ from weedsight.labels.classes import PlantClass
 from weedsight.labels.drawing import parsing
 from weedsight.labels.masks import read_mask
 from weedsight.sources.cache import Decoded, Row, cached
+from weedsight.sources.captures import read_capture
 from weedsight.sources.description import Description
 from weedsight.sources.findings import Findings
 from weedsight.sources.labelling import labelled_captures
@@ -70,7 +69,8 @@ class FolderReader:
             contents = [file_fingerprint(path) for path in capture.images], labels and labels.content()
             key = contents, list(capture.images.values()), self.description.classes, self.indexed
             row = cached(self.cache, key, self.found.classes, lambda: self._decode(capture, labels))
-            return row | {"name": capture.name, "split": capture.split, "separate": capture.later_stage}
+            more = {"by_model": labels.by_model} if labels else {"files": capture.files}
+            return row | {"name": capture.name, "split": capture.split, "separate": capture.later_stage} | more
         return None
 
     def _decode(self, capture: Capture, labels: Labels | None) -> Decoded:
@@ -83,47 +83,8 @@ class FolderReader:
             with parsing("LabelMe"):
                 decoded = Decoded(*photos.name_bands(photos.decode(base64.b64decode(drawing.embedded or "")), None))
         else:
-            decoded = self._images(capture)
+            decoded = read_capture(capture.images, self.problems)
         if labels and not (drawing or mask):
             raise SkippedError
         height, width = decoded.pixels.shape[:2]
         return replace(decoded, annotation=drawing.annotation((width, height)) if drawing else mask)
-
-    def _images(self, capture: Capture) -> Decoded:
-        """A capture's files on one grid: that of its visible image."""
-        parts = {}
-        for path, names in capture.images.items():
-            with self.problems.noting(path):
-                parts[path] = _read_image(path, names)
-        if len(parts) < len(capture.images):
-            raise SkippedError
-        # Beside a GeoTIFF, a picture with the same name is only there to be drawn on.
-        stems = {path.stem for path in parts if path.parent.name == "geotiff" or parts[path].place}
-        parts = {
-            p: part
-            for p, part in parts.items()
-            if p.suffix.lower() in photos.TIFF or p.stem not in stems or capture.images[p]
-        }
-        first, *others = sorted(parts, key=lambda path: (-len(parts[path].bands), "nir" in parts[path].bands))
-        if not others:
-            return parts[first]
-        bands, shifts = parts[first].layers, []
-        reference = next(iter(bands.values()))
-        for path in others:
-            if twice := bands.keys() & parts[path].bands:
-                cause = f"{first} has its name and its {min(twice)} band too; rename one, or name their bands"
-                self.problems.lines.append(f"{path}: {cause}")
-                raise SkippedError
-            for name, band in parts[path].layers.items():
-                bands[name], shift = photos.aligned(band, reference)
-                shifts.append(np.inf if np.isnan(shift) else shift)
-        ground = {key: getattr(parts[first], key) for key in ("valid", "place", "pixel_size")}
-        return Decoded.of(bands, shift=max(shifts), **ground)
-
-
-def _read_image(path: Path, names: list[str] | None) -> Decoded:
-    if not photos.is_raster(path):
-        return Decoded(*photos.name_bands(photos.decode(path.read_bytes()), names), valid=photos.opaque(path))
-    from weedsight.sources.fields import read_whole
-
-    return read_whole(path, names)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from weedsight import s3
 from weedsight.errors import BadFilesError, DataError
 from weedsight.imagery import photos
 from weedsight.imagery.light import full_scale
@@ -18,6 +19,8 @@ from weedsight.sources.findings import Findings
 from weedsight.sources.folders import FolderReader
 from weedsight.sources.manifest import About, Manifest
 from weedsight.sources.memo import remembered
+
+MOST_BAND_FILES = 20
 
 
 def is_field(source: Path) -> bool:
@@ -30,6 +33,18 @@ def is_field(source: Path) -> bool:
     suffixes = {f".{name.rpartition('.')[2].lower()}" for name in os.listdir(source)}  # noqa: PTH208 - three times as fast
     has_polygons = describe(source).labels or suffixes & {".geojson", ".gpkg", ".shp"}
     return bool(has_polygons and suffixes & set(photos.TIFF))
+
+
+def is_mosaic(source: Path, side: int) -> bool:
+    """Whether a source that needs no labels is an orthomosaic of more than one tile, and not photos."""
+    if source.is_dir():  # A folder of bands has few files.
+        if not 1 < len([name for name in os.listdir(source) if name.lower().endswith(photos.TIFF)]) <= MOST_BAND_FILES:  # noqa: PTH208
+            return False
+    elif not (source.exists() and is_field(source)):
+        return False
+    from weedsight.sources.flights import is_larger_than
+
+    return is_larger_than(source, side)
 
 
 def ingest(
@@ -71,7 +86,7 @@ def manifest_of(
         raise DataError(f"{source} holds no {'labelled ' * labelled}images.{causes} See docs/data.md for the layouts.")
     for row in found.rows:
         found.skipped.update(row.pop("skipped", {}))
-    table = pd.DataFrame(found.rows).drop(columns="mask_ignores", errors="ignore")
+    table = pd.DataFrame(found.rows).drop(columns=["mask_ignores", "by_model"], errors="ignore")
     table["pixel_size"] = table["pixel_size"].astype(float).fillna(description.pixel_size or np.nan)
     _check_alike(table)
     stems = [name.rpartition("/")[2] for name in table["name"]]
@@ -101,7 +116,11 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
     added = test.table.assign(split="test", separate=True, name="test: " + test.table["name"])
     table = pd.concat([learned.table[~own_test], added], ignore_index=True)
     unused = dict.fromkeys(learned.table["name"][own_test], "in the source's test part, which `test` replaces")
-    about = ours.model_copy(update={"synthetic": ours.synthetic or theirs.synthetic, "test": theirs.source})
+    both = {
+        "synthetic": ours.synthetic or theirs.synthetic,
+        "model_labelled": ours.model_labelled + theirs.model_labelled,
+    }
+    about = ours.model_copy(update=both | {"test": theirs.source})
     return replace(learned, table=table, about=about).noting(left_out=unused | theirs.left_out)
 
 
@@ -142,9 +161,13 @@ def _about(source: Path, description: Description, table: pd.DataFrame, found: F
         )
     if len(found.classes) > 1 and not any(plant.role for plant in found.classes):
         warnings.append("No class has a `role` in dataset.yml, so every plant is scored as a weed, any crop too.")
+    if by_model := [row["digest"] for row in found.rows if row.get("by_model")]:
+        warnings.append(
+            f"{len(by_model)} of {len(table)} images are model-labelled: their files are as `predict` wrote them."
+        )
     measured = table["pixel_size"].dropna()
     return About(
-        source=str(source),
+        source=s3.named(source),
         classes=found.classes,
         bands=table["bands"][0],
         depths=depths,
@@ -153,6 +176,7 @@ def _about(source: Path, description: Description, table: pd.DataFrame, found: F
         pixel_size=measured.median() if len(measured) else None,
         synthetic=description.synthetic,
         left_out=found.left_out,
+        model_labelled=by_model,
         notes=notes,
         warnings=warnings,
     )

@@ -79,6 +79,7 @@ def _gist(offers: list[Labels], problems: Problems, found: Findings) -> Gist | N
             best = Gist(labels)
             if drawing:
                 names = [shape.label for shape in drawing.shapes]
+                labels = replace(labels, by_model=drawing.is_by_model)
                 if not (drawing.embedded or any(shape.bitmap is not None for shape in drawing.shapes)):
                     labels = replace(labels, read=partial(replace, drawing))  # It is small enough to keep.
                 best = Gist(labels, names, drawing.tags, bool(drawing.skipped), bool(drawing.embedded))

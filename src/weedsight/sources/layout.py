@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from weedsight.imagery import photos
-from weedsight.imagery.bands import KNOWN, band_name
+from weedsight.imagery.bands import KNOWN, band_name, visible_first
 from weedsight.sources.description import Description
 from weedsight.sources.folder_names import MASK_FOLDERS, PLAIN_FOLDERS, SPLITS, holds_a_band
 
@@ -30,6 +30,11 @@ class Capture:
     images: dict[Path, list[str] | None] = field(default_factory=dict)
     labels: list[Path] = field(default_factory=list)
     later_stage: bool = False
+
+    @property
+    def files(self) -> list[str]:
+        """Its images, the one to look at first."""
+        return [str(path) for path in sorted(self.images, key=lambda path: visible_first(self.images[path]))]
 
     @property
     def folder(self) -> str | None:
@@ -90,8 +95,9 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
     ]
     files.sort(key=lambda file: (*file[0].parts, file[1]))
     endings = defaultdict(set)
-    for match in filter(None, (_ENDING.fullmatch(stem) for _, _, stem, _ in files)):
-        endings[match[1]].add(match[2].casefold())
+    for _, _, stem, _ in files:
+        if match := _ENDING.fullmatch(stem):
+            endings[match[1]].add(match[2].casefold())
 
     parents = {parent for parent, *_ in files}
     beside_nir = {parent.parent for parent in parents if band_name(parent.name) == "nir"}

@@ -10,10 +10,12 @@ import pandas as pd
 
 from weedsight.errors import DataError
 from weedsight.files import fingerprint
+from weedsight.labels.annotation import Place
 from weedsight.labels.classes import PlantClass
 from weedsight.labels.masks import patch_boxes
 from weedsight.models.card import TILE
 from weedsight.schema import Schema
+from weedsight.sources.cache import Decoded
 
 
 class About(Schema):
@@ -31,6 +33,7 @@ class About(Schema):
     synthetic: bool
     left_out: dict[str, str] = {}
     leaking: list[str] = []
+    model_labelled: list[str] = []
     notes: list[str] = []
     warnings: list[str] = []
 
@@ -75,6 +78,12 @@ class Manifest:
 
     def file(self, index: int, name: str) -> Path:
         return self.cache / self.table["entry"].iat[index] / f"{name}.npy"
+
+    def decoded(self, index: int) -> Decoded:
+        row = self.table.iloc[index]
+        valid = ~self.array(index, "unseen") if row["has_unseen"] else None
+        place = Place(row["crs"], tuple(row["transform"])) if isinstance(row["crs"], str) else None
+        return Decoded(self.array(index, "pixels"), self.about.bands, valid=valid, place=place)
 
     @property
     def kind(self) -> str:
@@ -129,6 +138,11 @@ class Manifest:
         """With `warnings` that a reader of its scores must see, and more that was left out."""
         update = {"warnings": [*self.about.warnings, *warnings], "left_out": self.about.left_out | (left_out or {})}
         return replace(self, about=self.about.model_copy(update=update))
+
+    @property
+    def by_model(self) -> pd.Series:
+        """Which images have labels that a model wrote, and nobody changed."""
+        return self.table["digest"].isin(self.about.model_labelled)
 
     def fingerprint(self) -> str:
         return fingerprint(self.table[["entry", "split"]].to_numpy().tolist(), self.about.classes, self.about.scales)

@@ -30,6 +30,7 @@ class Labels:
     rank: int
     read: Callable[[], Drawing | None] | None
     content: Callable[[], str]
+    by_model: bool = False
 
 
 class Pairing:

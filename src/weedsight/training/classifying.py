@@ -16,17 +16,18 @@ from weedsight.inference.holdout import empty_holdout
 from weedsight.inference.naming import Namer
 from weedsight.inference.views import View
 from weedsight.labels.classes import weed_indices
-from weedsight.metrics.classification import confusion_matrix, f1_scores
+from weedsight.metrics.classification import confusion_matrix, f1_scores, weeds_found
 from weedsight.models.architectures import TimmSettings
 from weedsight.models.base import Classifier
 from weedsight.models.card import Card, Network, SavedModel
 from weedsight.models.timm_classifier import has_one_size
-from weedsight.sampling.augment import as_images, recoloured
+from weedsight.sampling.augment import as_images
 from weedsight.sampling.crops import in_turn
 from weedsight.sampling.plants import PlantCrops
 from weedsight.sources.manifest import Manifest
 from weedsight.training.job import Job, keep
 from weedsight.training.planning import first_card
+from weedsight.training.sampled import Sampled
 from weedsight.training.settings import ClassifierRecipe
 from weedsight.training.trainer import Batch, Logger
 
@@ -34,7 +35,7 @@ TYPICAL_FROM, FALSE_UNKNOWNS = 40, 0.03
 """A class's typical features come from about this many plants. This share of validation plants may be "unknown"."""
 
 
-class Classifying:
+class Classifying(Sampled):
     def __init__(self, train: View, val: View, recipe: ClassifierRecipe, seed: int) -> None:
         self.card, self.train, self.val, self.recipe, self.seed = train.card, train, val, recipe, seed
         self.side, self.truth = self.card.resize or recipe.resize, val.tags() - 1
@@ -42,13 +43,6 @@ class Classifying:
             train.pixels, train.tags() - 1, self.side, self.card.keep_shape, recipe.balance, recipe.augment
         )
         self.steps_per_epoch = len(train) / recipe.training.batch
-
-    def load(self, step: int) -> Batch:
-        return tuple(map(torch.from_numpy, self.sampler.batch(step, self.recipe.training.batch, self.seed)))
-
-    def augment(self, batch: Batch, step: int) -> Batch:
-        images, rng = as_images(batch[0], self.card.bands), np.random.default_rng([self.seed, step, 1])
-        return recoloured(images, self.card.band_names, self.recipe.augment, rng), batch[1]
 
     def loss(self, network: Classifier, batch: Batch) -> Tensor:
         return F.cross_entropy(network(batch[0]), batch[1], label_smoothing=self.recipe.smoothing)
@@ -59,14 +53,14 @@ class Classifying:
         )
 
     def scores(self, probabilities: np.ndarray) -> dict[str, float]:
-        named, weeds = probabilities.argmax(1), np.subtract(weed_indices(self.card.classes), 1)
+        named = probabilities.argmax(1)
         confusion = confusion_matrix(self.truth, named, len(self.card.classes))
-        is_weed = np.isin(self.truth, weeds)
+        found = weeds_found(self.truth, named, weed_indices(self.card.classes))
         return {
             "macro_f1": float(f1_scores(confusion)[confusion.any(1)].mean()),
             "accuracy": float((named == self.truth).mean()),
             "cross_entropy": _cross_entropy(probabilities, self.truth),
-            "weeds_found": float(np.isin(named[is_weed], weeds).mean()) if is_weed.any() else 1.0,
+            "weeds_found": 1.0 if found is None else found,
         }
 
     def typical_features(self, network: Classifier) -> Tensor:

@@ -20,22 +20,22 @@ from weedsight.metrics.detection import best_threshold, coco_scores
 from weedsight.models.architectures import GRID, DetrSettings
 from weedsight.models.base import Detector
 from weedsight.models.card import Network, SavedModel
-from weedsight.sampling.augment import as_images, recoloured
 from weedsight.sampling.boxes import BoxCrops
 from weedsight.training.box_losses import LOSSES
 from weedsight.training.job import Job, keep
 from weedsight.training.planning import first_card
+from weedsight.training.sampled import Sampled
 from weedsight.training.settings import DetectorRecipe
 from weedsight.training.trainer import Batch, Logger
 
 MOST_VALIDATION_PIXELS, KEPT_SCORES = 30e6, ("map", "map50", "weeds_found")
 
 
-class Detecting:
+class Detecting(Sampled):
     def __init__(self, train: View, val: View, recipe: DetectorRecipe, seed: int) -> None:
         self.card, self.recipe, self.seed = train.card, recipe, seed
         architecture = self.card.networks["best"].architecture
-        self.criterion, resize = LOSSES[architecture.kind], self.card.resize
+        self.criterion, resize = LOSSES.get(architecture.kind), self.card.resize
         side = resize or min(recipe.crop, math.ceil(self.card.image_side / GRID) * GRID)
         most = architecture.queries if isinstance(architecture, DetrSettings) else None
         self.sampler = BoxCrops(train, side, bool(resize), most, recipe.augment)
@@ -43,17 +43,10 @@ class Detecting:
         every = math.ceil(val.counts().sum() / MOST_VALIDATION_PIXELS)
         self.val = View(val.manifest.where(np.arange(len(val)) % every == 0), self.card)
 
-    def load(self, step: int) -> Batch:
-        return tuple(map(torch.from_numpy, self.sampler.batch(step, self.recipe.training.batch, self.seed)))
-
-    def augment(self, batch: Batch, step: int) -> Batch:
-        images, rng = as_images(batch[0], self.card.bands), np.random.default_rng([self.seed, step, 1])
-        return recoloured(images, self.card.band_names, self.recipe.augment, rng), *batch[1:]
-
     def loss(self, network: Detector, batch: Batch) -> Tensor:
         found = network(batch[0])
         with torch.autocast(batch[0].device.type, enabled=False):
-            return self.criterion(found, *batch[1:])
+            return (self.criterion or network.loss)(found, *batch[1:])
 
     def validate(self, network: Detector) -> dict[str, float]:
         scores = coco_scores(*detections(self.val, Finder(Eager(network, self.card), self.card)), self.card.classes)

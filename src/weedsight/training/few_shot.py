@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from weedsight.errors import ModelError
-from weedsight.files import file_fingerprint, fingerprint
+from weedsight.files import fingerprint
 from weedsight.inference.runtimes import eager_predictor
 from weedsight.inference.views import View
 from weedsight.labels.classes import BACKGROUND, IGNORE
@@ -61,7 +61,7 @@ def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
     view, training = View(images, base.card.model_copy(update={"classes": classes})), images.table["split"] == "train"
     holds = view.counts()[:, known] > 0
     unlabelled, adds = known[~holds[training].any(0)].tolist(), len(classes) > len(known)
-    predictor, key = eager_predictor(base, "best"), file_fingerprint(base.weights("best"))
+    predictor, key = eager_predictor(base, "best"), base.fingerprint("best")
     predictor.flips = False
 
     def completed(index: int) -> dict[str, np.ndarray]:

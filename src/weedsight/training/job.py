@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -12,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from torch import nn
 
 from weedsight.errors import TrainingError
-from weedsight.files import file_fingerprint, fingerprint
+from weedsight.files import fingerprint
 from weedsight.hardware import best_device
 from weedsight.models import networks
 from weedsight.models.card import Card, Quality, SavedModel
@@ -35,9 +36,9 @@ class Job(Generic[Recipe]):
     checkpoints: Path
     prior: SavedModel | None = None
 
-    @property
+    @cached_property
     def workspace(self) -> Path:
-        origins = [file_fingerprint(model.weights("best")) for model in (self.base, self.prior) if model]
+        origins = [model.fingerprint("best") for model in (self.base, self.prior) if model]
         return self.checkpoints / fingerprint(
             self.manifest.fingerprint(), self.recipe, self.seed, self.minutes, origins
         )

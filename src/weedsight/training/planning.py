@@ -24,7 +24,8 @@ def first_card(
         bands, positions = base.card.bands, check_base(base, task, about)
     else:
         positions = [about.bands.index(name) for name in chosen_bands(about.bands, recipe.bands)]
-        bands = [measured_bands(train)[position] for position in positions]
+        measured = measured_bands(train)
+        bands = [measured[position] for position in positions]
         if recipe.statistics == "paper":
             statistics = [dict(zip(("mean", "std"), IMAGENET.get(b.name, (0.5, 0.5)), strict=True)) for b in bands]
             bands = [band.model_copy(update=stated) for band, stated in zip(bands, statistics, strict=True)]

@@ -7,28 +7,28 @@ from weedsight.pipelines.prepare.pipeline import augmenting, prepared
 def clean_plants(pipeline: str) -> list[Node]:
     """The steps up to training, which the comparison shares."""
     return [
-        Node(nodes.clean, ["split", "parameters"], ["cleaned", "cleaning"], name="clean"),
-        Node(nodes.cut_plants, "cleaned", "plants", name="cut_plants"),
-        augmenting(pipeline, "plants", "augmented_plants"),
+        Node(nodes.clean, ["train_val_test_sets", "parameters"], ["clean_images", "images_left_out"], name="clean"),
+        Node(nodes.cut_plants, "clean_images", "single_plants", name="cut_plants"),
+        augmenting(pipeline, "single_plants", "training_plants"),
     ]
 
 
 def create_pipeline() -> Pipeline:
     steps = [
         *clean_plants("ccnn"),
-        augmenting("ccnn", "cleaned"),
-        Node(nodes.train, ["cleaned", "augmented_plants", "parameters"], "full_model", name="train"),
-        Node(nodes.train_dense, ["augmented", "full_model", "parameters"], "model", name="train_dense_form"),
-        Node(nodes.evaluate, ["cleaned", "plants", "model"], "evaluation", name="evaluate"),
+        augmenting("ccnn", "clean_images"),
+        Node(nodes.train, ["clean_images", "training_plants", "parameters"], "full_network", name="train"),
+        Node(nodes.train_dense, ["training_images", "full_network", "parameters"], "model", name="train_dense_form"),
+        Node(nodes.evaluate, ["clean_images", "single_plants", "model"], "scores", name="evaluate"),
         Node(
             nodes.register,
-            ["split", "augmented", "augmented_plants", "model", "evaluation", "parameters"],
-            "version",
+            ["train_val_test_sets", "training_images", "training_plants", "model", "scores", "parameters"],
+            "model_version",
             name="register",
         ),
         Node(
             nodes.report,
-            ["split", "model", "evaluation", "cleaning", "restoration", "version"],
+            ["train_val_test_sets", "model", "scores", "images_left_out", "sharpening_scores", "model_version"],
             ["report", "metrics"],
             name="write_report",
         ),

@@ -8,7 +8,12 @@ from weedsight.pipelines.prepare.pipeline import prepared
 def create_pipeline() -> Pipeline:
     steps = [
         *clean_plants("ccnn_ablation"),
-        Node(nodes.train_arms, ["split", "augmented_plants", "parameters"], "evaluation", name="train_arms"),
-        Node(nodes.report, ["split", "evaluation", "cleaning"], ["report", "metrics"], name="write_report"),
+        Node(nodes.train_arms, ["train_val_test_sets", "training_plants", "parameters"], "scores", name="train_arms"),
+        Node(
+            nodes.report,
+            ["train_val_test_sets", "scores", "images_left_out"],
+            ["report", "metrics"],
+            name="write_report",
+        ),
     ]
     return prepared("ccnn_ablation", steps)

@@ -15,7 +15,7 @@ def ingest(parameters: Parameters) -> "Manifest":
 
     source, options = parameters.test or places.photos(parameters), dict[str, Any](whole_images=bool(parameters.model))
     if parameters.model and source.exists() and sources.is_field(source):  # Cut as in training, to know its tiles.
-        options["tile"] = registry.fetch(parameters.model, parameters).card.tile
+        options["tile"] = registry.fetch(parameters.model, parameters.output).card.tile
     return sources.ingest(source, parameters.cache, pixel_size=parameters.pixel_size, **options)
 
 

@@ -5,5 +5,5 @@ from weedsight.pipelines.export import nodes
 
 def create_pipeline() -> Pipeline:
     return Pipeline(
-        [Node(nodes.export, "parameters", ["files", "report", "metrics"], name="export")], namespace="export"
+        [Node(nodes.export, "parameters", ["onnx_files", "report", "metrics"], name="export")], namespace="export"
     )

@@ -2,38 +2,49 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from weedsight import s3
 from weedsight.field.weed_map import WeedMap
 from weedsight.parameters import Parameters
-from weedsight.pipelines import places, registry, tracking
+from weedsight.pipelines import fields, places, registry, tracking
 
 log = logging.getLogger(__name__)
 
 
-def map_field(parameters: Parameters, trained: dict[str, str] | None = None) -> Path:
+def choose_model(parameters: Parameters, trained: dict[str, str] | None = None) -> dict[str, str]:
     """`trained` names the model that this same run registered."""
-    from weedsight.field.mapping import Mapper
     from weedsight.sources.description import describe
 
-    source = places.flight(parameters)
-    if trained:
-        parameters = parameters.model_copy(update=trained)
-    model = registry.chosen_model(parameters, describe(source).synthetic)
-    model = model.dense_form or model
-    quality = model.quality(parameters.quality, prefer_fast=True)
-    mapper = Mapper(
-        model, quality, parameters.work / "maps", parameters.cache, parameters.pixel_size, parameters.overrule
-    )
+    synthetic = describe(places.flight(parameters)).synthetic
+    return {"model": registry.chosen_model(parameters.model_copy(update=trained), synthetic).name}
+
+
+def map_fields(chosen: dict[str, str], parameters: Parameters) -> Path:
+    from weedsight.field.mapping import Mapper
+    from weedsight.sources.flights import fields_in
+
+    source, model = places.flight(parameters), registry.fetch(chosen["model"], parameters.output)
+    model, options = model.for_fields, parameters.model_dump(include={"pixel_size", "overrule", "cluster"})
+    quality, flights = model.quality(parameters.quality, prefer_fast=True), fields_in(source)
+    tracking.log_parameters(parameters.model_dump(include={"source"}) | options | {"quality": quality})
+    mapper = Mapper(model, quality, parameters.work / "maps", parameters.cache, run=tracking.run_id(), **options)
     with places.staging(parameters) as folder:
-        mapper.map(source, WeedMap(folder))
+        maps = {flight: WeedMap(folder / places.source_key(s3.named(flight))) for flight in flights}
+        maps = {source: WeedMap(folder)} if flights == [source] else maps
+        for weed_map in maps.values():
+            weed_map.folder.mkdir(exist_ok=True)
+        mapper.map_all(maps)
     return folder
 
 
-def report(folder: Path) -> tuple[str, dict[str, Any]]:
-    from weedsight.reports.field import map_report
+def report(maps: list[WeedMap], parameters: Parameters) -> tuple[str, dict[str, Any]]:
+    from weedsight.reports.maps import map_page
 
-    record, page = WeedMap(folder).record(), map_report(WeedMap(folder))
-    metrics = record.model_dump(mode="json", exclude={"format", "source_stamps", "crs", "overview_transform"})
-    tracking.log_scores({"map": metrics["stands"]})
-    tracking.log_report(page, "map")
-    log.info("Found %s.", ", ".join(f"{stand.plants:,} × {name}" for name, stand in record.stands.items()))
-    return page, metrics
+    results = {}
+    for name, weed_map in fields.by_name(maps, parameters).items():
+        record = weed_map.record()
+        metrics = record.model_dump(mode="json", exclude={"format", "source_stamps", "crs", "overview_transform"})
+        results[name] = map_page(weed_map), metrics
+        tracking.log_scores({".".join(filter(None, ["map", name])): metrics["stands"]})
+        found = ", ".join(f"{stand.plants:,} × {plant}" for plant, stand in record.stands.items())
+        log.info("Found %s%s.", found, f" in {name}" * bool(name))
+    return fields.reported("Weed maps", "map", results)

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.errors import ModelError
 from weedsight.parameters import Parameters
 from weedsight.pipelines import places, registry
 
@@ -9,27 +10,54 @@ if TYPE_CHECKING:
 
 
 def ingest(parameters: Parameters) -> "Manifest":
+    """The photos, or the tiles of an orthomosaic that are most worth labelling."""
     from weedsight.sources import ingest as sources
+    from weedsight.sources.description import describe
 
-    return sources.ingest(places.photos(parameters), parameters.cache, labelled=False, pixel_size=parameters.pixel_size)
+    source, side = places.photos(parameters), parameters.tile_size
+    if not sources.is_mosaic(source, side):
+        return sources.ingest(source, parameters.cache, labelled=False, pixel_size=parameters.pixel_size)
+    from weedsight.field.picking import pick_tiles
+
+    description = describe(source)
+    model = registry.chosen_model(parameters, description.synthetic).for_fields
+    found = pick_tiles(source, description, model, parameters.pick, side, parameters.cache)
+    return sources.manifest_of(found, source, description, parameters.cache, side)
 
 
-def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
-    from weedsight.inference.batch import predict_photos
+def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, Path, str, dict[str, Any]]:
+    """The second folder has the label files to correct, and is empty where none are wanted."""
+    from weedsight.inference.batch import Results
     from weedsight.inference.views import applied
     from weedsight.reports.page import overruled, render
     from weedsight.reports.results import PREDICTED, prediction_sections
 
-    model = registry.chosen_model(parameters, images.about.synthetic)
-    quality = model.quality(parameters.quality)
-    view, predictor, doubts = applied(model, quality, images, parameters.cache, parameters.overrule)
-    with places.staging(parameters) as folder:
-        results = predict_photos(view, predictor, folder)
-    title, sections = f"{model.name} on {images.about.source}", prediction_sections(model.card, results)
+    model, are_picked = registry.chosen_model(parameters, images.about.synthetic), "unsureness" in images.table
+    model = model.for_fields if are_picked else model
+    quality, label_format = model.quality(parameters.quality), parameters.label_format or "labelme" * are_picked
+    if label_format == "labelimg" and model.card.task == "classify":
+        raise ModelError(f"{model.name} names whole images, but LabelImg has only boxes. Give label_format=labelme.")
+    # Unfamiliar images are the very ones to label.
+    overrule = parameters.overrule or bool(label_format)
+    view, predictor, doubts = applied(model, quality, images, parameters.cache, overrule, at_once=True)
+    with places.staging(parameters) as folder, places.staging(parameters) as to_label:
+        results, drafts = Results(images, folder), None
+        if label_format:
+            from weedsight.inference.drafts import Drafts
+            from weedsight.sources.description import describe
+
+            drafts = Drafts(images, describe(places.photos(parameters)), to_label, label_format == "labelme")
+            drafts.describe(model.card)
+        for index, prediction in enumerate(view.predictions(predictor)):
+            results.add(index, prediction)
+            if drafts:
+                drafts.add(index, prediction)
+        rows = results.finish()
+
+    title, sections = f"{model.name} on {images.about.source}", prediction_sections(model.card, rows, are_picked)
     page = render(title, sections, images.about.synthetic, [*images.about.warnings, *overruled(doubts)])
-    rows = {result["name"]: result["row"] for result in results}
-    return (
-        folder,
-        page,
-        {"model": model.name, "quality": quality, "overruled": doubts, PREDICTED[model.card.task]: rows},
-    )
+    metrics: dict[str, Any] = {"model": model.name, "quality": quality, "overruled": doubts}
+    metrics[PREDICTED[model.card.task]] = {row["name"]: row["row"] for row in rows}
+    if are_picked:
+        metrics["picked"] = dict(images.table[["name", "unsureness"]].to_numpy().tolist())
+    return folder, to_label, page, metrics

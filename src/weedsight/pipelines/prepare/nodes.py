@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, places, registry, tracking
+from weedsight.pipelines import jobs, places, tracking
 
 if TYPE_CHECKING:
     from weedsight.sources.manifest import Manifest
@@ -29,7 +29,7 @@ def ingest(parameters: Parameters, pipeline: str) -> "Manifest":
 def split(images: "Manifest", parameters: Parameters) -> "Manifest":
     from weedsight.sampling import splits
 
-    learned = registry.fetch(parameters.base, parameters).card.learned_from if parameters.base else ()
+    learned = base.card.learned_from if (base := jobs.base_of(parameters)) else ()
     return splits.split(images, parameters.split, parameters.seed, learned)
 
 

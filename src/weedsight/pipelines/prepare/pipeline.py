@@ -12,20 +12,25 @@ def bound(function: Callable[..., Any], pipeline: str) -> Callable[..., Any]:
     return update_wrapper(partial(function, pipeline=pipeline), function)
 
 
-def augmenting(pipeline: str, images: str = "split", result: str = "augmented") -> Node:
-    return Node(bound(nodes.augment, pipeline), [images, "restorer", "parameters"], result, name=f"augment_{images}")
+def augmenting(pipeline: str, images: str = "train_val_test_sets", result: str = "training_images") -> Node:
+    return Node(
+        bound(nodes.augment, pipeline),
+        [images, "image_sharpener", "parameters"],
+        result,
+        name=f"add_copies_to_{result}",
+    )
 
 
 def prepared(pipeline: str, steps: list[Node]) -> Pipeline:
     """A pipeline whose `steps` follow the shared ingest, split and GAN."""
     shared = [
-        Node(bound(nodes.ingest, pipeline), "parameters", "images", name="ingest"),
-        Node(nodes.split, ["images", "parameters"], "split", name="split_images"),
-        Node(nodes.report_data, "split", "data_report", name="report_data"),
+        Node(bound(nodes.ingest, pipeline), "parameters", "images", name="read_images"),
+        Node(nodes.split, ["images", "parameters"], "train_val_test_sets", name="split_images"),
+        Node(nodes.report_data, "train_val_test_sets", "data_report", name="report_data"),
         Node(
             bound(nodes.train_gan, pipeline),
-            ["split", "data_report", "parameters"],
-            ["restorer", "restoration"],
+            ["train_val_test_sets", "data_report", "parameters"],
+            ["image_sharpener", "sharpening_scores"],
             name="train_gan",
         ),
     ]

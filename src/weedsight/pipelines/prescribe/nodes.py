@@ -1,35 +1,53 @@
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from weedsight import s3
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.field.weed_map import WeedMap
 from weedsight.parameters import Parameters
-from weedsight.pipelines import places, tracking
+from weedsight.pipelines import fields, places, tracking
+
+if TYPE_CHECKING:
+    from weedsight.field.exports import Export
+    from weedsight.field.prescription import Prescription
 
 log = logging.getLogger(__name__)
 
 
-def prescribe(map_folder: Path, parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
+def prescribe(maps: list[WeedMap], parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
+    """Of several fields, each gets a folder of its own."""
     from weedsight.field import prescription as prescribing
     from weedsight.field.exports import export
-    from weedsight.reports.field import prescription_pages
+    from weedsight.reports.page import render
+    from weedsight.reports.prescriptions import prescription_pages
 
-    weed_map = WeedMap(map_folder)
-    prescription = prescribing.prescribe(weed_map, parameters)
+    results = {}
     with places.staging(parameters) as folder:
-        exports = export(prescription, folder)
-        sheet, page = prescription_pages(weed_map, prescription, exports)
-        (folder / "operator_sheet.html").write_text(sheet, encoding="utf-8")
+        for name, weed_map in fields.by_name(maps, parameters).items():
+            flight = s3.located(weed_map.record().source, parameters.cache)
+            prescription = prescribing.prescribe(weed_map, parameters, flight)
+            exports = export(prescription, folder / name)
+            sheet, page = prescription_pages(weed_map, prescription, exports)
+            (folder / name / "operator_sheet.html").write_text(render(*sheet), encoding="utf-8")
+            results[name] = page, (metrics := _metrics(prescription, exports, parameters))
+            tracking.log_scores({".".join(filter(None, ["prescription", name])): metrics})
+            saving = f"Treating {metrics['treated_hectares']:.4g} ha saves {metrics['saving']:.0%} of a blanket spray."
+            log.info("\n".join([*filter(None, [name]), *prescription.warnings, saving]))
+    return folder, *fields.reported("Prescriptions", "prescribe", results)
+
+
+def _metrics(prescription: "Prescription", exports: dict[str, "Export"], parameters: Parameters) -> dict[str, Any]:
     record, exact = prescription.record, exports["geojson"]
-    metrics = {
+    return {
         **parameters.model_dump(mode="json", include=set(PrescriptionSettings.model_fields)),
-        **record.model_dump(include={"source", "model", "quality", "synthetic", "overruled"}),
+        **record.model_dump(include={"source", "model", "model_run", "quality", "synthetic", "overruled"}),
         **{
             key: getattr(prescription, key)
             for key in ("targets", "threshold", "buffer", "weeds", "weeds_left", "warnings")
         },
+        "map_run": record.run,
         "rate": prescription.rates[1:].tolist(),
         "field_hectares": prescription.cells.hectares(prescription.allowed.sum()),
         "unseen_hectares": prescription.cells.hectares(prescription.unseen.sum()),
@@ -39,11 +57,3 @@ def prescribe(map_folder: Path, parameters: Parameters) -> tuple[Path, str, dict
         "files": {key: asdict(file) for key, file in exports.items()},
         "trade_off": prescription.trade_off.to_dict("records"),
     }
-    tracking.log_scores({"prescription": metrics})
-    tracking.log_report(page, "prescribe")
-    log.info(
-        "\n".join(
-            [*prescription.warnings, f"Treating {exact.hectares:.4g} ha saves {exact.saving:.0%} of a blanket spray."]
-        )
-    )
-    return folder, page, metrics

@@ -51,7 +51,7 @@ def _versions(output: Path) -> dict[Path, list[Path]]:
 
 
 def _version_folders(output: Path) -> Iterator[Path]:
-    """Not those of tiles, in which people keep their labels."""
+    """Not those of 03_primary, in which people keep their labels."""
     for layer in ("02_intermediate", "05_model_input", "06_models", "07_model_output", "08_reporting"):
         for pipeline in (path for path in (output / layer).glob("*") if path.name != "cache"):
             yield from (

@@ -7,7 +7,7 @@ from weedsight.pipelines.swnet_ablation import nodes
 def create_pipeline() -> Pipeline:
     steps = [
         augmenting("swnet_ablation"),
-        Node(nodes.train_arms, ["augmented", "parameters"], "evaluation", name="train_arms"),
-        Node(nodes.report, ["split", "evaluation", "parameters"], ["report", "metrics"], name="write_report"),
+        Node(nodes.train_arms, ["training_images", "parameters"], "scores", name="train_arms"),
+        Node(nodes.report, ["train_val_test_sets", "scores", "parameters"], ["report", "metrics"], name="write_report"),
     ]
     return prepared("swnet_ablation", steps)

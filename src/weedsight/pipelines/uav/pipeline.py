@@ -8,23 +8,26 @@ from weedsight.pipelines.uav import nodes
 def create_pipeline() -> Pipeline:
     trained = ["classifier", "detector"]
     steps = [
-        Node(cut_plants, "split", "plants", name="cut_plants"),
-        augmenting("uav", "plants", "augmented_plants"),
+        Node(cut_plants, "train_val_test_sets", "single_plants", name="cut_plants"),
+        augmenting("uav", "single_plants", "training_plants"),
         augmenting("uav"),
         Node(
-            nodes.train_classifier, ["split", "augmented_plants", "parameters"], "classifier", name="train_classifier"
+            nodes.train_classifier,
+            ["train_val_test_sets", "training_plants", "parameters"],
+            "classifier",
+            name="train_classifier",
         ),
-        Node(nodes.train_detector, ["augmented", "classifier", "parameters"], "detector", name="train_detector"),
-        Node(nodes.evaluate, ["split", "plants", *trained], "evaluation", name="evaluate"),
+        Node(nodes.train_detector, ["training_images", "classifier", "parameters"], "detector", name="train_detector"),
+        Node(nodes.evaluate, ["train_val_test_sets", "single_plants", *trained], "scores", name="evaluate"),
         Node(
             nodes.register,
-            ["augmented", "augmented_plants", *trained, "evaluation", "parameters"],
-            "version",
+            ["training_images", "training_plants", *trained, "scores", "parameters"],
+            "model_version",
             name="register",
         ),
         Node(
             nodes.report,
-            ["split", *trained, "evaluation", "restoration", "version"],
+            ["train_val_test_sets", *trained, "scores", "sharpening_scores", "model_version"],
             ["report", "metrics"],
             name="write_report",
         ),

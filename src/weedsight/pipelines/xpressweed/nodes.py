@@ -22,10 +22,12 @@ def make_collages(parameters: Parameters, pipeline: str) -> "Manifest":
     from weedsight.sources.ingest import ingest
     from weedsight.sources.manifest import Manifest
 
-    needed = pipeline == "xpressweed_ablation" or parameters.xpressweed.needs_prior
-    if parameters.base or parameters.prior or not (parameters.leaves or (needed and not parameters.source)):
-        if needed and not (parameters.base or parameters.prior) and pipeline == "xpressweed":
-            raise ParameterError("This recipe starts from a texture prior. Give leaves=DIR, or a saved one as prior=.")
+    is_comparison, has_start = pipeline == "xpressweed_ablation", parameters.base or parameters.prior
+    needed = is_comparison or parameters.xpressweed.needs_prior
+    has_leaves = parameters.leaves or (needed and not parameters.source)
+    if needed and not (has_start or has_leaves or is_comparison):  # The comparison names the arm that needs one.
+        raise ParameterError("This recipe starts from a texture prior. Give leaves=DIR, or a saved one as prior=.")
+    if has_start or not has_leaves:
         return Manifest.empty(parameters.cache)
     leaves = ingest(places.leaves(parameters), parameters.cache, whole_images=True)
     leaves = splits.split(leaves, parameters.split, parameters.seed)
@@ -54,7 +56,7 @@ def train_prior(collages: "Manifest", _data_report: str, parameters: Parameters)
 def job_of(
     patches: "Manifest", recipe: XpressweedRecipe, prior: dict[str, Any], parameters: Parameters, minutes: float | None
 ) -> "Job[XpressweedRecipe]":
-    saved = registry.fetch(prior["model"], parameters) if prior else None
+    saved = registry.fetch(prior["model"], parameters.output) if prior else None
     if saved and saved.card.synthetic and not patches.about.synthetic:
         raise ModelError(f"{saved.name} learned from generated leaves, and is refused on any other data.")
     return jobs.job(patches, recipe, parameters, minutes, jobs.base_of(parameters), saved)

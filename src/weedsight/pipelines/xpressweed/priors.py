@@ -34,5 +34,5 @@ def prior_for(
             (model.folder / SCORES).write_text(json.dumps(on_test_set(model, collages)))
             name = registry.register(model, NAME, {"job": job.workspace.name, "source": collages.about.source})
         job.forget()
-    scores = registry.fetch(name, parameters).folder / SCORES
+    scores = registry.fetch(name, parameters.output).folder / SCORES
     return {"model": name, "evaluation": json.loads(scores.read_bytes()) if scores.exists() else None}

@@ -8,7 +8,9 @@ from weedsight.pipelines.xpressweed_ablation import nodes
 def create_pipeline() -> Pipeline:
     steps = [
         *few_labels("xpressweed_ablation"),
-        Node(nodes.train_arms, ["patches", "collages", "restorer", "parameters"], "evaluation", name="train_arms"),
-        Node(nodes.report, ["patches", "evaluation"], ["report", "metrics"], name="write_report"),
+        Node(
+            nodes.train_arms, ["patches", "leaf_collages", "image_sharpener", "parameters"], "scores", name="train_arms"
+        ),
+        Node(nodes.report, ["patches", "scores"], ["report", "metrics"], name="write_report"),
     ]
     return prepared("xpressweed_ablation", steps)

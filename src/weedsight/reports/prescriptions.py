@@ -1,13 +1,11 @@
-"""Reports on a field: its weed map, its prescription, and the operator's sheet."""
+"""The report on a prescription, and the operator's sheet."""
 
 import datetime
 from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
-import geopandas as gpd
 import numpy as np
-import pyogrio
 import pyproj
 import rasterio
 import shapely
@@ -15,46 +13,20 @@ from PIL import Image
 
 from weedsight.field.cells import WGS84
 from weedsight.field.exports import Export
-from weedsight.field.inventory import PLANTS
 from weedsight.field.prescription import Prescription
 from weedsight.field.settings import UNITS
 from weedsight.field.tradeoff import COVERED_SHARE
-from weedsight.field.weed_map import MapRecord, WeedMap
-from weedsight.labels.classes import palette, weed_indices
-from weedsight.models.card import PURE_PLOTS
+from weedsight.field.weed_map import WeedMap
 from weedsight.reports import pictures
-from weedsight.reports.page import Section, overruled, render
+from weedsight.reports.maps import hectares, lineage, stands, weeds_picture
+from weedsight.reports.page import Page, Section, overruled
 
 SPRAYED, UNSEEN, BARRED = (30, 110, 255), (255, 170, 0), (60, 60, 60)
 
 
-def map_report(weed_map: WeedMap) -> str:
-    record = weed_map.record()
-    size = f"{record.pixel_size * 1000:.3g} mm" if record.pixel_size else "unknown"
-    if record.native_pixel_size and record.native_pixel_size != record.pixel_size:
-        size += f", resampled from the flight's {record.native_pixel_size * 1000:.3g} mm"
-    facts = [
-        ("Model", f"{record.model}, {record.quality} network, threshold {record.threshold:g}"),
-        ("Pixel size", size),
-        ("Ground seen", f"{_hectares(record.seen_m2 / 10_000)} ha" if record.seen_m2 else "unknown"),
-        ("Mapped", f"{record.megapixels:,.0f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
-    ]
-    picture = pictures.encoded(_weeds_picture(weed_map, record)), "Each dot is a weed. White ground was not seen."
-    sections = [Section("Map", rows=facts, pictures=[picture]), _stands(record)]
-    unplaced = (
-        []
-        if record.crs
-        else ["The raster has no coordinate system: positions are in pixels, and no prescription can follow."]
-    )
-    return render(
-        f"Weed map of {record.source}",
-        sections,
-        record.synthetic,
-        [*overruled(record.overruled), *unplaced, *[PURE_PLOTS] * record.pure_plots],
-    )
-
-
-def prescription_pages(weed_map: WeedMap, prescription: Prescription, exports: Mapping[str, Export]) -> tuple[str, str]:
+def prescription_pages(
+    weed_map: WeedMap, prescription: Prescription, exports: Mapping[str, Export]
+) -> tuple[Page, Page]:
     """The one-page operator sheet, and the report."""
     record = prescription.record
     caption = (
@@ -64,20 +36,19 @@ def prescription_pages(weed_map: WeedMap, prescription: Prescription, exports: M
     sheet = [_job(prescription, exports["geojson"]), _files(prescription, exports), zones]
     name, warnings = Path(record.source).name, [*overruled(record.overruled), *prescription.warnings]
     return (
-        render(f"Operator sheet: {name}", sheet, record.synthetic, warnings),
-        render(
-            f"Prescription for {name}", [*sheet, _trade_off(prescription), _stands(record)], record.synthetic, warnings
+        Page(f"Operator sheet: {name}", sheet, record.synthetic, warnings),
+        Page(
+            f"Prescription for {name}",
+            [*sheet, _trade_off(prescription), stands(record), lineage(record)],
+            record.synthetic,
+            warnings,
         ),
     )
 
 
-def _hectares(area: float) -> str:
-    return f"{area:,.2f}" if area >= 1 else f"{area:.4f}"
-
-
 def _job(prescription: Prescription, exact: Export) -> Section:
     record, settings, cells = prescription.record, prescription.settings, prescription.cells
-    allowed, unseen = (_hectares(cells.hectares(mask.sum())) for mask in (prescription.allowed, prescription.unseen))
+    allowed, unseen = (hectares(cells.hectares(mask.sum())) for mask in (prescription.allowed, prescription.unseen))
     steps = ["", *(f" from {step:.1%} weed cover" for step in settings.rate_steps or ())]
     rows = [
         ("Field", f"{Path(record.source).name}, {allowed} ha that may be sprayed"),
@@ -91,7 +62,7 @@ def _job(prescription: Prescription, exact: Export) -> Section:
             ),
         ),
         ("On the terminal", f"Choose the column RATE and the unit {settings.unit}. Turn section control on."),
-        ("Treated", f"{_hectares(exact.hectares)} ha, of which the flight missed {unseen} ha"),
+        ("Treated", f"{hectares(exact.hectares)} ha, of which the flight missed {unseen} ha"),
         (
             "Tank volume",
             f"{exact.amount:,.1f} {UNITS[settings.unit].amount}, before any reserve for priming and overlap",
@@ -114,7 +85,7 @@ def _files(prescription: Prescription, exports: Mapping[str, Export]) -> Section
     )
     header = ["For", "File", "Polygons", "Treated (ha)", f"Tank ({UNITS[prescription.settings.unit].amount})", "Saving"]
     rows = [
-        (e.title, e.path, e.polygons, _hectares(e.hectares), f"{e.amount:,.1f}", f"{e.saving:.0%}")
+        (e.title, e.path, e.polygons, hectares(e.hectares), f"{e.amount:,.1f}", f"{e.saving:.0%}")
         for e in exports.values()
     ]
     return Section("Files", [text], header, rows)
@@ -150,31 +121,6 @@ def _trade_off(prescription: Prescription) -> Section:
     )
 
 
-def _stands(record: MapRecord) -> Section:
-    rows = [
-        (p.name, p.role, s.plants, f"{s.cover:.2%}", s.plants_per_m2)
-        for p, s in zip(record.classes, record.stands.values(), strict=True)
-    ]
-    text = "Cover is that of the plants' boxes." if record.boxes else "Plants of one class that touch count as one."
-    return Section("Cover and density", [text], ["Class", "Role", "Plants", "Cover", "Plants per m²"], rows)
-
-
-def _weeds_picture(weed_map: WeedMap, record: MapRecord, picture: np.ndarray | None = None) -> np.ndarray:
-    picture = np.array(Image.open(weed_map.overview)) if picture is None else picture
-    names = gpd.read_file(weed_map.plants, layer=PLANTS, columns=["class"], ignore_geometry=True)["class"]
-    bounds = pyogrio.read_bounds(weed_map.plants, layer=PLANTS)[1]
-    spots = (
-        np.transpose(~rasterio.Affine(*record.overview_transform) * tuple((bounds[:2] + bounds[2:]) / 2))
-        .round()
-        .astype(int)
-    )
-    colours = palette(record.classes)
-    for index in weed_indices(record.classes):
-        for spot in spots[names == record.classes[index - 1].name].tolist():
-            cv2.circle(picture, spot, 3 if len(spots) < 5000 else 0, colours[index], -1)
-    return picture
-
-
 def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
     record, cells, picture = prescription.record, prescription.cells, np.array(Image.open(weed_map.overview))
     height, width = picture.shape[:2]
@@ -189,4 +135,4 @@ def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
     tinted = cv2.addWeighted(
         picture, 0.5, np.array([(0, 0, 0), SPRAYED, UNSEEN, BARRED], np.uint8)[shown.astype(int)], 0.5, 0
     )
-    return _weeds_picture(weed_map, record, np.where(shown[..., None] > 0, tinted, picture))
+    return weeds_picture(weed_map, np.where(shown[..., None] > 0, tinted, picture))

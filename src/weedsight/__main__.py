@@ -1,0 +1,3 @@
+from weedsight.project import main
+
+main()

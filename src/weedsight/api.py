@@ -1,0 +1,141 @@
+"""A model for notebooks and robots: `weedsight.load` gives one."""
+
+import tempfile
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from weedsight import s3
+from weedsight.errors import BadFilesError, DataError, Problems
+from weedsight.files import whole
+from weedsight.imagery.bands import RGB, band_name
+from weedsight.inference import fitness
+from weedsight.inference.prediction import Prediction, predicted
+from weedsight.inference.runtimes import fastest_predictor
+from weedsight.models.card import Card, Quality, SavedModel
+from weedsight.sources.cache import Decoded
+from weedsight.sources.captures import on_one_grid, read_capture
+from weedsight.sources.description import Description, describe
+from weedsight.sources.layout import find_captures
+
+if TYPE_CHECKING:
+    from weedsight.field.weed_map import WeedMap
+
+Picture = str | Path | bytes | np.ndarray
+
+
+def input_bands(card: Card) -> dict[str, list[str]]:
+    """The files that a model takes: `image` is the colour photo or first band, and the others a band each."""
+    first = list(RGB) if set(RGB) <= set(card.band_names) else card.band_names[:1]
+    return {"image": first} | {name: [name] for name in card.band_names if name not in first}
+
+
+class Model:
+    """`cache` keeps its networks once they are converted for this machine. Threads may share it."""
+
+    def __init__(self, saved: SavedModel, cache: Path) -> None:
+        self.saved, self.name, self.card, self._cache = saved, saved.name, saved.card, cache
+        self._predictors: dict[Quality, Any] = {}
+        self._loading = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: to {self.card.task} {', '.join(plant.name for plant in self.card.classes)}>"
+
+    def predict(
+        self,
+        image: Picture,
+        *,
+        pixel_size: float | None = None,
+        scale: float | None = None,
+        quality: Quality | None = None,
+        overrule: bool = False,
+        **bands: Picture,
+    ) -> Prediction:
+        """`image` is a path, a file's bytes, or an (H, W, bands) array with the model's bands in its order.
+
+        A path finds its other bands and its dataset.yml as `predict` does. Else give each, as in `nir=`.
+        """
+        description = describe(Path(image)) if isinstance(image, str | Path) else Description(synthetic=True)
+        photo = self._read(
+            {"image": image} | {band_name(name): band for name, band in bands.items()}, description
+        ).tidy()
+        positions = fitness.band_positions(self.saved, photo.bands, description.synthetic)
+        pixels = fitness.in_model_units(photo.pixels, positions, fitness.gains(self.card, scale or description.scale))
+        valid, size = photo.valid, photo.pixel_size or pixel_size or description.pixel_size
+        doubts = fitness.doubts_about(self.card, [pixels], size, [] if valid is None else [valid])
+        fitness.stop_unless_overruled(doubts, overrule, "The image")
+        with self._loading:
+            if (quality := self.saved.quality(quality)) not in self._predictors:
+                self._predictors[quality] = fastest_predictor(self.saved, quality, self._cache, pixels, 0)
+        prediction = predicted(self._predictors[quality], pixels, size, None if valid is None else ~valid)
+        return replace(prediction, doubts=doubts)
+
+    def map(
+        self,
+        source: str | Path,
+        folder: str | Path,
+        *,
+        quality: Quality | None = None,
+        pixel_size: float | None = None,
+        overrule: bool = False,
+        cluster: str | None = None,
+    ) -> "WeedMap":
+        """Map one field into a new `folder`. The options are those of the pipeline `map`."""
+        from weedsight.field.mapping import Mapper
+        from weedsight.field.weed_map import WeedMap
+
+        if (folder := Path(folder).expanduser().resolve()).exists():
+            raise DataError(f"{folder} exists, and is never overwritten. Name a new folder for the map.")
+        s3.refresh(flight := s3.located(source, self._cache), as_flights=True)
+        model = self.saved.for_fields
+        options = {"pixel_size": pixel_size, "overrule": overrule, "cluster": cluster}
+        mapper = Mapper(model, model.quality(quality, True), self._cache / "maps", self._cache, **options)  # type: ignore[arg-type]
+        with whole(folder) as scratch:
+            scratch.mkdir()
+            mapper.map(flight, WeedMap(scratch))
+        return WeedMap(folder)
+
+    def _read(self, given: Mapping[str, Picture], description: Description) -> Decoded:
+        image = given["image"]
+        if len(given) == 1 and isinstance(image, str | Path):
+            return _read_files(_files_of(Path(image), description))
+        wanted = input_bands(self.card) if len(given) > 1 else {"image": self.card.band_names}
+        if given.keys() != wanted.keys():
+            raise DataError(f"{self.name} takes {', '.join(input_bands(self.card))}, but got {', '.join(given)}.")
+        return on_one_grid([_read_picture(given[key], names) for key, names in wanted.items()])
+
+
+def _files_of(photo: Path, description: Description) -> dict[Path, list[str] | None]:
+    captures = find_captures(photo, description) if photo.is_file() else []
+    if not (files := next((capture.images for capture in captures if capture.images), None)):
+        raise DataError(f"{photo} does not exist, or is no photo.")
+    return files
+
+
+def _read_files(files: Mapping[Path, list[str] | None]) -> Decoded:
+    problems = Problems()
+    with problems.noting(next(iter(files))):
+        return read_capture(files, problems)
+    raise BadFilesError(problems.lines)
+
+
+def _read_picture(picture: Picture, names: list[str]) -> Decoded:
+    if isinstance(picture, str | Path):
+        return _read_files({Path(picture): names})
+    if isinstance(picture, bytes):
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "image.tif" if picture[:2] in (b"II", b"MM") else "image.png")).write_bytes(picture)
+            return _read_files({path: names})
+    pixels = np.asarray(picture)
+    if pixels.ndim not in (2, 3) or not pixels.size:
+        raise DataError(f"An image must be (height, width, bands), not {pixels.shape}.")
+    pixels = np.atleast_3d(pixels if pixels.dtype.name in ("uint8", "uint16") else pixels.astype(np.float32))
+    if pixels.shape[2] != len(names):
+        raise DataError(
+            f"The array has the shape {pixels.shape}, but must be (height, width, {len(names)}): {', '.join(names)}."
+        )
+    return Decoded(pixels, names)

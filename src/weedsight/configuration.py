@@ -1,0 +1,51 @@
+"""The configuration: the package's own, with the user's `conf` folder on top."""
+
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from kedro.config import MissingConfigException, OmegaConfigLoader
+from yaml import YAMLError
+
+from weedsight import PACKAGED_CONF
+from weedsight.errors import ParameterError
+
+
+class LayeredLoader(OmegaConfigLoader):
+    """Reads `base`, `local` and then the run's environment. Within each, the user's files lie over the package's."""
+
+    def __getitem__(self, key: str) -> dict[str, Any]:
+        if key in self or key not in self.config_patterns:
+            return super().__getitem__(key)
+        self._register_runtime_params_resolver()
+        layers = [
+            layer for env in dict.fromkeys(["base", "local", self.env or "local"]) for layer in self._of(env, key)
+        ]
+        if key in ("catalog", "credentials"):
+            return {name: entry for layer in layers for name, entry in layer.items()}
+        return reduce(_over, [*layers, *[dict(self.runtime_params)] * (key == "parameters")], {})
+
+    def _of(self, env: str, key: str) -> list[dict[str, Any]]:
+        own, layers = self._get_conf_env_path(env), []
+        packaged = [str(PACKAGED_CONF / env)] * (env != "local" and Path(own).resolve() != PACKAGED_CONF / env)
+        for folder in (*packaged, own):
+            # Under its own name, Kedro would put the run's parameters into every layer.
+            name, patterns = key.replace("parameters", "layer"), self.config_patterns[key]
+            try:
+                layers.append(self.load_and_merge_dir_config(folder, patterns, name, set(), key == "credentials"))
+            except MissingConfigException:
+                continue
+            except (YAMLError, ValueError) as error:
+                raise ParameterError(f"A file in {folder} is no valid YAML in UTF-8: {error}") from error
+        if not layers and env != "local":
+            raise ParameterError(f"There is no environment `{env}`. Give --env=paper, or make the folder conf/{env}.")
+        return layers
+
+
+def _over(content: Any, changes: Any) -> Any:
+    """Mappings are merged, but a network of another `kind` takes nothing from the one before it."""
+    if not (isinstance(content, dict) and isinstance(changes, dict)):
+        return changes
+    if changes.get("kind", content.get("kind")) != content.get("kind"):
+        return changes
+    return content | {key: _over(content.get(key), value) for key, value in changes.items()}

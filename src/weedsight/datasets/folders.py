@@ -1,0 +1,75 @@
+"""Results of several files. Saving moves a finished folder into the catalog; loading gives its path."""
+
+import json
+from pathlib import Path
+
+from kedro_datasets._typing import ImagePreview, TablePreview
+
+from weedsight.datasets.files import table_preview
+from weedsight.datasets.whole import WholeDataset
+from weedsight.errors import DataError
+from weedsight.field.weed_map import WeedMap
+from weedsight.files import whole
+from weedsight.models.card import SavedModel
+
+
+class FolderDataset(WholeDataset):
+    def _read(self, path: Path) -> Path:
+        return path
+
+    def _write(self, data: Path, path: Path) -> None:
+        data.rename(path)
+
+    def preview(self) -> TablePreview:
+        files = sorted(path for path in self.path.rglob("*") if path.is_file())
+        return table_preview(["File", "kB"], [(f.relative_to(self.path), f.stat().st_size // 1000) for f in files])
+
+
+class ModelDataset(FolderDataset):
+    def preview(self) -> ImagePreview:
+        """How its validation score rose."""
+        from weedsight.reports.training import training_section
+
+        return ImagePreview(training_section(SavedModel.open(self.path)).pictures[1][0].partition(",")[2])
+
+
+class WeedMapDataset(WholeDataset):
+    """Loads as a list: one field's map, or the newest of each field in a folder.
+
+    Maps of several fields are saved from a folder that holds each under its source's key. Each becomes a version of
+    its own field's entry, as if it had been mapped alone, and this entry lists their keys.
+    """
+
+    FIELDS = "fields.json"
+
+    @property
+    def paths(self) -> list[Path]:
+        return [weed_map.folder for weed_map in self.load()]
+
+    def _entry(self, key: str) -> Path:
+        return Path(self._filepath).parents[1] / key / self._filepath.name
+
+    def _read(self, path: Path) -> list[WeedMap]:
+        if not (path / self.FIELDS).exists():
+            return [WeedMap(path)]
+        versions = {
+            key: [*self._entry(key).glob(f"*/{path.name}")] for key in json.loads((path / self.FIELDS).read_bytes())
+        }
+        if gone := [key for key, folders in versions.items() if not folders]:
+            raise DataError(f"The map of {gone[0]} was deleted. Run `map` again.")
+        return [WeedMap(max(folders)) for folders in versions.values()]
+
+    def _write(self, data: Path, path: Path) -> None:
+        if not WeedMap(data).record_file.exists():
+            fields = sorted(data.iterdir())
+            for field in fields:
+                with whole(self._entry(field.name) / str(self.resolve_save_version()) / self._filepath.name) as own:
+                    field.rename(own)
+            (data / self.FIELDS).write_text(json.dumps([field.name for field in fields]))
+        data.rename(path)
+
+    def preview(self) -> ImagePreview:
+        from weedsight.reports import pictures
+        from weedsight.reports.maps import weeds_picture
+
+        return ImagePreview(pictures.encoded(weeds_picture(self.load()[0])).partition(",")[2])

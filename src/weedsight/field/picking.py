@@ -1,0 +1,74 @@
+"""The tiles of an orthomosaic that are most worth labelling: where the model is unsure, and each unlike the others."""
+
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from rasterio.windows import Window
+from tqdm.auto import tqdm
+
+from weedsight.errors import DataError
+from weedsight.field.tiles import seen_tiles
+from weedsight.hardware import cores, threaded
+from weedsight.imagery.light import measure
+from weedsight.inference import fitness
+from weedsight.inference.prediction import predicted
+from weedsight.inference.runtimes import fastest_predictor
+from weedsight.models.card import SavedModel
+from weedsight.sources.cache import Decoded, cached
+from weedsight.sources.description import Description
+from weedsight.sources.fields import read_tile, tile_name
+from weedsight.sources.findings import Findings
+from weedsight.sources.flights import field_fingerprint, open_field, pixel_size
+
+MOST_PIXELS = 2e9
+"""Of a larger field, tiles of this many pixels in all are drawn at random to choose from."""
+
+
+def pick_tiles(
+    source: Path, description: Description, model: SavedModel, count: int, side: int, cache: Path
+) -> Findings:
+    """The best first, each with its `unsureness`. A tile that the model learned from is not picked again."""
+    quality, known = model.quality(None, prefer_fast=True), set(model.card.learned_from)
+    with open_field(source, description) as field:
+        positions = fitness.band_positions(model, field.bands, description.synthetic)
+        gains, size = fitness.gains(model.card, description.scale), pixel_size(field) or description.pixel_size
+        windows = list(field.grid.windows(side))
+        drawn = np.random.default_rng(0).permutation(len(windows))[: max(int(MOST_PIXELS / side**2), count)]
+        looked_at = tqdm([windows[index] for index in sorted(drawn)], "Looking", unit="tile", mininterval=1)
+        tiles = ((window, tile.tidy()) for window, tile in seen_tiles(field, looked_at, side))
+        tiles = ((window, tile) for window, tile in tiles if tile.digest not in known)
+        if not (first := next(tiles, None)):
+            raise DataError(f"{source} has no tile that the flight saw and that {model.name} has not learned from.")
+
+        def pixels_of(tile: Decoded) -> np.ndarray:
+            return fitness.in_model_units(tile.pixels, positions, gains)
+
+        predictor = fastest_predictor(model, quality, cache, pixels_of(first[1]), len(drawn) * side**2, cores())
+        predictor.flips = False
+
+        def judged(pair: tuple[Window, Decoded]) -> tuple[Window, float, list[float]]:
+            window, tile = pair
+            prediction = predicted(predictor, pixels_of(tile), size, ~tile.valid)  # type: ignore[operator]
+            light, cover = measure(tile.pixels, tile.valid), np.sqrt(list(prediction.cover.values()))
+            return window, prediction.unsureness(), [*light.mean, *light.std, *cover, window.col_off, window.row_off]
+
+        places, unsureness, looks = zip(*threaded(judged, chain([first], tiles)), strict=True)
+        found, content = Findings(), field_fingerprint(field)
+        for index in varied(np.array(unsureness), np.array(looks), count):
+            row = cached(cache, (content, places[index]), (), partial(read_tile, field, places[index]))
+            more = {"name": tile_name(source, places[index], side), "unsureness": unsureness[index]}
+            found.rows.append(row | more | {"split": None, "separate": False})
+    return found
+
+
+def varied(worth: np.ndarray, looks: np.ndarray, count: int) -> list[int]:
+    """One by one, the most worth. Each pick takes worth from those that look like it."""
+    looks = (looks - looks.mean(0)) / looks.std(0).clip(min=1e-9)
+    worth, picked = worth + 1e-6, []
+    for _ in range(min(count, len(worth))):
+        picked.append(int(worth.argmax()))
+        worth *= 1 - np.exp(-4 * np.square(looks - looks[picked[-1]]).mean(1))
+        worth[picked] = -1
+    return picked

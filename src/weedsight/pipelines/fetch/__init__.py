@@ -1,0 +1,1 @@
+"""Downloading a public, labelled data set."""

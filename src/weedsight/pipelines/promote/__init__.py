@@ -1,0 +1,1 @@
+"""Making a challenger the champion, if it is no worse."""

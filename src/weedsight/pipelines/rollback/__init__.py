@@ -1,0 +1,1 @@
+"""Giving the alias `champion` back to the version that had it before."""

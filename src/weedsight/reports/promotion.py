@@ -1,0 +1,34 @@
+"""The report on a challenger."""
+
+from weedsight.metrics.paired import CONFIDENCE, RESAMPLES
+from weedsight.reports.page import Scores, Section, score_title
+
+
+def headline(verdict: Scores) -> str:
+    if verdict["promoted"]:
+        return f"{verdict['challenger']} is the new champion: it is no worse than {verdict['champion']}."
+    return (
+        f"{verdict['champion']} stays the champion. As for {verdict['challenger']}, {'; '.join(verdict['objections'])}."
+    )
+
+
+def verdict_section(verdict: Scores) -> Section:
+    method = (
+        f"Both were scored on {verdict['source']}. Its {verdict['resampled']} were resampled {RESAMPLES:,} times, for "
+        f"both at once. In {CONFIDENCE:.0%} of those draws the challenger's lead is at least the bound, which must "
+        f"not be below -{verdict['margin']:g}. More labelled images give a tighter bound."
+    )
+    rows = [
+        [
+            network,
+            score_title(name),
+            one["champion"],
+            one["challenger"],
+            f"{one['least']:+.3f}",
+            "yes" if one["least"] >= -verdict["margin"] else "no",
+        ]
+        for network, scores in verdict["test"].items()
+        for name, one in scores.items()
+    ]
+    header = ["Network", "Score", verdict["champion"], verdict["challenger"], "Bound on the lead", "No worse"]
+    return Section("Verdict", [headline(verdict), method], header, rows)

@@ -1,0 +1,109 @@
+"""Which rasters of a source make up a field: one file, a file for each band, or a folder of several fields."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from rasterio.errors import RasterioIOError
+
+from weedsight import MOST_PHOTO_PIXELS, s3
+from weedsight.errors import DataError
+from weedsight.files import file_fingerprint, fingerprint
+from weedsight.imagery.bands import ALPHA, band_of_file
+from weedsight.imagery.orthomosaic import Orthomosaic
+from weedsight.imagery.photos import TIFF
+from weedsight.sources.description import Description, describe
+from weedsight.sources.layout import walk
+
+log = logging.getLogger(__name__)
+
+
+class Raster(NamedTuple):
+    """`bands` are those that the user or the file's name gives it."""
+
+    path: Path
+    stated: list[str] | None
+    bands: list[str]
+    is_colour: bool
+    is_placed: bool
+
+
+def open_field(source: Path, description: Description) -> Orthomosaic:
+    """`source` is a raster, or a folder with a raster per band."""
+    if not source.exists():
+        raise DataError(f"{source} does not exist.")
+    if source.is_file():
+        return Orthomosaic({source: description.bands_of(source)})
+    rasters = _rasters(source, description)
+    if not (parts := _band_files(rasters)):
+        raise DataError(
+            f"{source} holds no rasters named by band, such as result_NIR.tif. Give the orthomosaic's file."
+        )
+    for raster in rasters:
+        if raster not in parts:
+            log.warning("%s is left out: its name gives no band.", raster.path.name)
+    return Orthomosaic({raster.path: raster.stated for raster in parts})
+
+
+def fields_in(source: Path) -> list[Path]:
+    """The source itself if it is one field. Else each orthomosaic in and below it, a folder of bands being one."""
+    fields: list[Path] = []
+    for folder in (Path(parent) for parent, _ in walk(source)):
+        if any(folder.is_relative_to(field) for field in fields):
+            continue
+        rasters = _rasters(folder, describe(folder))
+        if _is_one_field(rasters):
+            fields.append(folder)
+            continue
+        for raster in rasters:
+            if raster.is_placed and (raster.is_colour or len(raster.bands) > 1):
+                fields.append(raster.path)
+            else:
+                log.warning("%s is left out: it is no orthomosaic with a place on the map.", s3.named(raster.path))
+    return sorted(fields) or [source]
+
+
+def _is_one_field(rasters: list[Raster]) -> bool:
+    """Whether they are several, with no band twice."""
+    parts = _band_files(rasters)
+    bands = [band for raster in parts for band in raster.bands or ["red"] if band != ALPHA]
+    return len(parts) > 1 and len(bands) == len(set(bands))
+
+
+def _rasters(folder: Path, description: Description) -> list[Raster]:
+    rasters = []
+    for path in sorted(folder / name for name in next(walk(folder))[1] if name.lower().endswith(TIFF)):
+        try:
+            with s3.open_raster(s3.named(path) if s3.is_stand_in(path) else str(path)) as file:
+                is_colour, is_placed = file.count >= 3, bool(file.crs)
+        except RasterioIOError as error:
+            raise DataError(f"The raster cannot be opened: {error}") from error
+        stated, ending = description.bands_of(Path(path.name)), None if is_colour else band_of_file(path)
+        rasters.append(Raster(path, stated, stated or [*filter(None, [ending])], is_colour, is_placed))
+    return rasters
+
+
+def _band_files(rasters: list[Raster]) -> list[Raster]:
+    """Those with named bands, and beside them a colour mosaic if they have no red."""
+    named = [raster for raster in rasters if raster.bands]
+    lacks_red = named and not any("red" in raster.bands for raster in named)
+    return named + [raster for raster in rasters if lacks_red and raster.is_colour and not raster.bands]
+
+
+def field_fingerprint(field: Orthomosaic) -> str:
+    return fingerprint([file_fingerprint(path) for path in field.files], field.bands, field.grid)
+
+
+def pixel_size(field: Orthomosaic) -> float | None:
+    sides = field.grid.pixel_metres()
+    return sides and float(np.sqrt(np.prod(sides)))
+
+
+def is_larger_than(source: Path, side: int) -> bool:
+    """Whether a source is one field on the map, or too large for a photo, and more than one tile of `side`."""
+    if source.is_dir() and not _is_one_field(_rasters(source, describe(source))):
+        return False
+    with open_field(source, describe(source)) as field:
+        grid = field.grid
+    return max(grid.width, grid.height) > side and (bool(grid.crs) or grid.width * grid.height > MOST_PHOTO_PIXELS)
