@@ -1,12 +1,14 @@
 """Helpers that run the product as users do, and write files as users have them."""
 
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import mlflow
 import numpy as np
 import pytest
 import rasterio
@@ -15,8 +17,9 @@ from kedro.framework.startup import bootstrap_project
 
 from weedsight import cli, settings
 from weedsight.configuration import LayeredLoader
-from weedsight.models.card import Card
+from weedsight.models.card import Card, SavedModel
 from weedsight.parameters import Parameters
+from weedsight.pipelines import places, registry, store
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -60,6 +63,10 @@ class Results:
 
 def kedro_process(*arguments, **options):
     return subprocess.run([KEDRO, *arguments], cwd=ROOT, capture_output=True, text=True, check=False, **options)
+
+
+def results_of(output, process):
+    return Results(output, process.stdout, process.stderr, process.returncode)
 
 
 def run(pipeline, output, *arguments, extra="", **parameters):
@@ -155,3 +162,20 @@ def card_of(task, architecture, **more):
         "image_side": 256,
     }
     return Card(task=task, synthetic=False, data_fingerprint="", learned_from=[], **fields | more)
+
+
+def register(output, name, *folders):
+    """Add model folders to the registry of `output`, as training does."""
+    (output / places.STORE).mkdir(parents=True, exist_ok=True)
+    store.make_ready(output)
+    with store.opened(output):
+        if not mlflow.get_experiment_by_name("weedsight"):
+            mlflow.create_experiment("weedsight", places.artifact_root(output))
+        with mlflow.start_run(experiment_id=mlflow.get_experiment_by_name("weedsight").experiment_id):
+            return [registry.register(SavedModel.open(folder), name, {}) for folder in folders]
+
+
+def altered(model, folder, quality="best", **chosen):
+    """A copy of a model with other choices for one network."""
+    model.card.with_network(quality, **chosen).write(shutil.copytree(model.folder, folder))
+    return folder

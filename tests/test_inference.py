@@ -9,7 +9,7 @@ import shapely
 from weedsight import sample
 from weedsight.errors import ModelError
 from weedsight.inference import runtimes
-from weedsight.inference.plants import outlines
+from weedsight.inference.plants import MOST_CORNERS, outlines, simplified
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import class_table
 from weedsight.labels.classes import PlantClass
@@ -76,6 +76,15 @@ def test_outlines_follow_pixel_edges(seed):
     assert shapely.is_valid(shapes).all()
     assert shapely.area(shapes).sum() == mask.sum()
     np.testing.assert_array_equal(shapely.contains_xy(shapely.union_all(shapes), across + 100.5, down + 200.5), mask)
+
+
+def test_a_speckled_patch_is_valid_and_is_not_simplified():
+    mask = np.random.default_rng(0).random((200, 200)) > 0.35
+    shapes = np.array([max(outlines(mask, (0, 0)), key=shapely.area), shapely.Point(0, 0).buffer(20, 64)])
+    assert shapes[0].is_valid
+    before, after = (shapely.get_num_coordinates(one) for one in (shapes, simplified(shapes, 1)))
+    assert after[0] == before[0] > MOST_CORNERS
+    assert after[1] < before[1] / 4
 
 
 def test_labels_meet_a_models_classes_by_name():

@@ -1,4 +1,8 @@
 import base64
+import os
+import shutil
+import time
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -211,3 +215,30 @@ def test_an_empty_folder_is_refused(tmp_path, cache):
 def test_real_sets_are_read_whole(cache, name, images, tested):
     manifest = ingest(SHARED / "data" / name, cache)
     assert (len(manifest), len(manifest.part("test")), manifest.about.left_out) == (images, tested, {})
+
+
+def test_an_unchanged_folder_is_not_read_again_but_any_change_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr("weedsight.sources.memo.SETTLING", 0.02)
+    source, cache = tmp_path / "photos", tmp_path / "cache"
+    write_image(source / "a.png", soil(40, 40))
+    label = write_labelme(source / "a.json", ("weed", square(10, 10, 10)))
+
+    def weed_pixels():
+        time.sleep(0.05)
+        return ingest(source, cache).stack("counts")[:, 1].tolist()
+
+    assert weed_pixels() == [121]
+    with monkeypatch.context() as patched:
+        patched.delattr("weedsight.sources.folders.FolderReader.labelled")
+        assert weed_pixels() == [121]
+    before = label.stat()
+    write_labelme(label, ("weed", square(10, 10, 20)))
+    os.utime(label, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (label.stat().st_size, weed_pixels()) == (before.st_size, [441])
+    for entry in filter(Path.is_dir, cache.iterdir()):
+        shutil.rmtree(entry)
+    assert ingest(source, cache).labels(0).sum() == 441
+    shutil.copy(source / "a.png", source / "b.png"), shutil.copy(label, source / "b.json")
+    assert weed_pixels() == [441, 441]
+    label.unlink()
+    assert weed_pixels() == [441]

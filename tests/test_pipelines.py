@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 import shutil
 import signal
@@ -20,46 +19,6 @@ from weedsight import sample
 from weedsight.errors import ParameterError
 from weedsight.models.card import SavedModel
 from weedsight.pipelines.places import tracking_uri
-
-GUARD = """
-import atexit, json, os, sys
-attempts = []
-def refuse(event, arguments):
-    if event == "import" and arguments[0] in ("mlflow", "openvino") and "DO_NOT_TRACK" not in os.environ:
-        attempts.append(f"{arguments[0]} is imported with its usage reports on")
-    if event == "import" and arguments[0] == "onnxruntime" and "ORT_DISABLE_TELEMETRY" not in os.environ:
-        attempts.append("onnxruntime is imported with its usage reports on")  # It sends from native code.
-        raise ImportError("not in this test")
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
-        attempts.append(repr(arguments))
-        raise OSError("no network in this test")
-sys.addaudithook(refuse)
-def record():
-    with open(os.environ["GUARD_LOG"], "w") as file:
-        json.dump({"attempts": attempts, "modules": list(sys.modules)}, file)
-atexit.register(record)
-"""
-
-
-@pytest.fixture(scope="module")
-def photos(sample_run):
-    return sample_run.output / "01_raw/sample-0/photos"
-
-
-@pytest.fixture
-def guarded(tmp_path):
-    """Runs kedro with no variable that hides a usage reporter. Returns what it imported, and fails if it called out."""
-    (tmp_path / "sitecustomize.py").write_text(GUARD)
-    environment = {"PATH": os.environ["PATH"], "HOME": tmp_path, "PYTHONPATH": tmp_path, "GUARD_LOG": tmp_path / "log"}
-
-    def guarded(*arguments):
-        process = kedro_process(*arguments, env=environment | {"OMP_NUM_THREADS": "1"})
-        assert process.returncode == 0, process.stderr
-        log = json.loads((tmp_path / "log").read_text())
-        assert log["attempts"] == []
-        return set(log["modules"])
-
-    return guarded
 
 
 def test_plain_kedro_run_takes_the_sample_to_a_prescription(sample_run):
@@ -125,7 +84,7 @@ def test_export_calls_nothing_out(plant_run, guarded):
 
 
 def test_listing_pipelines_imports_nothing_heavy(guarded):
-    assert not {"torch", "rasterio", "openvino", "cv2"} & guarded("registry", "list")
+    assert not {"torch", "rasterio", "openvino", "cv2", "ray"} & guarded("registry", "list")
 
 
 def test_training_on_photos_needs_no_geodata_and_a_second_prediction_no_torch(guarded, tmp_path):

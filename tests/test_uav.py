@@ -4,10 +4,11 @@ import json
 
 import geopandas as gpd
 import mlflow
+import numpy as np
 import pandas as pd
 import pytest
 
-from support import TINY, TINY_CLASSIFIER, TINY_GAN, run, write_labelimg, write_plant_folders
+from support import TINY, TINY_CLASSIFIER, TINY_GAN, altered, register, run, write_labelimg, write_plant_folders
 from weedsight import sample
 from weedsight.models.card import SavedModel
 from weedsight.pipelines.places import tracking_uri
@@ -85,7 +86,7 @@ def test_the_detector_maps_a_field_for_a_prescription(trained, tmp_path):
     assert found.intersects(weeds.union_all()).mean() > 0.6
     prescribed = run("prescribe", trained.output, source=field)
     assert 0.3 < prescribed.metrics["saving"] < 1
-    assert "Map with uav-detector" in run("map", trained.output, source=field, model="sample-uav-classifier/1").stderr
+    assert "Use uav-detector" in run("map", trained.output, source=field, model="sample-uav-classifier/1").stderr
 
 
 def test_a_folder_per_class_gives_a_classifier_alone(tmp_path):
@@ -156,3 +157,28 @@ def test_an_orthomosaic_with_one_class_gives_a_detector_that_knows_its_tiles(tmp
     assert list(result.metrics["models"]) == ["detector"]
     again = run("evaluate", tmp_path / "out", source=field, model=result.path("Detector"))
     assert again.metrics["test"]["support"] == result.metrics["test"]["detector"]["support"]
+
+
+def test_a_detector_is_compared_by_the_scores_that_evaluate_gives(trained, boxed, tmp_path):
+    detector = SavedModel.open(trained.path("Detector"))
+    register(tmp_path / "out", "uav-detector", detector.folder, altered(detector, tmp_path / "timid", threshold=0.95))
+    sample.write_photos(tmp_path / "new", 9, {"all": 5})
+    given = {"source": tmp_path / "new", "model": "sample-uav-detector"}
+    verdict, scores = (
+        run("promote", tmp_path / "out", **given).metrics,
+        run("evaluate", tmp_path / "out", **given).metrics,
+    )
+    assert [objection.split()[1] for objection in verdict["objections"]] == ["weeds_found"]
+    for name, difference in verdict["test"]["best"].items():
+        assert difference["champion"] == pytest.approx(scores["test"][name], abs=1e-4)
+
+
+def test_a_detectors_boxes_come_back_from_either_label_format(trained, boxed, cache):
+    for label_format in ("LabelMe", "LabelImg"):
+        given = {"source": boxed / "later", "model": "sample-uav-detector/1", "label_format": label_format}
+        result = run("predict", trained.output, **given)
+        images, found = ingest(result.path("Labels"), cache), pd.read_csv(result.path("Predictions") / "plants.csv")
+        boxes = np.vstack([images.boxes(index) for index in range(len(images))])
+        assert boxes[:, :4] == pytest.approx(found[["left", "top", "right", "bottom"]].to_numpy(), abs=0.51)
+        assert [images.about.classes[int(index) - 1].name for index in boxes[:, 4]] == list(found["class"])
+        assert images.by_model.all()

@@ -44,7 +44,7 @@ class Drafts:
             write_labelme(Drawing(size=size, tags=tags).sealed(), image, flags)
             return
         outlined = self.as_labelme and prediction.classes is not None
-        shapes = tuple(filter(None, _polygons(prediction) if outlined else _boxes(prediction)))
+        shapes = tuple(filter(None, polygons(prediction) if outlined else _boxes(prediction)))
         drawn = Drawing(shapes, size).sealed()
         write_labelme(drawn, image, ()) if self.as_labelme else write_labelimg(drawn, image)
 
@@ -73,7 +73,7 @@ def _boxes(prediction: Prediction) -> Iterator[Shape | None]:
         yield drawing.box(name, corners.round())
 
 
-def _polygons(prediction: Prediction) -> Iterator[Shape | None]:
+def polygons(prediction: Prediction) -> Iterator[Shape | None]:
     """The largest patch comes first and its holes next, so that a plant within a hole is painted over it."""
     found = [
         (plant.name, box, patch, binary_fill_holes(patch))

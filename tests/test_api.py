@@ -1,0 +1,80 @@
+"""`weedsight.load` and `weedsight.run`."""
+
+import os
+
+import mlflow
+import numpy as np
+import pytest
+from PIL import Image
+
+import weedsight
+from support import run, write_image
+from weedsight import sample
+from weedsight.errors import DataError, FlightError, ModelError, ParameterError
+from weedsight.field.weed_map import WeedMap
+
+PIXELS, LABELS = sample.scene((301, 437), 0.4, np.random.default_rng(8))
+
+
+@pytest.fixture(scope="module")
+def loaded(sample_run):
+    return weedsight.load("sample-swnet@champion", sample_run.output)
+
+
+def test_a_path_bytes_and_arrays_give_what_the_pipeline_does(loaded, sample_run, tmp_path):
+    rgb = write_image(tmp_path / "all/Imgs/a.png", PIXELS[..., :3])
+    nir = write_image(tmp_path / "all/NIR/a.png", PIXELS[..., 3])
+    (tmp_path / "dataset.yml").write_text("synthetic: true")
+    expected = np.array(Image.open(run("predict", sample_run.output, source=rgb).path("Predictions") / "classes/a.png"))
+    for prediction in (
+        loaded.predict(rgb),
+        loaded.predict(PIXELS),
+        loaded.predict(PIXELS[..., :3], NIR=PIXELS[..., 3]),
+        loaded.predict(rgb.read_bytes(), nir=nir),
+    ):
+        np.testing.assert_array_equal(prediction.classes, expected)
+    assert (expected == LABELS).mean() > 0.97
+    weeds = prediction.plants.query("`class` == 'weed'")
+    assert sum(outline.area for outline in weeds["outline"]) / LABELS.size == pytest.approx(
+        prediction.cover["weed"], rel=0.03
+    )
+
+
+def test_another_scale_and_pixel_size_are_converted(loaded):
+    finer = PIXELS.repeat(2, 0).repeat(2, 1) / 255
+    assert (loaded.predict(finer, scale=1, pixel_size=0.0025).classes[::2, ::2] == LABELS).mean() > 0.97
+
+
+def test_what_would_give_a_wrong_answer_is_refused(loaded, sample_run, tmp_path):
+    with pytest.raises(FlightError, match="brightness"):
+        loaded.predict(PIXELS / 255)
+    assert loaded.predict(PIXELS / 255, overrule=True).doubts
+    with pytest.raises(DataError, match="red, green, blue, nir"):
+        loaded.predict(PIXELS[..., :3])
+    with pytest.raises(DataError, match="does not exist"):
+        loaded.predict(tmp_path / "none.jpg")
+    with pytest.raises(DataError, match="truncated"):
+        loaded.predict(b"no image", nir=b"")
+    with pytest.raises(ModelError, match="refused on any other data"):
+        loaded.predict(write_image(tmp_path / "real.png", PIXELS[..., :3]))
+    with pytest.raises(ModelError, match="no registry"):
+        weedsight.load("swnet", tmp_path)
+    with pytest.raises(ParameterError, match="minuets"):
+        weedsight.run("swnet", output=tmp_path, minuets=3)
+
+
+def test_a_field_is_mapped_as_by_the_pipeline_and_no_folder_is_overwritten(loaded, sample_run, tmp_path):
+    field = sample_run.output / "01_raw/sample-0/flight/field.tif"
+    record = loaded.map(field, tmp_path / "map").record()
+    assert record.stands == WeedMap(sample_run.path("Weed map")).record().stands
+    with pytest.raises(DataError, match="never overwritten"):
+        loaded.map(field, tmp_path / "map")
+
+
+def test_a_run_leaves_the_callers_mlflow_as_it_was(sample_run):
+    mlflow.set_tracking_uri(own := "sqlite:///the-callers.db")
+    variables = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW")}
+    result = weedsight.run("prescribe", output=sample_run.output, rate=75)
+    assert (result.metrics["rate"], result.path("Prescription").is_dir()) == ([75], True)
+    assert mlflow.get_tracking_uri() == own
+    assert variables.items() <= os.environ.items()

@@ -1,0 +1,48 @@
+"""kedro-viz and MLflow's UI in Chromium. test_manual.py opens the reports."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from servers import BIN, Guard, file_server, mlflow_server
+from support import ROOT
+from weedsight.pipelines.places import tracking_uri
+
+pytestmark = pytest.mark.slow
+
+
+def test_kedro_viz_shows_layers_and_previews_and_imports_no_torch(sample_run, browser, tmp_path):
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    (tmp_path / "src").symlink_to(ROOT / "src")
+    shutil.copytree(ROOT / "conf", tmp_path / "conf")
+    (tmp_path / "conf/local/globals.yml").write_text(json.dumps({"output": str(sample_run.output)}))
+    guard = Guard(tmp_path / "home")
+    subprocess.run([BIN / "kedro", "viz", "build", "--include-previews"], cwd=tmp_path, env=guard.env, check=True)
+    assert (guard.attempts, "torch" in guard.modules) == ([], False)
+    for path in (tmp_path / "build/api/pipelines").iterdir():
+        graph = json.loads(path.read_bytes())
+        assert all(node["layer"] in graph["layers"] for node in graph["nodes"] if node["type"] == "data")
+
+    nodes = {node["name"]: node["id"] for node in json.loads((tmp_path / "build/api/main").read_bytes())["nodes"]}
+    previews = {"swnet.train_val_test_sets": "td", "swnet.metrics": "td", "swnet.model": "img", "map.weed_map": "img"}
+    with file_server(tmp_path / "build") as address:
+        for name, part in previews.items():
+            browser.page.goto(f"{address}/?pid=__default__&expandAllPipelines=true&sid={nodes[name]}")
+            expect(browser.page.locator(f".pipeline-metadata {part}").first).to_be_visible()
+            browser.screenshot(f"viz-{name}")
+        for layer in ("Images", "Models", "Registry", "Results", "Reports"):
+            expect(browser.page.locator(".pipeline-layer-name", has_text=layer)).to_have_count(1)
+
+
+def test_a_map_leads_to_its_model_run_and_data_in_mlflows_ui(sample_run, browser, tmp_path):
+    record, page = json.loads((sample_run.path("Weed map") / "map.json").read_bytes()), browser.page
+    with mlflow_server(Guard(tmp_path / "home", True), tracking_uri(sample_run.output), tmp_path) as address:
+        page.goto(f"{address}/#/models/{record['model'].replace('/', '/versions/')}")
+        expect(page.get_by_text(record["model_data_fingerprint"]).first).to_be_attached()
+        browser.screenshot("mlflow-version")
+        page.goto(f"{address}/#/experiments/1/runs/{record['model_run']}")
+        expect(page.get_by_text("swnet.training.steps").first).to_be_attached()
+        browser.screenshot("mlflow-run")

@@ -1,0 +1,159 @@
+"""`map` on a folder of fields, from S3, and on a real Ray cluster of two nodes."""
+
+import re
+import subprocess
+import sys
+from contextlib import suppress
+
+import geopandas as gpd
+import numpy as np
+import psutil
+import pytest
+import rasterio
+
+from servers import QUIET_RAY, Guard, free_port, kill_tree, ray_cluster, s3_server, wait_for
+from support import KEDRO, ROOT, Results, kedro_process, run, soil, write_raster
+from weedsight import sample
+from weedsight.field.weed_map import WeedMap
+from weedsight.sources.flights import fields_in
+
+FIELDS = {"north.tif": (1400, 4000), "west/field_b.tif": (500, 700)}
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory):
+    root = tmp_path_factory.mktemp("farm") / "flights"
+    for seed, (name, shape) in enumerate(FIELDS.items()):
+        sample.write_field(folder := (root / name).parent, seed, shape)
+        for suffix in (".tif", ".yml"):
+            (folder / f"field{suffix}").rename((root / name).with_suffix(suffix))
+    (root / "dataset.yml").write_text("synthetic: true")
+    return root
+
+
+@pytest.fixture(scope="module")
+def alone(farm, model, tmp_path_factory):
+    """The maps of one machine."""
+    return run("map", tmp_path_factory.mktemp("alone"), source=farm, model=model.folder)
+
+
+@pytest.fixture(scope="module")
+def bucket(farm):
+    with s3_server(requests := farm.parent / "requests.log") as (variables, client):
+        client.create_bucket(Bucket="farm")
+        for path in farm.rglob("*.*"):
+            client.upload_file(path, "farm", f"2027 spring/{path.relative_to(farm).as_posix()}")
+        yield variables, client, requests
+
+
+@pytest.fixture
+def s3(bucket, monkeypatch):
+    for name, value in bucket[0].items():
+        monkeypatch.setenv(name, value)
+    return bucket[1:]
+
+
+def assert_same_maps(ours, theirs):
+    for one, other in zip(map(WeedMap, ours), map(WeedMap, theirs), strict=True):
+        for layer in ("classes", "probability"):
+            with rasterio.open(getattr(one, layer)) as first, rasterio.open(getattr(other, layer)) as second:
+                np.testing.assert_array_equal(first.read(), second.read())
+        assert len(plants := gpd.read_file(one.plants, layer="plants")) > 20
+        assert plants.equals(gpd.read_file(other.plants, layer="plants"))
+
+
+def test_each_field_of_a_folder_is_mapped_as_if_alone_and_prescribed(farm, model, alone):
+    assert list(alone.metrics["fields"]) == sorted(FIELDS, key=lambda name: name.rpartition("/")[2])
+    one = run("prescribe", alone.output, source=farm / "north.tif")
+    both = run("prescribe", alone.output, source=farm)
+    assert both.metrics["fields"]["north.tif"]["treated_hectares"] == one.metrics["treated_hectares"] > 0
+    assert len(list(both.path("Prescription").rglob("operator_sheet.html"))) == 2
+    again = run("map", alone.output, source=farm / "west/field_b.tif", model=model.folder)
+    assert_same_maps(again.paths("Weed map"), alone.paths("Weed map")[:1])
+
+
+def test_band_files_make_one_field_and_other_rasters_none(tmp_path):
+    for name in ("a/result.tif", "b/plot_r.tif", "b/plot_b.tif"):
+        write_raster(tmp_path / name, soil(8, 8))
+    for name in ("a/result_NIR.tif", "a/dsm.tif", "b/dsm.tif"):
+        write_raster(tmp_path / name, soil(8, 8)[..., 0])
+    write_raster(tmp_path / "raw/photo.tif", soil(8, 8), crs=None)
+    assert fields_in(tmp_path) == [tmp_path / name for name in ("a", "b/plot_b.tif", "b/plot_r.tif")]
+    assert fields_in(tmp_path / "a") == [tmp_path / "a"]
+
+
+def test_a_field_on_s3_is_read_in_windows_and_never_goes_stale(s3, farm, model, alone, tmp_path):
+    (client, requests), key = s3, "2027 spring/west/field_b.tif"
+    requests.write_text("")
+    mapped = run("map", tmp_path, source=f"s3://farm/{key}", model=model.folder)
+    assert_same_maps(mapped.paths("Weed map"), alone.paths("Weed map")[:1])
+    assert mapped.metrics["source"] == f"s3://farm/{key}"
+    ranges = re.findall(r"GET\t.*\.tif\t(.*)", requests.read_text())
+    assert len(ranges) > 1
+    assert all(ranges)
+    assert run("prescribe", tmp_path, source=f"s3://farm/{key}").metrics["weeds"] > 0
+
+    client.put_object(Bucket="farm", Key=key, Body=(farm / "west/field_b.tif").read_bytes() + b"\0")
+    assert "has changed since it was mapped" in run("prescribe", tmp_path, source=f"s3://farm/{key}").stderr
+    assert "does not exist" in run("map", tmp_path, source="s3://farm/none.tif").stderr
+    assert "NoSuchBucket" in run("map", tmp_path, source="s3://other/field.tif").stderr
+
+
+def test_photos_on_s3_are_read_as_local_ones(s3, model, photos, tmp_path):
+    for path in (*photos.glob("test/*/*"), photos / "dataset.yml"):
+        s3[0].upload_file(path, "farm", f"photos/{path.relative_to(photos).as_posix()}")
+    s3[0].put_object(Bucket="farm", Key="photos/test/../../../../../../escaped.json", Body=b"{}")
+    here, there = (
+        run("evaluate", tmp_path / "out", source=source, model=model.folder).metrics["test"]
+        for source in (photos / "test", "s3://farm/photos/test/")
+    )
+    assert here == there
+    assert not list(tmp_path.rglob("escaped.json"))
+    s3[0].delete_object(Bucket="farm", Key="photos/test/GT/patch_0000.png")
+    fewer = run("evaluate", tmp_path / "out", source="s3://farm/photos/test", model=model.folder)
+    assert fewer.metrics["test"]["images"] == here["images"] - 1
+
+
+def test_without_the_extra_only_a_cluster_asks_for_ray(farm, model, alone, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    small = {"source": farm / "west/field_b.tif", "model": model.folder}
+    assert run("map", alone.output, **small).exit_code == 0
+    assert "needs the extra `ray`" in run("map", alone.output, cluster="auto", **small).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["none", "worker", "node"])
+def test_a_cluster_gives_the_same_maps_whatever_dies(farm, model, alone, bucket, tmp_path, fault):
+    guard = Guard(tmp_path / "home", loopback=True)
+    source = "s3://farm/2027 spring" if fault == "none" else farm
+    with ray_cluster(guard, bucket[0]) as (address, second_node):
+        given = f"--params=source={source},model={model.folder},output={tmp_path / 'out'},cluster={address}"
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([KEDRO, "run", "--pipeline=map", given], cwd=ROOT, env=guard.env, **pipes) as process:
+            try:
+                if fault != "none":
+                    worker = wait_for(lambda: _reading_worker(second_node), process)
+                    worker.kill() if fault == "worker" else kill_tree(second_node)
+                mapped = Results(tmp_path, *process.communicate(timeout=150), process.returncode)
+            finally:
+                process.kill()
+    assert_same_maps(mapped.paths("Weed map"), alone.paths("Weed map"))
+    assert "2 workers of a Ray cluster" in mapped.metrics["fields"]["north.tif"]["runtime"]
+    assert guard.attempts == []
+
+
+def _reading_worker(node):
+    """One that is at work on a window, since it has the raster open."""
+    for process in node.children(recursive=True):
+        with suppress(psutil.Error):
+            if any(file.path.endswith(".tif") for file in process.open_files()):
+                return process
+    return None
+
+
+@pytest.mark.slow
+def test_a_cluster_that_is_not_there_is_named(farm, model, alone, tmp_path):
+    given = f"--params=source={farm},model={model.folder},output={alone.output},cluster=127.0.0.1:{free_port()}"
+    process = kedro_process("run", "--pipeline=map", given, env=Guard(tmp_path, True).env | QUIET_RAY)
+    assert "No Ray cluster answers" in process.stderr
+    assert "Traceback" not in process.stderr
