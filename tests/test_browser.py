@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 def test_kedro_viz_shows_layers_and_previews_and_imports_no_torch(sample_run, browser, tmp_path):
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    (tmp_path / "src").symlink_to(ROOT / "src")
+    (tmp_path / "src").mkdir()
     shutil.copytree(ROOT / "conf", tmp_path / "conf")
     (tmp_path / "conf/local/globals.yml").write_text(json.dumps({"output": str(sample_run.output)}))
     guard = Guard(tmp_path / "home")

@@ -12,6 +12,7 @@ from weedsight.imagery.bands import RGB, Band
 from weedsight.models.architectures import FcnSettings
 from weedsight.models.fcn import Fcn
 from weedsight.sampling.episodes import Episodes
+from weedsight.training.folding import folded
 from weedsight.training.losses import weighted_cross_entropy
 from weedsight.training.maml import Maml
 
@@ -28,13 +29,16 @@ def episode():
     torch.manual_seed(0)
     network = Fcn(FcnSettings(kind="fcn", widths=(8,) * 6), [Band(name=name) for name in RGB], 2, False).double()
     support, query = ((torch.rand(4, 3, 64, 64).double(), torch.rand(4, 64, 64).mul(1.7).square().long()) for _ in "ab")
+    for value in network.parameters():  # The norms begin as 1 and 0, which would hide a wrong fold.
+        value.data += torch.randn_like(value) * 0.1 * (value.ndim == 1)
     torch.optim.swa_utils.update_bn([support[0]], network)
     return network.eval(), support, query
 
 
-def ours(network, support, query, **changes):
-    """In two chunks, where the references take each set whole."""
-    maml = Maml(lambda at, x, y: loss_of(functional_call(network, at, x), y) / 2, META.model_copy(update=changes))
+def ours(network, support, query, precision=torch.float64, **changes):
+    """In two chunks and with folded norms, where the references take each set whole."""
+    forward = folded(network, precision)
+    maml = Maml(lambda at, x, y: loss_of(forward(at, x), y) / 2, META.model_copy(update=changes))
     weights = {name: value.detach() for name, value in network.named_parameters()}
     gradient, _ = maml.meta_gradient(weights, *([(x[:2], y[:2]), (x[2:], y[2:])] for x, y in (support, query)))
     return torch.cat([value.flatten() for value in gradient.values()])
@@ -53,6 +57,11 @@ def test_meta_gradients_equal_learn2learns_in_both_orders(episode):
         gradients.append(theirs := flat(loss_of(learner(query[0]), query[1]), network))
         assert (ours(*episode, order=order, steps=3, rate=0.01, clamp=None) - theirs).norm() < 1e-4 * theirs.norm()
     assert (gradients[0] - gradients[1]).norm() > 0.01 * gradients[0].norm()
+
+
+def test_half_precision_keeps_the_direction_of_the_meta_gradient(episode):
+    exact, half = (ours(*episode, kind, order=2, steps=2, rate=1e-3) for kind in (torch.float64, torch.bfloat16))
+    assert torch.cosine_similarity(exact, half, 0) > 0.9
 
 
 def test_second_order_follows_the_clamp(episode):

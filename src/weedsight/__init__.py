@@ -28,6 +28,6 @@ MOST_PHOTO_PIXELS = 250_000_000
 os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))
 
 # Chatter from Kedro and MLflow that users can do nothing about.
-warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain")
+warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|.*Add type hints to")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

@@ -106,7 +106,7 @@ class Model:
         wanted = input_bands(self.card) if len(given) > 1 else {"image": self.card.band_names}
         if given.keys() != wanted.keys():
             raise DataError(f"{self.name} takes {', '.join(input_bands(self.card))}, but got {', '.join(given)}.")
-        return on_one_grid([_read_picture(given[key], names) for key, names in wanted.items()])
+        return on_one_grid([_read_picture(given[key], key, names) for key, names in wanted.items()])
 
 
 def _files_of(photo: Path, description: Description) -> dict[Path, list[str] | None]:
@@ -123,12 +123,12 @@ def _read_files(files: Mapping[Path, list[str] | None]) -> Decoded:
     raise BadFilesError(problems.lines)
 
 
-def _read_picture(picture: Picture, names: list[str]) -> Decoded:
+def _read_picture(picture: Picture, title: str, names: list[str]) -> Decoded:
     if isinstance(picture, str | Path):
         return _read_files({Path(picture): names})
     if isinstance(picture, bytes):
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "image.tif" if picture[:2] in (b"II", b"MM") else "image.png")).write_bytes(picture)
+            (path := Path(folder, title + (".tif" if picture[:2] in (b"II", b"MM") else ".png"))).write_bytes(picture)
             return _read_files({path: names})
     pixels = np.asarray(picture)
     if pixels.ndim not in (2, 3) or not pixels.size:

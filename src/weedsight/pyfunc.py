@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from mlflow import MlflowException
 
 from weedsight.api import Model, input_bands
+from weedsight.errors import WeedsightError
 from weedsight.inference.batch import as_png
 from weedsight.inference.prediction import Prediction
 from weedsight.models.card import SavedModel
@@ -32,7 +34,10 @@ class Served:
         rows, options = [], {name: value for name, value in (params or {}).items() if name in OPTIONS}
         for files in model_input[list(input_bands(self.model.card))].to_dict("records"):
             given: dict[str, Any] = {str(column): bytes(content) for column, content in files.items()}
-            prediction = self.model.predict(**given, **options, overrule=True)
+            try:
+                prediction = self.model.predict(**given, **options, overrule=True)
+            except WeedsightError as error:  # A server passes on the message of no other kind.
+                raise MlflowException.invalid_parameter_value(str(error)) from error
             rows.append((*_answer(prediction), "; ".join(prediction.doubts)))
         return pd.DataFrame(rows, columns=list(OUTPUTS[self.model.card.task]))
 

@@ -18,7 +18,7 @@ from weedsight.labels.drawing import Drawing
 from weedsight.labels.labelimg import write_labelimg
 from weedsight.labels.labelme import write_labelme
 from weedsight.models.card import Card
-from weedsight.sources.description import Description, write_description
+from weedsight.sources.description import describe, write_description
 from weedsight.sources.manifest import Manifest
 
 TOLERANCE = 0.8
@@ -26,14 +26,14 @@ TOLERANCE = 0.8
 
 
 class Drafts:
-    """`description` is that of the images' source."""
+    """Photos keep their paths within `source`, and so their bands and their split."""
 
-    def __init__(self, images: Manifest, description: Description, folder: Path, as_labelme: bool) -> None:
-        self.images, self.description, self.folder, self.as_labelme = images, description, folder, as_labelme
+    def __init__(self, images: Manifest, source: Path, folder: Path, as_labelme: bool) -> None:
+        self.images, self.description, self.folder, self.as_labelme = images, describe(source), folder, as_labelme
         self.files = [[Path(file) for file in files] for files in images.table.get("files", ())]
         every = [file for files in self.files for file in files]
         self.as_tiles = not every or any(map(is_raster, every))
-        self.root = Path(os.path.commonpath([file.parent for file in every] or [folder]))
+        self.root = Path(os.path.commonpath([source, *(file.parent for file in every)]))
 
     def add(self, index: int, prediction: Prediction) -> None:
         image, card = self._tile(index) if self.as_tiles else self._copy(index), prediction.card

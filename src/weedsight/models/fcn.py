@@ -15,8 +15,17 @@ from weedsight.models.architectures import FcnSettings
 from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge
 
 
+class InFloat32(nn.Conv2d):
+    """In bf16, a CPU takes thirty times as long for the gradient of a depthwise convolution with a stride."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            exact = torch.promote_types(x.dtype, torch.float32)
+            return self._conv_forward(x.to(exact), self.weight.to(exact), None).to(x.dtype)
+
+
 def separable(channels: int, width: int, stride: int = 1) -> nn.Sequential:
-    spatial = nn.Conv2d(channels, channels, 3, stride, 1, groups=channels, bias=False)
+    spatial = (InFloat32 if stride > 1 else nn.Conv2d)(channels, channels, 3, stride, 1, groups=channels, bias=False)
     return nn.Sequential(spatial, *conv_bn_relu(channels, width, 1))
 
 

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.func import grad, grad_and_value, jvp
 
+from weedsight.training.folding import Weights
 from weedsight.training.settings import MamlSettings
 
-Weights = dict[str, Tensor]
 Chunk = tuple[Tensor, ...]
 
 
@@ -55,7 +55,6 @@ class Maml:
         for earlier, free in reversed(trail):
             direction = {name: total[name] * free[name] for name in total}
             for chunk in support:
-                with torch.autocast(chunk[0].device.type, enabled=False):  # Forward mode cannot mix precisions.
-                    bend = jvp(lambda at, chunk=chunk: grad(self.loss)(at, *chunk), (earlier,), (direction,))[1]
+                bend = jvp(lambda at, chunk=chunk: grad(self.loss)(at, *chunk), (earlier,), (direction,))[1]
                 total = {name: value.add(bend[name], alpha=-self.settings.rate) for name, value in total.items()}
         return total, loss

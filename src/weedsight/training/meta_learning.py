@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.func import functional_call
 
 from weedsight.hardware import autocast
 from weedsight.inference.views import View
@@ -14,8 +13,9 @@ from weedsight.models.architectures import GRID
 from weedsight.models.base import Segmenter
 from weedsight.sampling.crops import Crops, stacked
 from weedsight.sampling.episodes import Episodes, Shots
+from weedsight.training.folding import Weights, folded
 from weedsight.training.losses import weighted_cross_entropy
-from weedsight.training.maml import Chunk, Maml, Weights
+from weedsight.training.maml import Chunk, Maml
 from weedsight.training.segmenting import Segmenting
 from weedsight.training.settings import MamlSettings, Recipe
 from weedsight.training.trainer import Batch
@@ -55,9 +55,11 @@ class MetaLearning(Segmenting):
         return *super().augment(batch[:2], 2 * step), *super().augment(batch[2:], 2 * step + 1)
 
     def maml(self, network: Segmenter) -> tuple[Maml, Weights]:
+        device = network.mean.device.type
+        forward = folded(network, torch.bfloat16 if torch.is_autocast_enabled(device) else network.mean.dtype)
+
         def loss(weights: Weights, images: Tensor, labels: Tensor, share: Tensor) -> Tensor:
-            logits = functional_call(network, weights, images).final
-            return weighted_cross_entropy(logits, labels, self.class_weights) * share
+            return weighted_cross_entropy(forward(weights, images).final, labels, self.class_weights) * share
 
         return Maml(loss, self.settings), {name: value.detach() for name, value in network.named_parameters()}
 

@@ -44,9 +44,8 @@ def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, Path, str
         results, drafts = Results(images, folder), None
         if label_format:
             from weedsight.inference.drafts import Drafts
-            from weedsight.sources.description import describe
 
-            drafts = Drafts(images, describe(places.photos(parameters)), to_label, label_format == "labelme")
+            drafts = Drafts(images, places.photos(parameters), to_label, label_format == "labelme")
             drafts.describe(model.card)
         for index, prediction in enumerate(view.predictions(predictor)):
             results.add(index, prediction)
