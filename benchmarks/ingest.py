@@ -1,13 +1,12 @@
 """Ingest against a plain loop, and how it grows with the split. usage: ingest.py OUTPUT [ingest] [growth]"""
 
-import json
 import os
 import shutil
 import time
 
-import cv2
 import numpy as np
 
+import plain
 from inputs import labelled_photos
 from weedsight.sampling.splits import split
 from weedsight.sources.ingest import ingest as read
@@ -20,10 +19,7 @@ MANY = 10_000
 def plain_loop(source, keep=None):
     """What a user's own script does: read each photo and its labels, draw the mask, and perhaps `keep` both."""
     for path in source.glob("*.jpg"):
-        pixels = cv2.imread(path)
-        mask = np.zeros(pixels.shape[:2], np.uint8)
-        for shape in json.loads(path.with_suffix(".json").read_bytes())["shapes"]:
-            cv2.fillPoly(mask, [np.array(shape["points"], np.int32)], 1 if shape["label"] == "weed" else 2)
+        pixels, mask, _ = plain.read(path)
         if keep:
             np.save(keep / f"{path.stem}.pixels", pixels)
             np.save(keep / f"{path.stem}.mask", mask)
@@ -40,11 +36,11 @@ def ingest(output):
     source, cache = labelled_photos(output, MANY), output / "decoded"
     time.sleep(SETTLING)
     plain_loop(source)  # Both sides then find the files in memory.
-    plain, keeping = timed(plain_loop, source), timed(plain_loop, source, emptied(cache))
+    loop, keeping = timed(plain_loop, source), timed(plain_loop, source, emptied(cache))
     first, again = timed(read, source, emptied(cache)), timed(read, source, cache)
-    report(f"Ingest of {MANY:,} photos", {"plain loop": plain, "weedsight": first})
+    report(f"Ingest of {MANY:,} photos", {"plain loop": loop, "weedsight": first})
     report("The same", {"plain loop that also saves the arrays": keeping, "weedsight": first})
-    report("Again with nothing changed", {"plain loop": plain, "weedsight": again})
+    report("Again with nothing changed", {"plain loop": loop, "weedsight": again})
     shutil.rmtree(cache)
 
 

@@ -8,6 +8,7 @@ from itertools import product
 import cv2
 import geopandas as gpd
 import numpy as np
+import rasterio
 import shapely
 from PIL import Image
 
@@ -32,6 +33,28 @@ def labelled_photos(root, count):
                     path.with_suffix(".json").write_text(json.dumps({"shapes": list(_shapes(labels[part]))}))
             (scratch / "dataset.yml").write_text(CLASSES)
     return folder
+
+
+def orthomosaic(root, repeat):
+    """The colours of a sample field, `repeat` times across and down: 3.84 megapixels each."""
+    if not (folder := root / f"field-{repeat}").exists():
+        with whole(folder) as scratch:
+            sample.write_field(scratch, 7)
+            with rasterio.open(scratch / "field.tif") as small:
+                pixels, grid = np.tile(small.read((1, 2, 3, 5)), (repeat, repeat)), small.meta
+            grid |= {"count": 4, "height": pixels.shape[1], "width": pixels.shape[2]}
+            with rasterio.open(scratch / "field.tif", "w", tiled=True, compress="deflate", zlevel=1, **grid) as large:
+                large.write(pixels)
+            (scratch / "field.yml").write_text(CLASSES)
+    return folder / "field.tif"
+
+
+def photo(root, width, height):
+    if not (path := root / f"photo-{width}" / "photo.jpg").exists():
+        path.parent.mkdir(parents=True)
+        path.with_name("dataset.yml").write_text(CLASSES)
+        cv2.imwrite(path, sample.scene((height, width), 0.2, np.random.default_rng(width))[0][..., 2::-1])
+    return path
 
 
 def _shapes(labels):

@@ -2,19 +2,23 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 from pathlib import Path
+from threading import Thread
 
 import psutil
 
 from weedsight.models.card import SavedModel
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT, BIN = Path(__file__).resolve().parents[1], Path(sys.executable).parent
+sys.path.append(str(ROOT / "tests"))  # For its servers.
 SHARED = Path(os.environ.get("WEEDSIGHT_SHARED", ROOT.parent / "shared"))
 
 
@@ -33,25 +37,37 @@ def recipe(env="local"):
     return Parameters.checked(LayeredLoader(ROOT / "conf", env, **CONFIG_LOADER_ARGS)["parameters"])
 
 
-def kedro(pipeline, env="local", last_node=None, **parameters):
-    """Run a pipeline as a user does. Returns the paths that it prints, its metrics, seconds and peak memory."""
-    given = ",".join(f"{key}={value}" for key, value in parameters.items())
-    command = [Path(sys.executable).with_name("kedro"), "run", f"--pipeline={pipeline}", f"--params={given}"]
-    command += [f"--env={env}", *[f"--to-nodes={last_node}"] * bool(last_node)]
-    started = time.perf_counter()
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
-        peak, watched = 0, psutil.Process(process.pid)
-        while process.poll() is None:
-            peak = max(peak, watched.memory_info().rss)
-            time.sleep(0.02)
-        lines = process.stdout.read().splitlines()
+def measured(*command):
+    """A whole process's printed lines, seconds and peak memory, and the seconds of each node that it names."""
+    started, lines, peaks = time.perf_counter(), [], [0]
+    marks, piped = {"start-up": started}, {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with psutil.Popen(list(map(str, command)), cwd=ROOT, **piped) as process:
+
+        def watch():
+            with suppress(psutil.NoSuchProcess):
+                while True:
+                    peaks.append(process.memory_info().rss)
+                    time.sleep(0.05)
+
+        Thread(target=watch, daemon=True).start()
+        for line in process.stdout:
+            lines.append(line.rstrip())
+            if node := re.fullmatch(r"\w+\.(\w+)", lines[-1]):
+                marks[node[1]] = time.perf_counter()
     if process.returncode:
-        sys.exit(f"{pipeline} failed")
-    result = {title: Path(path) for title, _, path in (line.partition(": ") for line in lines)}
-    measured = {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9}
-    if last_node:
-        return result
-    return result | measured | {"metrics": json.loads(result["Metrics"].read_bytes())}
+        sys.exit("\n".join([*lines[-30:], f"{command} failed"]))
+    ends = [*marks.values(), time.perf_counter()]
+    stages = {name: end - start for (name, start), end in zip(marks.items(), ends[1:], strict=True)}
+    return {"lines": lines, "seconds": ends[-1] - started, "gigabytes": max(peaks) / 1e9, "stages": stages}
+
+
+def kedro(pipeline, env="local", last_node=None, **parameters):
+    """Run a pipeline as a user does. Returns the paths that it prints, its metrics, and what is `measured`."""
+    given = ",".join(f"{key}={value}" for key, value in parameters.items())
+    command = [BIN / "kedro", "run", f"--pipeline={pipeline}", f"--params={given}", f"--env={env}"]
+    run = measured(*command, *[f"--to-nodes={last_node}"] * bool(last_node))
+    run |= {title: Path(path) for title, _, path in (line.partition(": ") for line in run["lines"]) if path}
+    return run | ({"metrics": json.loads(run["Metrics"].read_bytes())} if "Metrics" in run else {})
 
 
 def timed(job, *arguments):

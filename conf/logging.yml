@@ -10,6 +10,7 @@ loggers:
   kedro.validation: {level: ERROR}  # The hooks check the parameters.
   kedro.io: {level: ERROR}
   kedro_mlflow.framework: {level: ERROR}
+  kedro_viz: {level: ERROR}  # It misses a project around the command `weedsight`.
   timm: {level: ERROR}
 root:
   handlers: [console]

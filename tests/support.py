@@ -70,11 +70,16 @@ def results_of(output, process):
 
 
 def run(pipeline, output, *arguments, extra="", **parameters):
+    given = ",".join([f"output={output}", *filter(None, [extra]), *(f"{k}={v}" for k, v in parameters.items())])
+    return command_line(
+        output, f"--pipeline={pipeline}", f"--conf-source={ROOT / 'conf'}", f"--params={given}", *arguments
+    )
+
+
+def command_line(output, *arguments):
     """`kedro run` in this process. A traceback fails the test."""
     bootstrap_project(ROOT)
-    given = ",".join([f"output={output}", *filter(None, [extra]), *(f"{k}={v}" for k, v in parameters.items())])
-    command = [f"--pipeline={pipeline}", f"--conf-source={ROOT / 'conf'}", f"--params={given}", *arguments]
-    result = CliRunner().invoke(cli.run, command, catch_exceptions=False)
+    result = CliRunner().invoke(cli.run, arguments, catch_exceptions=False)
     return Results(output, result.stdout, result.stderr, result.exit_code)
 
 

@@ -27,7 +27,7 @@ PACKAGED_CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.parents[1
 MOST_PHOTO_PIXELS = 250_000_000
 os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))
 
-# Chatter from Kedro and MLflow that users can do nothing about.
-warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|.*Add type hints to")
+# Chatter from Kedro, MLflow and PyTorch that users can do nothing about.
+warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|`torch.jit.script` is dep")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

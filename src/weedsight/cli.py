@@ -1,6 +1,8 @@
 """`kedro run`, with parameters read as people type them and a user's mistake shown without a traceback."""
 
+import atexit
 import copy
+import gc
 import re
 import traceback
 from typing import Any
@@ -36,6 +38,9 @@ def parse_parameters(_context: click.Context, _option: click.Parameter, given: t
 
 
 def _run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
+    # Searching the libraries' objects for garbage, as they load and at exit, takes a third of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         return kedro_run.callback(pipeline=None, pipelines=[*pipelines, *filter(None, [pipeline])], **options)  # type: ignore[misc]
     except WeedsightError as error:

@@ -1,6 +1,7 @@
 """What happens around every run: parameters are checked, the store is made, and results are pointed out."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from weedsight.datasets import WholeDataset
 from weedsight.errors import DataError, ParameterError
 from weedsight.parameters import SOURCES, Parameters
 from weedsight.pipelines import places, running, store
+
+with warnings.catch_warnings(record=True):  # MLflow finds fault with a class of this plugin, past every filter.
+    import kedro_mlflow.mlflow  # noqa: F401
 
 log = logging.getLogger(__name__)
 

@@ -53,6 +53,8 @@ def render(title: str, sections: Sequence[Section], synthetic: bool, warnings: S
 def cell(value: object) -> str:
     if value is None:
         return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
