@@ -1,24 +1,30 @@
 """`map` and `prescribe` on the potato orthomosaic, with the model that accuracy.py trains on potato-uav.
 
-usage: field.py MODEL_FOLDER [speed] [shift] [spraying] [scale]
+usage: field.py MODEL_FOLDER [speed] [matrix] [shift] [spraying] [scale]
 """
 
 import json
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import rasterio
+import torch
 
 from weedsight.field.mapping import Mapper
-from weedsight.field.parts import CORE
+from weedsight.field.parts import CORE, window_sizes
 from weedsight.field.weed_map import WeedMap
+from weedsight.hardware import autocast, cores
+from weedsight.inference.runtimes import fastest_runtime
 from weedsight.labels.labelme import read_labelme
+from weedsight.metrics.cost import cost_of
+from weedsight.models import networks
 from weedsight.models.card import SavedModel
-from yardsticks import kedro, shared
+from yardsticks import kedro, shared, side_by_side
 
 MODEL, TILE, TEST_COLUMNS = SavedModel.open(Path(sys.argv[1]).resolve()), 640, (11, 13)
 
@@ -54,6 +60,35 @@ def speed(scratch):
     print(
         f"map: {rate:.1f} Mpx/s, {rate / plain:.1f}×; whole process {run['seconds']:.1f} s, first "
         f"{first['seconds']:.1f} s; weed IoU {weed_iou_on_test_columns(WeedMap(run['Weed map']).classes):.3f}"
+    )
+
+
+def matrix(scratch):
+    """The share of the machine's matrix rate that `map` reaches, and where the rest goes."""
+    field, quality = orthomosaic(scratch), MODEL.quality(None, True)
+    mapped = min(
+        (kedro("map", source=field, model=MODEL.folder, output=scratch)["metrics"] for _ in range(3)),
+        key=lambda metrics: metrics["seconds"],
+    )
+    with rasterio.open(field) as file:
+        core, margin = window_sizes(MODEL.card, file)
+        side, windows = core + 2 * margin, -(-file.width // core) * -(-file.height // core)
+        window = file.read((1, 2, 3), window=((0, side), (0, side))).transpose(1, 2, 0)[None].copy()
+    flop = cost_of(networks.load(MODEL, quality), 3, 256)["gflop"] * 1e9 / 256**2
+    runtime = fastest_runtime(MODEL, quality, scratch / "cache", window[0], 0, cores())
+    square = torch.rand(2048, 2048).to(torch.bfloat16 if autocast(torch.device("cpu"))._enabled else torch.float32)
+    with ThreadPoolExecutor(cores()) as pool:
+        times = side_by_side(
+            3,
+            matrix=lambda: [square @ square for _ in range(20)],
+            network=lambda: list(pool.map(runtime, [window] * windows)),
+        )
+    peak, useful, computed = 40 * 2048**3 / times["matrix"], mapped["megapixels"] * 1e6, windows * side**2
+    print(
+        f"Matrix rate {peak / 1e9:.0f} GFLOP/s; the network needs {flop / 1e3:.1f} kFLOP a pixel, so `map` reaches "
+        f"{useful * flop / mapped['seconds'] / peak:.0%}. The network has {times['network'] / mapped['seconds']:.0%} "
+        f"of its time and runs at {computed * flop / times['network'] / peak:.0%} of the rate; "
+        f"{useful / computed:.0%} of its pixels are no margin."
     )
 
 
@@ -98,7 +133,7 @@ def scale(scratch):
         )
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (speed, shift, spraying, scale)}
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (speed, matrix, shift, spraying, scale)}
 with tempfile.TemporaryDirectory() as folder:
     for name in sys.argv[2:] or BENCHMARKS:
         BENCHMARKS[name](Path(folder))

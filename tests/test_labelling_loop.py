@@ -1,6 +1,7 @@
 """Predictions become label files, people correct those, and the next version learns from them."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -68,8 +69,24 @@ def test_the_tiles_that_puzzle_the_model_are_picked_with_their_bands_and_place(m
 
     later = run("swnet", tmp_path / "out", source=result.path("Labels"), base=model.folder, extra=TINY)
     assert "of the scored images are model-labelled" in later.report
+    for name in ("1", "2"):  # As docs/labelling.md has users join their rounds.
+        shutil.copytree(result.path("Labels"), tmp_path / "rounds" / name)
+    shutil.copy(result.path("Labels") / "dataset.yml", tmp_path / "rounds")
+    assert (len(joined := ingest(tmp_path / "rounds", cache)), joined.about.bands) == (12, tiles.about.bands)
     again = run("predict", tmp_path / "out", model=later.path("Model"), **given | {"pick": 12}).metrics["picked"]
-    assert len(again) == 12 - 6 + later.metrics["test"]["images"]
+    assert set(again).isdisjoint(result.metrics["picked"])
+    assert len(again) == 6
+
+
+def test_ground_that_was_learned_in_smaller_tiles_is_not_picked(model, tmp_path, cache):
+    sample.write_field(tmp_path / "flight", 0, (256, 768))
+    tiles = ingest(source := tmp_path / "flight/field.tif", cache, tile=128).table
+    learned = list(tiles["digest"][tiles["name"].str.match("field_[2-5]_")])
+    folder = shutil.copytree(model.folder, tmp_path / "model")
+    model.card.model_copy(update={"learned_from": learned, "tile": 128}).write(folder)
+    assert list(run("predict", tmp_path / "out", source=source, model=folder, tile_size=256).metrics["picked"]) == [
+        "field_0_0"
+    ]
 
 
 def test_a_pick_makes_its_like_less_worth():

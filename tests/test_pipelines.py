@@ -69,7 +69,7 @@ def test_predict_and_the_pyfunc_give_the_same_classes(sample_run, photos):
     }
     answer = mlflow.pyfunc.load_model("models:/sample-swnet@champion").predict(pd.DataFrame(files))
     assert (np.array(Image.open(io.BytesIO(answer["classes"][0]))) == predicted).mean() > 0.998
-    assert answer["doubts"][0] == ""
+    assert answer["doubts"][0] == "the model learned from the synthetic sample, and is wrong on any real image"
 
 
 def test_a_new_rate_runs_no_model_and_nothing_calls_out(sample_run, guarded):

@@ -1,6 +1,7 @@
 """`promote` and `rollback`, and the paired bootstrap beneath them."""
 
 import shutil
+from dataclasses import replace
 
 import cv2
 import mlflow
@@ -12,6 +13,7 @@ import weedsight
 from support import altered, register, run
 from weedsight import sample
 from weedsight.inference.boxes import Boxes
+from weedsight.inference.duel import _forgotten
 from weedsight.labels.classes import PlantClass
 from weedsight.metrics.detection import coco_scores
 from weedsight.metrics.paired import differences, mean_ap, ratio
@@ -109,6 +111,36 @@ def test_data_that_either_model_learned_from_is_refused_even_if_saved_again(mode
     sample.write_photos(again, 7, {"new": 5})
     verdict = run("promote", output, source=again).metrics
     assert (verdict["resampled"], verdict["warnings"]) == ("5 images", ["6 images are refused; the report lists them."])
+
+
+def test_a_copy_that_joins_the_training_folder_later_is_refused(model, photos, tmp_path):
+    grown, folder = shutil.copytree(photos, tmp_path / "photos"), shutil.copytree(model.folder, tmp_path / "model")
+    model.card.model_copy(update={"sources": (str(grown), None)}).write(folder)
+    for path in grown.glob("train/*/patch_0000.png"):
+        name = "again.jpg" if path.parent.name == "Imgs" else "again.png"
+        cv2.imwrite(grown / "test" / path.parent.name / name, cv2.imread(path, cv2.IMREAD_UNCHANGED))
+    register(tmp_path / "out", "swnet", folder, folder)
+    verdict = run("promote", tmp_path / "out", source=grown).metrics
+    assert (verdict["resampled"], verdict["warnings"]) == ("6 images", ["1 images are refused; the report lists them."])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        ("weed:weed dock:weed", "dock:weed", ["weed"]),
+        ("dock:weed thistle:weed", "dock:weed thistle:", ["thistle"]),
+        ("weed:weed", "dock:weed thistle:weed", []),
+        ("dock:weed", "weed:weed", []),
+        ("dock: beet:", "dock:weed beet:crop", []),
+    ],
+)
+def test_a_weed_that_the_challenger_lost_is_an_objection(model, old, new, lost):
+    def knowing(text):
+        pairs = (one.split(":") for one in text.split())
+        classes = [PlantClass(name=name, role=role or None) for name, role in pairs]
+        return replace(model, card=model.card.model_copy(update={"classes": classes}))
+
+    assert _forgotten(knowing(old), knowing(new)) == lost
 
 
 def test_a_classifier_that_mixes_up_its_classes_is_not_promoted(plant_run, tmp_path):

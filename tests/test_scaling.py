@@ -14,8 +14,12 @@ import rasterio
 from servers import QUIET_RAY, Guard, free_port, kill_tree, ray_cluster, s3_server, wait_for
 from support import KEDRO, ROOT, Results, kedro_process, run, soil, write_raster
 from weedsight import sample
+from weedsight.errors import DataError
+from weedsight.field.survey import flight_for, survey, the_same
 from weedsight.field.weed_map import WeedMap
-from weedsight.sources.flights import fields_in
+from weedsight.s3 import is_stand_in, located, refresh
+from weedsight.sources.description import describe
+from weedsight.sources.flights import fields_in, open_field
 
 FIELDS = {"north.tif": (1400, 4000), "west/field_b.tif": (500, 700)}
 
@@ -72,14 +76,15 @@ def test_each_field_of_a_folder_is_mapped_as_if_alone_and_prescribed(farm, model
     assert_same_maps(again.paths("Weed map"), alone.paths("Weed map")[:1])
 
 
-def test_band_files_make_one_field_and_other_rasters_none(tmp_path):
-    for name in ("a/result.tif", "b/plot_r.tif", "b/plot_b.tif"):
+def test_band_files_make_one_field_and_other_rasters_none(tmp_path, caplog):
+    for name in ("a/result.tif", "a/june/north.tif", "b/plot_r.tif", "b/plot_b.tif"):
         write_raster(tmp_path / name, soil(8, 8))
     for name in ("a/result_NIR.tif", "a/dsm.tif", "b/dsm.tif"):
         write_raster(tmp_path / name, soil(8, 8)[..., 0])
     write_raster(tmp_path / "raw/photo.tif", soil(8, 8), crs=None)
     assert fields_in(tmp_path) == [tmp_path / name for name in ("a", "b/plot_b.tif", "b/plot_r.tif")]
     assert fields_in(tmp_path / "a") == [tmp_path / "a"]
+    assert "north.tif is left out" in caplog.text
 
 
 def test_a_field_on_s3_is_read_in_windows_and_never_goes_stale(s3, farm, model, alone, tmp_path):
@@ -112,6 +117,32 @@ def test_photos_on_s3_are_read_as_local_ones(s3, model, photos, tmp_path):
     s3[0].delete_object(Bucket="farm", Key="photos/test/GT/patch_0000.png")
     fewer = run("evaluate", tmp_path / "out", source="s3://farm/photos/test", model=model.folder)
     assert fewer.metrics["test"]["images"] == here["images"] - 1
+
+
+def test_only_what_is_small_and_needed_is_copied(s3, farm, tmp_path, monkeypatch):
+    for name in ("a.jpg", "a_nir.png", "b.jpg"):
+        s3[0].put_object(Bucket="farm", Key=f"single/{name}", Body=b"pixels")
+    refresh(photo := located("s3://farm/single/a.jpg", tmp_path), as_flights=False)
+    assert {path.name for path in photo.parent.glob("[!.]*")} == {"a.jpg", "a_nir.png"}
+    monkeypatch.setattr("weedsight.s3.LARGEST_COPY", (farm / "north.tif").stat().st_size)
+    refresh(folder := located("s3://farm/2027 spring", tmp_path), as_flights=False)
+    assert [is_stand_in(folder / name) for name in FIELDS] == [True, False]
+
+
+def test_linked_fields_keep_their_descriptions_and_their_prescriptions(farm, alone, tmp_path):
+    for number, name in enumerate(FIELDS):
+        (tmp_path / f"{number}.tif").symlink_to(farm / name)
+    (tmp_path / "dataset.yml").write_text("synthetic: true")
+    assert run("map", alone.output, source=tmp_path, model=alone.metrics["fields"]["north.tif"]["model"]).exit_code == 0
+    assert len(run("prescribe", alone.output, source=tmp_path).metrics["fields"]) == 2
+
+
+def test_a_node_refuses_another_flight_under_the_same_name(farm, model):
+    with open_field(farm / "north.tif", about := describe(farm / "north.tif")) as field:
+        corner = survey(flight := flight_for(model, field, about, None))[1][:64, :64]
+        assert the_same(flight, corner) is flight
+        with pytest.raises(DataError, match="another flight"):
+            the_same(flight, np.roll(corner, 3, 0))
 
 
 def test_without_the_extra_only_a_cluster_asks_for_ray(farm, model, alone, monkeypatch):
@@ -157,3 +188,7 @@ def test_a_cluster_that_is_not_there_is_named(farm, model, alone, tmp_path):
     process = kedro_process("run", "--pipeline=map", given, env=Guard(tmp_path, True).env | QUIET_RAY)
     assert "No Ray cluster answers" in process.stderr
     assert "Traceback" not in process.stderr
+    given = given.rpartition("=")[0] + "=local"  # Ray would start a cluster.
+    assert (
+        "host:port" in kedro_process("run", "--pipeline=map", given, env=Guard(tmp_path, True).env | QUIET_RAY).stderr
+    )

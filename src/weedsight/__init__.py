@@ -24,6 +24,9 @@ _HERE = Path(__file__).resolve().parent
 PACKAGED_CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.parents[1] / "conf"
 """A wheel holds it, and a checkout has it at the top."""
 
+TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
+"""Read once, since MLflow overwrites the variable with each store that is opened."""
+
 MOST_PHOTO_PIXELS = 250_000_000
 os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))
 

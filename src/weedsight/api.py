@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,8 @@ import numpy as np
 from weedsight import s3
 from weedsight.errors import BadFilesError, DataError, Problems
 from weedsight.files import whole
-from weedsight.imagery.bands import RGB, band_name
+from weedsight.imagery.bands import KNOWN, RGB, band_name
+from weedsight.imagery.photos import is_raster
 from weedsight.inference import fitness
 from weedsight.inference.prediction import Prediction, predicted
 from weedsight.inference.runtimes import fastest_predictor
@@ -68,6 +70,8 @@ class Model:
         valid, size = photo.valid, photo.pixel_size or pixel_size or description.pixel_size
         doubts = fitness.doubts_about(self.card, [pixels], size, [] if valid is None else [valid])
         fitness.stop_unless_overruled(doubts, overrule, "The image")
+        if self.card.synthetic and not isinstance(image, str | Path):  # Pixels alone do not say where they are from.
+            doubts.append("the model learned from the synthetic sample, and is wrong on any real image")
         with self._loading:
             if (quality := self.saved.quality(quality)) not in self._predictors:
                 self._predictors[quality] = fastest_predictor(self.saved, quality, self._cache, pixels, 0)
@@ -123,13 +127,21 @@ def _read_files(files: Mapping[Path, list[str] | None]) -> Decoded:
     raise BadFilesError(problems.lines)
 
 
+def _names_its_bands(path: Path) -> bool:
+    with suppress(DataError, OSError):  # Reading it names the fault.
+        if is_raster(path):
+            with s3.open_raster(str(path)) as file:
+                return any(band_name(name or "") in KNOWN for name in file.descriptions)
+    return False
+
+
 def _read_picture(picture: Picture, title: str, names: list[str]) -> Decoded:
     if isinstance(picture, str | Path):
-        return _read_files({Path(picture): names})
+        return _read_files({Path(picture): None if _names_its_bands(Path(picture)) else names})
     if isinstance(picture, bytes):
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, title + (".tif" if picture[:2] in (b"II", b"MM") else ".png"))).write_bytes(picture)
-            return _read_files({path: names})
+            return _read_picture(path, title, names)
     pixels = np.asarray(picture)
     if pixels.ndim not in (2, 3) or not pixels.size:
         raise DataError(f"An image must be (height, width, bands), not {pixels.shape}.")

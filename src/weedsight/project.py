@@ -29,16 +29,17 @@ class Run:
         return json.loads(self.path("Metrics").read_bytes())
 
 
-def load(model: str | Path = "swnet@champion", output: str | Path = "data") -> "Model":
+def load(model: str | Path = "swnet@champion", output: str | Path | None = None) -> "Model":
     """A model folder, or `name/version` or `name@alias` in the registry of `output`."""
     from weedsight.api import Model
     from weedsight.models.card import SavedModel
 
-    folder, output = Path(model).expanduser(), Path(output).expanduser().resolve()
-    if (folder / "card.json").exists():
-        return Model(SavedModel.open(folder.resolve()), output / CACHE)
+    if ((folder := Path(model).expanduser()) / "card.json").exists():
+        return Model(SavedModel.open(folder.resolve()), Path(output or "data").expanduser().resolve() / CACHE)
+    from weedsight.configuration import LayeredLoader
     from weedsight.pipelines import registry, store
 
+    output = Path(output or LayeredLoader("conf")["globals"]["output"]).expanduser().resolve()
     with store.opened(output):
         return Model(registry.fetch(str(model), output), output / CACHE)
 

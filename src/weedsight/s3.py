@@ -21,6 +21,7 @@ SCHEME, MIRROR = "s3://", "s3-mirror"
 RASTERS, PHOTOS = (".tif", ".tiff", ".vrt"), (".jpg", ".jpeg", ".png", ".bmp", ".webp")
 DESCRIPTIONS = (".yml", ".yaml")
 LABELS = (".json", ".xml", ".txt", ".names", ".labels", ".geojson", ".gpkg", ".shp", ".shx", ".dbf", ".prj", ".cpg")
+LARGEST_COPY = 256_000_000
 _GDAL = "/vsis3/"
 
 
@@ -75,10 +76,14 @@ def refresh(path: Path, as_flights: bool) -> None:
         tags = _listed(client, root, folder, deep=folder == path or suffix == ".json")
         if not tags or (folder != path and path not in tags):
             raise DataError(f"{address} does not exist.")
-        stand_ins = [file for file in tags if file.suffix.lower() in RASTERS and (as_flights or file == path)]
+        rasters = [file for file in tags if file.suffix.lower() in RASTERS]
+        stand_ins = [f for f in rasters if as_flights or f == path or int(tags[f].split()[0]) >= LARGEST_COPY]
         wanted = DESCRIPTIONS + LABELS * (not as_flights)
         wanted += (*PHOTOS, *RASTERS) * (not as_flights and suffix not in RASTERS)
-        copies = {file: tag for file, tag in tags.items() if file.suffix.lower() in wanted}
+        copies = {file: tag for file, tag in tags.items() if file.suffix.lower() in wanted and file not in stand_ins}
+        if suffix in PHOTOS:  # Of the other images, only its bands and its mask.
+            stem = re.sub(r"[ _.-][A-Za-z]+$", "", path.stem)
+            copies = {f: tag for f, tag in copies.items() if stem in f.name or f.suffix.lower() not in PHOTOS + RASTERS}
         if folder != root:
             with suppress(client.exceptions.ClientError):  # A user may have the right to one folder alone.
                 above = _listed(client, root, folder.parent, deep=False)
@@ -97,12 +102,15 @@ def refresh(path: Path, as_flights: bool) -> None:
 
 
 def _listed(client: Any, root: Path, folder: Path, deep: bool) -> dict[Path, str]:
-    """The tag of each object in a folder, by its place in the mirror. What the bucket has lost, the mirror loses."""
+    """Each object's size and tag, by its place in the mirror. What the bucket has lost, the mirror loses."""
     prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
     options = {"Bucket": root.name, "Prefix": prefix} | ({} if deep else {"Delimiter": "/"})
     pages = client.get_paginator("list_objects_v2").paginate(**options)
     tags = {
-        root / one["Key"]: one["ETag"] for page in pages for one in page.get("Contents", ()) if _is_plain(one["Key"])
+        root / one["Key"]: f"{one['Size']} {one['ETag']}"
+        for page in pages
+        for one in page.get("Contents", ())
+        if _is_plain(one["Key"])
     }
     for gone in set(folder.glob("**/[!.]*" if deep else "[!.]*")) - tags.keys():
         if gone.is_file():

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -19,6 +20,7 @@ from weedsight import __version__
 from weedsight.errors import ClusterError, WeedsightError
 from weedsight.field.parts import Part, map_part
 from weedsight.field.plans import Plan
+from weedsight.field.survey import the_same
 from weedsight.files import whole
 from weedsight.hardware import cores
 from weedsight.inference.runtimes import conversion, fastest_predictor
@@ -39,6 +41,10 @@ log = logging.getLogger(__name__)
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """To a cluster that is running. None is ever started here, since a new one would report its usage."""
+    if not re.fullmatch(r"auto|[^/]+:\d+", address):
+        raise ClusterError(
+            f"cluster must be `auto` or host:port, not {address}. To use this machine alone, leave it out."
+        )
     if ray.is_initialized():
         yield
         return
@@ -74,7 +80,7 @@ def finish(
     converted = (conversion(stage, quality, cache).parent for stage in stages)
     shipment = {
         "files": _packed(model.folder, "model") | {k: v for f in converted for k, v in _packed(f, f.name).items()},
-        "flights": [pickle.dumps(plan.flight) for plan in plans],
+        "flights": [pickle.dumps((plan.flight, plan.sample[:64, :64])) for plan in plans],
         "sample": plans[0].sample,
         "pixels": sum(part.window.width * part.window.height for _, part in parts) / workers,
     }
@@ -112,7 +118,7 @@ class Worker:
         _unpack(shipment["files"], root := Path(self.scratch.name, "shipped"))
         model = SavedModel.open(root / "model")
         self.predictor = fastest_predictor(model, quality, root, shipment["sample"], shipment["pixels"], share)
-        self.flight = lru_cache(4)(lambda number: pickle.loads(shipment["flights"][number]))
+        self.flight = lru_cache(4)(lambda number: the_same(*pickle.loads(shipment["flights"][number])))
         self.pool = ThreadPoolExecutor(cores())
 
     def __call__(self, rows: dict[str, np.ndarray]) -> dict[str, Any]:

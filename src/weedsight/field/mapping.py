@@ -17,6 +17,7 @@ from filelock import FileLock
 from tqdm.auto import tqdm
 
 from weedsight import __version__, s3
+from weedsight.errors import DataError
 from weedsight.field.assembly import assemble
 from weedsight.field.parts import map_part, overview_shrink, window_sizes
 from weedsight.field.plans import Plan
@@ -111,6 +112,8 @@ class Mapper:
 
     def _write(self, plan: Plan, predictor: Any, runtime: str, started: float) -> MapRecord:
         flight, weed_map, finder = plan.flight, plan.weed_map, predictor if isinstance(predictor, Finder) else None
+        if plan.pending:  # They would pass for ground that the flight did not see.
+            raise DataError(f"Finished windows in {self.work} were deleted during the map. Run it again.")
         tags = {"model": self.model.name, "quality": self.quality, "threshold": str(predictor.threshold)}
         tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(plan.doubts) or "no"}
         tags |= {"run": self.run or "none", "model_data_fingerprint": flight.card.data_fingerprint}

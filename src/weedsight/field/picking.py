@@ -1,7 +1,7 @@
 """The tiles of an orthomosaic that are most worth labelling: where the model is unsure, and each unlike the others."""
 
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from weedsight.sources.description import Description
 from weedsight.sources.fields import read_tile, tile_name
 from weedsight.sources.findings import Findings
 from weedsight.sources.flights import field_fingerprint, open_field, pixel_size
+from weedsight.sources.learned import sources_of
 
 MOST_PIXELS = 2e9
 """Of a larger field, tiles of this many pixels in all are drawn at random to choose from."""
@@ -29,8 +30,9 @@ MOST_PIXELS = 2e9
 def pick_tiles(
     source: Path, description: Description, model: SavedModel, count: int, side: int, cache: Path
 ) -> Findings:
-    """The best first, each with its `unsureness`. A tile that the model learned from is not picked again."""
+    """The best first, each with its `unsureness`. A tile of the model's own data is not picked again."""
     quality, known = model.quality(None, prefer_fast=True), set(model.card.learned_from)
+    known.update(*(own.table["digest"] for own in sources_of(model.card, cache)))
     with open_field(source, description) as field:
         positions = fitness.band_positions(model, field.bands, description.synthetic)
         gains, size = fitness.gains(model.card, description.scale), pixel_size(field) or description.pixel_size
@@ -38,7 +40,7 @@ def pick_tiles(
         drawn = np.random.default_rng(0).permutation(len(windows))[: max(int(MOST_PIXELS / side**2), count)]
         looked_at = tqdm([windows[index] for index in sorted(drawn)], "Looking", unit="tile", mininterval=1)
         tiles = ((window, tile.tidy()) for window, tile in seen_tiles(field, looked_at, side))
-        tiles = ((window, tile) for window, tile in tiles if tile.digest not in known)
+        tiles = ((window, tile) for window, tile in tiles if not _is_known(tile, known, model.card.tile))
         if not (first := next(tiles, None)):
             raise DataError(f"{source} has no tile that the flight saw and that {model.name} has not learned from.")
 
@@ -61,6 +63,13 @@ def pick_tiles(
             more = {"name": tile_name(source, places[index], side), "unsureness": unsureness[index]}
             found.rows.append(row | more | {"split": None, "separate": False})
     return found
+
+
+def _is_known(tile: Decoded, digests: set[str], side: int) -> bool:
+    """Whole, or in most of the parts that training cuts an orthomosaic into."""
+    corners = product(*(range(0, length, side) for length in tile.pixels.shape[:2]))
+    parts = (Decoded(tile.pixels[top : top + side, left : left + side].copy(), tile.bands) for top, left in corners)
+    return tile.digest in digests or bool(np.mean([part.digest in digests for part in parts]) > 0.5)
 
 
 def varied(worth: np.ndarray, looks: np.ndarray, count: int) -> list[int]:

@@ -72,3 +72,12 @@ def survey(flight: Flight) -> tuple[list[str], np.ndarray]:
     images, seen_parts = zip(*found, strict=True)
     doubts = fitness.doubts_about(flight.card, images, flight.native_pixel_size, seen_parts)
     return doubts, images[np.argmax([part.sum() for part in seen_parts])]
+
+
+def the_same(flight: Flight, corner: np.ndarray) -> Flight:
+    """Refuse a flight whose `survey` does not begin with the `corner` that another machine saw."""
+    ours = survey(flight)[1][: corner.shape[0], : corner.shape[1]].astype(float)
+    theirs = corner[: ours.shape[0], : ours.shape[1]]
+    if np.abs(ours - theirs).mean() > 0.01 * np.abs(ours).mean():
+        raise DataError("This node's copy of the orthomosaic is of another flight.")
+    return flight

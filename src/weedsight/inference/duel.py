@@ -85,9 +85,11 @@ def _true_weeds(classes: Classes, champions: Classes, labelled: Classes) -> list
 
 def _forgotten(champion: SavedModel, challenger: SavedModel) -> list[str]:
     """The champion's weeds that the challenger would pass over. A class for every weed stands for any species."""
-    if "weed" in (old := _weed_names(champion.card.classes)) | _weed_names(challenger.card.classes):
+    old, new = (_weed_names(model.card.classes) for model in (champion, challenger))
+    if "weed" in new or old == {"weed"}:
         return []
-    return sorted(old - class_indices(challenger.card.classes).keys())
+    unsure = {class_key(plant.name) for plant in champion.card.classes if not plant.role}
+    return sorted(old - new - (unsure & class_indices(challenger.card.classes).keys()))
 
 
 def _scores(

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import cv2
 import numpy as np
+import xxhash
 
 from weedsight.imagery.photos import resized
 from weedsight.labels.classes import weed_indices
@@ -65,6 +66,22 @@ class Predictor:
         return cv2.copyTo(
             likeliest(probabilities, self.weeds), is_weed.view(np.uint8), likeliest(probabilities, others)
         )
+
+
+class Remembering(Predictor):
+    """For several passes over the same images. It keeps as many answers as fit into `room` bytes."""
+
+    def __init__(self, runtime: Runtime, card: Card, quality: Quality, room: int = 300_000_000) -> None:
+        super().__init__(runtime, card, quality)
+        self._room, self._kept = room, dict[object, np.ndarray]()
+
+    def _run(self, image: np.ndarray) -> np.ndarray:
+        key = image.shape, xxhash.xxh3_128_digest(np.ascontiguousarray(image).data)
+        if key in self._kept:
+            return self._kept[key]
+        if (answer := super()._run(image)).nbytes <= self._room:
+            self._kept[key], self._room = answer, self._room - answer.nbytes
+        return answer
 
 
 def padded(image: np.ndarray, side: int | None = None) -> np.ndarray:

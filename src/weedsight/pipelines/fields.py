@@ -15,6 +15,8 @@ def by_name(maps: Sequence[WeedMap], parameters: Parameters) -> dict[str, WeedMa
     source = places.flight(parameters)
     flights = [s3.located(weed_map.record().source, parameters.cache) for weed_map in maps]
     names = ["/".join(flight.relative_to(source).parts) if flight.is_relative_to(source) else "" for flight in flights]
+    if len(maps) > 1:  # A link may lead out of the source.
+        names = [name or places.source_key(flight) for name, flight in zip(names, flights, strict=True)]
     return dict(zip(names, maps, strict=True))
 
 

@@ -1,6 +1,5 @@
 """Where things lie under `output`. The configuration reads these as resolvers."""
 
-import os
 import re
 import uuid
 from collections.abc import Iterator
@@ -9,13 +8,11 @@ from pathlib import Path
 from shutil import rmtree
 from urllib.parse import quote
 
-from weedsight import s3
+from weedsight import TEAM_STORE, s3
 from weedsight.files import fingerprint
 from weedsight.parameters import Parameters
 
 STORE, DATABASE, LOCK = "mlflow", "mlflow.db", "lock"
-TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
-"""Read once, since MLflow overwrites the variable with each run's own store."""
 
 
 def absolute(path: object) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import mlflow
 from mlflow.tracking import fluent
 
+from weedsight import TEAM_STORE
 from weedsight.errors import ModelError
 from weedsight.files import whole
 from weedsight.pipelines import places
@@ -42,17 +43,17 @@ def kept_apart() -> Iterator[None]:
 @contextmanager
 def opened(output: Path) -> Iterator[None]:
     """The registry, outside a run."""
-    if not (places.TEAM_STORE or (output / places.STORE / places.DATABASE).exists()):
+    if not (TEAM_STORE or (output / places.STORE / places.DATABASE).exists()):
         raise ModelError(f"{output} has no registry. Give a model's folder, or the `output` that it was trained into.")
     with kept_apart():
         make_ready(output)
         mlflow.set_tracking_uri(places.tracking_uri(output))
-        mlflow.set_registry_uri(os.environ.get("MLFLOW_REGISTRY_URI") if places.TEAM_STORE else None)  # type: ignore[arg-type]
+        mlflow.set_registry_uri(os.environ.get("MLFLOW_REGISTRY_URI") if TEAM_STORE else None)  # type: ignore[arg-type]
         yield
 
 
 def make_ready(output: Path) -> None:
-    if places.TEAM_STORE:
+    if TEAM_STORE:
         return
     database, root = output / places.STORE / places.DATABASE, str(places.artifact_root(output))
     if not database.exists():

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from weedsight.errors import DataError, WeedsightError
-from weedsight.models.card import Card, SavedModel
+from weedsight.errors import DataError
+from weedsight.models.card import SavedModel
 from weedsight.sampling.overlaps import Ground, landmarks_of
-from weedsight.sources.ingest import ingest
+from weedsight.sources.learned import sources_of
 from weedsight.sources.manifest import Manifest
 
 
@@ -22,10 +21,14 @@ def fresh_for(models: Sequence[SavedModel], images: Manifest) -> Manifest:
     for model in models:
         learned = images.table["digest"].isin(model.card.learned_from).to_numpy()
         causes |= dict.fromkeys(images.table["name"][learned], f"{model.name} learned from it")
-        if (own := _training_source(model.card, images.cache)) is None:
-            images = images.noting(f"The data of {model.name} is not at hand, so only exact copies of it are noticed.")
-            continue
-        near = _on_learned_ground(images, own, model.card) & ~learned
+        tables = [source.table for source in sources_of(model.card, images.cache)]
+        own = pd.concat(tables, ignore_index=True) if tables else images.table[:0]
+        if set(model.card.learned_from) - set(own["digest"]):
+            images = images.noting(
+                f"Not all data of {model.name} is at hand. Of the rest, only exact copies are noticed."
+            )
+        near = np.zeros(len(images), bool)
+        near[~learned] = _on_ground_of(own[own["digest"].isin(model.card.learned_from)], images.where(~learned))
         causes |= dict.fromkeys(images.table["name"][near], f"{model.name} learned from its ground")
     if len(causes) == len(images):
         raise DataError(
@@ -36,27 +39,13 @@ def fresh_for(models: Sequence[SavedModel], images: Manifest) -> Manifest:
     return fair.noting(*[f"{len(causes)} images are refused; the report lists them."] * bool(causes), left_out=causes)
 
 
-def _training_source(card: Card, cache: Path) -> Manifest | None:
-    """With its separate test set, which the split checked too."""
-    try:
-        parts = [
-            ingest(Path(place), cache, known=card.classes, whole_images=True, tile=card.tile)
-            for place in card.sources
-            if place
-        ]
-    except WeedsightError:
-        return None
-    return replace(parts[0], table=pd.concat([part.table for part in parts], ignore_index=True)) if parts else None
-
-
-def _on_learned_ground(images: Manifest, own: Manifest, card: Card) -> np.ndarray:
-    """Which images are saved again, cut anew or overlapping. A model's split has checked its own."""
-    foreign, near = ~images.table["digest"].isin(own.table["digest"]).to_numpy(), np.zeros(len(images), bool)
-    learned = own.where(own.table["digest"].isin(card.learned_from))
-    if foreign.any() and len(learned):
+def _on_ground_of(learned: pd.DataFrame, images: Manifest) -> np.ndarray:
+    """Which images are those of `learned` saved again, cut anew or overlapping."""
+    near = np.zeros(len(images), bool)
+    if len(images) and len(learned):
         # The same place on another date is fair, so places on the map are kept apart.
-        tables = learned.table.assign(separate=False), images.table[foreign].assign(separate=True)
+        tables = learned.assign(separate=False), images.table.assign(separate=True)
         both = replace(images, table=pd.concat(tables, ignore_index=True))
         pairs = Ground(both.table, landmarks_of(both)).pairs
-        near[np.flatnonzero(foreign)[[b - len(learned) for a, b in pairs if a < len(learned) <= b]]] = True
+        near[[b - len(learned) for a, b in pairs if a < len(learned) <= b]] = True
     return near

@@ -50,9 +50,11 @@ def fields_in(source: Path) -> list[Path]:
     """The source itself if it is one field. Else each orthomosaic in and below it, a folder of bands being one."""
     fields: list[Path] = []
     for folder in (Path(parent) for parent, _ in walk(source)):
-        if any(folder.is_relative_to(field) for field in fields):
-            continue
         rasters = _rasters(folder, describe(folder))
+        if above := next((field for field in fields if folder.is_relative_to(field)), None):
+            for raster in (raster for raster in rasters if raster.is_placed and (raster.is_colour or raster.bands)):
+                log.warning("%s is left out: it lies below the band files of %s.", *map(s3.named, (raster.path, above)))
+            continue
         if _is_one_field(rasters):
             fields.append(folder)
             continue
@@ -61,7 +63,7 @@ def fields_in(source: Path) -> list[Path]:
                 fields.append(raster.path)
             else:
                 log.warning("%s is left out: it is no orthomosaic with a place on the map.", s3.named(raster.path))
-    return sorted(fields) or [source]
+    return sorted({field.resolve() for field in fields}) or [source]
 
 
 def _is_one_field(rasters: list[Raster]) -> bool:

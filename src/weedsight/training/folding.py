@@ -17,11 +17,11 @@ def folded(network: nn.Module, precision: torch.dtype) -> Callable[[Weights, Ten
 
     Gradients reach the unfolded weights, at their own precision.
     """
-    bare, norms = copy.deepcopy(network), {}
+    bare, norms = copy.deepcopy(network), dict[tuple[str, str], Any]()
     for name, block in list(bare.named_modules()):
         for (first, conv), (second, norm) in pairwise(block.named_children() if type(block) is nn.Sequential else ()):
             if isinstance(conv, nn.Conv2d) and type(norm) is nn.BatchNorm2d:
-                spread = (norm.running_var + norm.eps).sqrt()  # type: ignore[operator]
+                spread = (norm.running_var + norm.eps).sqrt()  # type: ignore[operator,union-attr]
                 norms[f"{name}.{first}", f"{name}.{second}"] = norm.running_mean, spread
                 conv.bias = nn.Parameter(spread)  # A place for the folded one.
                 block.add_module(second, nn.Identity())

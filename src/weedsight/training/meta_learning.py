@@ -92,7 +92,7 @@ class MetaLearning(Segmenting):
 
     def validate(self, network: Segmenter) -> dict[str, float]:
         self.adapt(adapted := copy.deepcopy(network))
-        return self.scores(adapted)
+        return super().validate(adapted)
 
 
 def _renew_statistics(network: Segmenter, chunks: list[Chunk]) -> None:

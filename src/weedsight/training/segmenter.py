@@ -8,7 +8,7 @@ import torch
 from weedsight.errors import DataError
 from weedsight.inference.eager import Eager
 from weedsight.inference.holdout import holdout_table
-from weedsight.inference.predictor import Predictor
+from weedsight.inference.predictor import Remembering
 from weedsight.inference.scoring_pixels import evaluate
 from weedsight.inference.views import View
 from weedsight.labels.classes import PlantClass, weed_indices
@@ -96,9 +96,10 @@ def finish(
     threshold: float | None = None,
 ) -> Card:
     """Save a trained network. Returns its card, with the given `threshold` or else validation's."""
-    threshold = threshold or task.scores(network.eval(), task.card.networks[quality].flips)["threshold"]
-    card = task.card.with_network(quality, threshold=threshold)
-    predictor, model = Predictor(Eager(network, card), card, quality), SavedModel(folder, card, str(folder))
+    predictor = Remembering(Eager(network, task.card), task.card, quality)
+    predictor.threshold = threshold or task.scores(predictor)["threshold"]
+    card = task.card.with_network(quality, threshold=predictor.threshold)
+    model = SavedModel(folder, card, str(folder))
     scores = evaluate(task.val, predictor)["scores"]
     keep(network, progress, model, quality)
     holdout_table(task.val, predictor).to_parquet(model.holdout(quality))

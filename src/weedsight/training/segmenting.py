@@ -76,11 +76,10 @@ class Segmenting:
         return swnet_loss(network(images), labels, training.pooled_iou, training.boundary_gain, taught, weights)
 
     def validate(self, network: Segmenter) -> dict[str, float]:
-        return self.scores(network)
+        return self.scores(Predictor(Eager(network, self.card), self.card, "best", flips=False))
 
-    def scores(self, network: Segmenter, flips: bool = False) -> dict[str, float]:
+    def scores(self, predictor: Predictor) -> dict[str, float]:
         """The recipe's goal first; the weed IoU is at the best threshold, which follows."""
-        predictor = Predictor(Eager(network, self.card), self.card, "best", flips)
         counts, by_class = np.zeros((2, 256)), SegmentationScores(self.card.classes)
         wants_miou = self.recipe.training.goal == "miou"
         for image, labels in self._validation_images():

@@ -17,16 +17,15 @@ log = logging.getLogger(__name__)
 def _labelled_images(model: SavedModel, parameters: Parameters) -> "Manifest":
     """The user's, else those of the run that trained the model."""
     from weedsight.inference.evaluation import held_out
-    from weedsight.sources import ingest as sources
+    from weedsight.sources.ingest import with_test_set
+    from weedsight.sources.learned import read_for, sources_of
 
-    card, options = model.card, dict[str, Any](known=model.card.classes, whole_images=True, tile=model.card.tile)
-    source, test = (parameters.source, parameters.test) if parameters.source or parameters.test else card.sources
-    if not all(Path(place).exists() for place in filter(None, (source, test))) or not (source or test):
+    card, given = model.card, filter(None, (parameters.source, parameters.test))
+    if not (sets := [read_for(card, place, parameters.cache) for place in given] or sources_of(card, parameters.cache)):
         raise ParameterError(
             f"The data of {model.name} is not at hand. Give labelled images to check it on as source=."
         )
-    first, *second = (sources.ingest(Path(place), parameters.cache, **options) for place in (source, test) if place)
-    images = sources.with_test_set(first, *second) if second else first
+    images = with_test_set(*sets) if len(sets) > 1 else sets[0]
     if held_out(images, card).table["digest"].isin(card.learned_from).any():
         raise ParameterError(
             f"{model.name} learned from all of {images.about.source}. Give held-out images as source=."
