@@ -17,6 +17,8 @@ from weedsight.field.weed_map import MapRecord, Stand, WeedMap
 from weedsight.files import whole
 
 SIDE, ACROSS = 320, 5
+BGR = [3, 1, 0]
+"""NIR stands in for blue, so that a colour model can tell the weeds within a few steps."""
 CLASSES = "classes: {weed: {role: weed}, crop: {role: crop}}\npixel_size: 0.005\nsynthetic: true\n"
 
 
@@ -29,7 +31,7 @@ def labelled_photos(root, count):
                 pixels, labels = sample.scene((SIDE * ACROSS,) * 2, 0.3, np.random.default_rng([count, scene]))
                 for number, (top, left) in enumerate(product(range(0, SIDE * ACROSS, SIDE), repeat=2)):
                     part, path = np.s_[top : top + SIDE, left : left + SIDE], scratch / f"s{scene}p{number}.jpg"
-                    cv2.imwrite(path, pixels[part][..., 2::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])
+                    cv2.imwrite(path, pixels[part][..., BGR], [cv2.IMWRITE_JPEG_QUALITY, 90])
                     path.with_suffix(".json").write_text(json.dumps({"shapes": list(_shapes(labels[part]))}))
             (scratch / "dataset.yml").write_text(CLASSES)
     return folder
@@ -41,7 +43,7 @@ def orthomosaic(root, repeat):
         with whole(folder) as scratch:
             sample.write_field(scratch, 7)
             with rasterio.open(scratch / "field.tif") as small:
-                pixels, grid = np.tile(small.read((1, 2, 3, 5)), (repeat, repeat)), small.meta
+                pixels, grid = np.tile(small.read((1, 2, 4, 5)), (repeat, repeat)), small.meta
             grid |= {"count": 4, "height": pixels.shape[1], "width": pixels.shape[2]}
             with rasterio.open(scratch / "field.tif", "w", tiled=True, compress="deflate", zlevel=1, **grid) as large:
                 large.write(pixels)
@@ -53,7 +55,7 @@ def photo(root, width, height):
     if not (path := root / f"photo-{width}" / "photo.jpg").exists():
         path.parent.mkdir(parents=True)
         path.with_name("dataset.yml").write_text(CLASSES)
-        cv2.imwrite(path, sample.scene((height, width), 0.2, np.random.default_rng(width))[0][..., 2::-1])
+        cv2.imwrite(path, sample.scene((height, width), 0.2, np.random.default_rng(width))[0][..., BGR])
     return path
 
 

@@ -14,7 +14,7 @@ import timm
 import torch
 import torch.nn.functional as F
 
-from weedsight.hardware import best_device
+from weedsight.hardware import best_device, cores, threaded
 from weedsight.inference.finding import Finder
 from weedsight.inference.runtimes import fastest_predictor
 from weedsight.inference.views import View
@@ -145,7 +145,7 @@ def detection(output):
         ingest(STAGES["test"], output / "soy/02_intermediate/cache"),
     )
     tiles = [np.array(later.array(index, "pixels")) for index in range(0, len(later), 28)]
-    finder = fastest_predictor(model, "best", output / "cache", tiles[0], 0)
+    finder = fastest_predictor(model, "best", output / "cache", tiles[0], 0, cores())
     detr = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50").eval()
 
     @torch.inference_mode()
@@ -154,7 +154,7 @@ def detection(output):
 
     for one in (finder, Finder(finder.runtime, finder.card))[: 1 + bool(finder.namer)]:
         what = f"{len(tiles)} tiles, {'with' if one.namer else 'without'} a second stage"
-        report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(map(one, tiles))))
+        report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(threaded(one, tiles))))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ def score_sections(evaluations: Mapping[str, Scores]) -> list[Section]:
         Section(
             "Confusion and ROC curves", pictures=[*matrices, (pictures.chart(lines, "False alarms", "Recall"), "ROC")]
         ),
-        Section("Mistakes, the surest first", [] if mistakes else ["None."], pictures=mistakes, gallery=True),
+        Section(
+            "Mistakes, the surest first", [] if mistakes else ["There were none."], pictures=mistakes, gallery=True
+        ),
     ]
     if "grad_cams" in last:
         text = "Red is where the network finds the class. If that is the soil, it has learned the place, not the plant."
