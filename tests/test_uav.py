@@ -84,6 +84,9 @@ def test_the_detector_maps_a_field_for_a_prescription(trained, tmp_path):
     weeds = gpd.read_file(tmp_path / "field.geojson").query("label == 'weed'")
     assert weeds.intersects(found.union_all()).mean() > 0.7
     assert found.intersects(weeds.union_all()).mean() > 0.6
+    assert mapped.metrics["stands"]["weed"]["cover"] * mapped.metrics["seen_m2"] == pytest.approx(
+        found.union_all().area, rel=0.001
+    )
     prescribed = run("prescribe", trained.output, source=field)
     assert 0.3 < prescribed.metrics["saving"] < 1
     assert "Use uav-detector" in run("map", trained.output, source=field, model="sample-uav-classifier/1").stderr

@@ -33,15 +33,16 @@ def write_plants(
     for batch, table in enumerate(chain(_whole_pieces(parts), _boxed_plants(parts, finder) if finder else ())):
         index = table["class_index"].to_numpy()
         counted = ~table["faint"] & (table["pixels"] >= SMALLEST_PLANT) & (index != SEEN)
-        totals.append(table.assign(plants=counted)[~table["faint"]].groupby("class_index")[["pixels", "plants"]].sum())
+        by_class = table.assign(plants=counted)[~table["faint"]].groupby("class_index")
+        totals.append(by_class[["pixels", "plants"]].sum())
+        if finder:  # Boxes overlap.
+            totals[-1]["pixels"] = [shapely.disjoint_subset_union_all(own["outline"]).area for _, own in by_class]
         area = (
             {"area_m2": table["pixels"] * flight.pixel_size**2} if flight.pixel_size else {"area_px": table["pixels"]}
         )
         columns = {"class": names[index], "role": roles[index], **area, "confidence": table["confidence"].round(3)}
-        shapes = gpd.GeoSeries(table["outline"], crs=flight.grid.crs).affine_transform(
-            flight.grid.transform.to_shapely()
-        )
-        features = gpd.GeoDataFrame(columns, geometry=shapes)
+        shapes = shapely.transform(table["outline"], lambda x, y: flight.grid.transform * (x, y), interleaved=False)
+        features = gpd.GeoDataFrame(columns, geometry=list(shapes), crs=flight.grid.crs)
         layers = {
             PLANTS: features[counted],
             FAINT: features[~counted & np.isin(index, weed_indices(classes))],

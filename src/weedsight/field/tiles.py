@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import cv2
 import numpy as np
 import rasterio
-from PIL import Image
 from rasterio.windows import Window
 from tqdm.auto import tqdm
 
@@ -55,5 +55,6 @@ def write_tile(tile: Decoded, name: Path, white: float | None = None) -> Path:
         if tile.valid is not None:
             file.write_mask(tile.valid)
         file.descriptions = tile.bands
-    Image.fromarray(pictures.photo(tile.pixels, tile.bands, max(width, height), white)).save(picture, compress_level=1)
+    shown = pictures.photo(tile.pixels, tile.bands, max(width, height), white)
+    picture.write_bytes(cv2.imencode(".png", cv2.cvtColor(shown, cv2.COLOR_RGB2BGR))[1].tobytes())
     return picture

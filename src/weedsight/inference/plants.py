@@ -12,7 +12,7 @@ from weedsight.inference.finding import Finder
 from weedsight.inference.predictor import Predictor
 from weedsight.metrics.segmentation import among
 
-MOST_CORNERS = 5000
+FEW_CORNERS, MOST_CORNERS = 12, 5000
 FLOOR = 0.05
 """The lowest weed probability that is kept, and so the lowest threshold that a prescription can use."""
 
@@ -34,8 +34,9 @@ def find_plants(
         sureness = weed if index in predictor.weeds else probabilities[index]
         for box, patch in patches(classes == index):
             plants.append(Plant(index, False, sureness[box][patch].max() / 255, _outline(box, patch, corner)))
+    called_weed = among(classes, predictor.weeds)
     for box, patch in patches(weed >= FLOOR * 255):
-        if not among(classes[box], predictor.weeds)[patch].any():
+        if not called_weed[box][patch].any():
             index = max(predictor.weeds, key=lambda species: probabilities[species][box][patch].sum())
             plants.append(Plant(index, True, weed[box][patch].max() / 255, _outline(box, patch, corner)))
     return plants
@@ -57,7 +58,8 @@ def boxed_plants(finder: Finder, found: Boxes) -> list[Plant]:
 
 def simplified(shapes: np.ndarray, pixels: float) -> np.ndarray:
     """With fewer corners. A speckled patch stays as it is: keeping its many holes apart would take minutes."""
-    result, plain = shapes.copy(), shapely.get_num_coordinates(shapes) <= MOST_CORNERS
+    result, corners = shapes.copy(), shapely.get_num_coordinates(shapes)
+    plain = (corners > FEW_CORNERS) & (corners <= MOST_CORNERS)
     result[plain] = shapely.simplify(shapes[plain], pixels)
     return result
 
@@ -82,7 +84,7 @@ def patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]
 def _outline(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int]) -> shapely.Geometry:
     offset = np.array([box[1].start + corner[0], box[0].start + corner[1]])
     outer, *holes = _rings(patch, offset)
-    if (outline := shapely.Polygon(outer, holes)).is_valid:
+    if shapely.is_valid(outline := _polygon(outer, holes)):
         return outline
     # Pixels meet at a corner. GEOS takes minutes to mend a speckled patch; pieces that share sides are valid.
     polygons = []
@@ -91,8 +93,13 @@ def _outline(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int
         for (left, top), gap in gaps:
             piece[top - 1 : top - 1 + len(gap), left - 1 : left - 1 + gap.shape[1]] |= gap
         holes = [_rings(gap, offset + at + within - 1)[0] for within, gap in gaps]
-        polygons.append(shapely.Polygon(_rings(piece, offset + at)[0], holes))
-    return shapely.MultiPolygon(polygons) if len(polygons) > 1 else polygons[0]
+        polygons.append(_polygon(_rings(piece, offset + at)[0], holes))
+    return shapely.multipolygons(polygons) if len(polygons) > 1 else polygons[0]
+
+
+def _polygon(outer: np.ndarray, holes: list[np.ndarray]) -> shapely.Polygon:
+    """Several times as fast as the class's own constructor."""
+    return shapely.polygons(outer, [shapely.linearrings(hole) for hole in holes] or None)
 
 
 def _rings(patch: np.ndarray, offset: np.ndarray) -> list[np.ndarray]:

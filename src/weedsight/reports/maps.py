@@ -24,7 +24,7 @@ def map_page(weed_map: WeedMap) -> Page:
         ("Model", f"{record.model}, {record.quality} network, threshold {record.threshold:g}"),
         ("Pixel size", size),
         ("Ground seen", f"{hectares(record.seen_m2 / 10_000)} ha" if record.seen_m2 else "unknown"),
-        ("Mapped", f"{record.megapixels:,.0f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
+        ("Mapped", f"{record.megapixels:,.1f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
     ]
     picture = pictures.encoded(weeds_picture(weed_map)), "Each dot is a weed. White ground was not seen."
     sections = [Section("Map", rows=facts, pictures=[picture]), stands(record), lineage(record)]
