@@ -12,7 +12,7 @@ import pytest
 import rasterio
 import yaml
 
-from servers import Guard
+from servers import BIN, Guard
 from support import ROOT, command_line, write_image, write_raster
 from weedsight import sample
 
@@ -168,6 +168,14 @@ def test_the_commands_run_and_their_reports_open(farm, browser):
         [p.as_uri() for p in pages.values()],
         [],
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["uav", "xpressweed", "ccnn"])
+def test_no_method_calls_out(farm, method):
+    guard, given = Guard(farm / "home"), "--params=source=DIR,leaves=LEAVES,gan=1"
+    subprocess.run([BIN / "weedsight", f"--pipeline={method}", given], env=guard.env, check=True)
+    assert (guard.attempts, "torch" in guard.modules) == ([], True)
 
 
 def _html(result):

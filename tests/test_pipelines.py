@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from support import KEDRO, QUICK, ROOT, TINY, TINY_GAN, Results, kedro_process, parameters, run
+from support import KEDRO, QUICK, ROOT, TINY, Results, kedro_process, parameters, run
 from weedsight import sample
 from weedsight.errors import ParameterError
 from weedsight.models.card import SavedModel
@@ -81,18 +81,6 @@ def test_a_new_rate_runs_no_model_and_nothing_calls_out(sample_run, guarded):
 def test_export_calls_nothing_out(plant_run, guarded):
     given = f"--params=output={plant_run.output},model=ccnn@champion"
     assert "onnxruntime" in guarded("run", "--pipeline=export", given)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("method", ["uav", "xpressweed", "ccnn"])
-def test_no_method_calls_out(guarded, tmp_path, method):
-    brief = {"steps": 20, "pretrained": "false", "validations": 1, "batch": 2}
-    recipes = "uav.classifier uav.detector xpressweed.segmenter ccnn.classifier ccnn.dense"
-    given = [f"{recipe}.training.{key}={value}" for recipe in recipes.split() for key, value in brief.items()]
-    given += [f"uav.{part}.network.encoder=test_resnet" for part in ("classifier", "detector")]
-    sample.write_photos(tmp_path / "photos", 0, {"train": 2, "val": 1, "test": 1}, 128)
-    places = f"--params=source={tmp_path / 'photos'},output={tmp_path / 'out'},gan=1,{TINY_GAN}"
-    assert "torch" in guarded("run", f"--pipeline={method}", places, f"--params={','.join(given)}")
 
 
 def test_listing_pipelines_imports_nothing_heavy(guarded):

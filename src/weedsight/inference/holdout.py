@@ -17,13 +17,13 @@ from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import View
 from weedsight.metrics.segmentation import weed_plants
 
-POINTS_PER_WEED, MOST_PIXELS = 40, 100e6
+POINTS_PER_WEED, MOST_PIXELS, MOST_CORNERS = 40, 100e6, 2_000_000
 Row = tuple[int, str, int, float, shapely.Geometry]
 
 
 def holdout_table(view: View, predictor: Predictor) -> pd.DataFrame:
     rows: list[Row] = []
-    rng = np.random.default_rng(0)
+    rng, corners = np.random.default_rng(0), 0
     for slot, image in enumerate(_spread(view)):
         labels, probabilities = view.labels(image), view.probabilities(image, predictor)
         pixels, numbers = weed_plants(labels, view.manifest.plants(image), predictor.weeds)
@@ -32,7 +32,10 @@ def holdout_table(view: View, predictor: Predictor) -> pd.DataFrame:
             down, across = np.divmod(rng.permutation(pixels[members])[:POINTS_PER_WEED], labels.shape[1])
             weeds.append((int(labels[down[0], across[0]]), np.c_[across, down] + 0.5))
         found = find_plants(predictor, probabilities, predictor.classes(probabilities))
-        rows += _rows(view, image, slot, weeds, found, predictor.weeds)
+        rows += (own := list(_rows(view, image, slot, weeds, found, predictor.weeds)))
+        corners += shapely.get_num_coordinates([row[-1] for row in own]).sum()
+        if corners > MOST_CORNERS:  # A barely trained network finds specks everywhere.
+            break
     return _table(rows)
 
 

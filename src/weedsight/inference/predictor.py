@@ -71,7 +71,7 @@ class Predictor:
 class Remembering(Predictor):
     """For several passes over the same images. It keeps as many answers as fit into `room` bytes."""
 
-    def __init__(self, runtime: Runtime, card: Card, quality: Quality, room: int = 300_000_000) -> None:
+    def __init__(self, runtime: Runtime, card: Card, quality: Quality, room: int = 40_000_000) -> None:
         super().__init__(runtime, card, quality)
         self._room, self._kept = room, dict[object, np.ndarray]()
 
