@@ -78,19 +78,6 @@ def test_all_bad_files_are_in_one_error(tmp_path, cache):
     assert all(cause in problem for cause, problem in zip(causes, caught.value.problems, strict=True))
 
 
-def test_processes_give_the_rows_and_the_faults_that_threads_do(tmp_path, monkeypatch):
-    for n in range(5):
-        write_image(tmp_path / f"photos/{n}.png", soil(40, 50, n))
-        write_labelme(tmp_path / f"photos/{n}.json", ("weed", square(n, 5, 10 + n)))
-    by_threads = ingest(tmp_path / "photos", tmp_path / "first").table
-    monkeypatch.setattr("weedsight.sources.folders.PROCESSES_FROM", 0)
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    assert ingest(tmp_path / "photos", tmp_path / "second").table.equals(by_threads)
-    (tmp_path / "photos/3.png").write_bytes(b"half")
-    with pytest.raises(BadFilesError, match=r"3\.png: it is truncated"):
-        ingest(tmp_path / "photos", tmp_path / "second")
-
-
 def test_a_missing_band_is_named(tmp_path, cache):
     lay_out(tmp_path, photo="Imgs/a.png", nir="NIR/a.png", mask="GT/a.png")
     lay_out(tmp_path, photo="Imgs/b.png", mask="GT/b.png")

@@ -1,10 +1,9 @@
 """A folder of photos, with or without labels."""
 
 import base64
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-
-from joblib import Parallel, delayed
 
 from weedsight.errors import Problems, SkippedError
 from weedsight.files import file_fingerprint
@@ -21,9 +20,6 @@ from weedsight.sources.labelling import labelled_captures
 from weedsight.sources.layout import Capture, find_captures
 from weedsight.sources.pairing import Labels, Pairing
 from weedsight.sources.vocabulary import Vocabulary
-
-PROCESSES_FROM = 2000
-"""So many images are mostly small, and then threads spend their time waiting for Python."""
 
 
 class FolderReader:
@@ -63,52 +59,31 @@ class FolderReader:
         return captures, Pairing(source if source.is_dir() else source.parent, captures, named, self.problems)
 
     def _read(self, pairs: list[tuple[Capture, Labels | None]]) -> Findings:
-        size = min(len(pairs) // (8 * cores()) + 1, 100)
-        batches = [pairs[start : start + size] for start in range(0, len(pairs), size)]
-        decoder = Decoder(self.description, self.found.classes, self.indexed, self.cache)
-        workers = Parallel(cores(), prefer="processes" if len(pairs) >= PROCESSES_FROM else "threads", max_nbytes=None)
-        self.found.rows = []
-        for rows, problems in workers(map(delayed(decoder.rows), batches)):
-            self.found.rows += rows
-            self.problems.lines += problems
+        with ThreadPoolExecutor(cores()) as pool:
+            self.found.rows = [row for row in pool.map(lambda pair: self._row(*pair), pairs) if row]
         self.problems.check()
         return self.found
 
-
-@dataclass(frozen=True)
-class Decoder:
-    """Brings captures into the cache, in any thread or process."""
-
-    description: Description
-    classes: list[PlantClass]
-    indexed: bool
-    cache: Path
-
-    def rows(self, pairs: list[tuple[Capture, Labels | None]]) -> tuple[list[Row], list[str]]:
-        """Those of the captures that can be used, and what is wrong with the others."""
-        problems = Problems()
-        return [row for pair in pairs if (row := self._row(*pair, problems))], problems.lines
-
-    def _row(self, capture: Capture, labels: Labels | None, problems: Problems) -> Row | None:
-        with problems.noting(labels.path if labels else next(iter(capture.images))):
+    def _row(self, capture: Capture, labels: Labels | None) -> Row | None:
+        with self.problems.noting(labels.path if labels else next(iter(capture.images))):
             contents = [file_fingerprint(path) for path in capture.images], labels and labels.content()
             key = contents, list(capture.images.values()), self.description.classes, self.indexed
-            row = cached(self.cache, key, self.classes, lambda: self._decode(capture, labels, problems))
+            row = cached(self.cache, key, self.found.classes, lambda: self._decode(capture, labels))
             more = {"by_model": labels.by_model} if labels else {"files": capture.files}
             return row | {"name": capture.name, "split": capture.split, "separate": capture.later_stage} | more
         return None
 
-    def _decode(self, capture: Capture, labels: Labels | None, problems: Problems) -> Decoded:
+    def _decode(self, capture: Capture, labels: Labels | None) -> Decoded:
         drawing, mask = labels.read() if labels and labels.read else None, None
         if labels and not drawing:
-            with problems.noting(labels.path):  # Its images may have faults to list too.
+            with self.problems.noting(labels.path):  # Its images may have faults to list too.
                 colours, values = self.description.mask_colours, self.description.mask_values
                 mask = read_mask(labels.path, colours, values, self.indexed)
         if drawing and not capture.images:
             with parsing("LabelMe"):
                 decoded = Decoded(*photos.name_bands(photos.decode(base64.b64decode(drawing.embedded or "")), None))
         else:
-            decoded = read_capture(capture.images, problems)
+            decoded = read_capture(capture.images, self.problems)
         if labels and not (drawing or mask):
             raise SkippedError
         height, width = decoded.pixels.shape[:2]
