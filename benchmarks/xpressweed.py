@@ -138,7 +138,7 @@ def step(output):
         keep_freed_memory()
         report(
             f"Order {order}, {len(batch[0])} and {len(batch[2])} tiles",
-            side_by_side(2, learn2learn=theirs, weedsight=ours),
+            side_by_side(9, learn2learn=theirs, weedsight=ours),
         )
 
 

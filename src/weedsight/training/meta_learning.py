@@ -20,7 +20,7 @@ from weedsight.training.segmenting import Segmenting
 from weedsight.training.settings import MamlSettings, Recipe
 from weedsight.training.trainer import Batch
 
-CHUNK_PIXELS = {"cpu": 1 << 17, "other": 1 << 21}
+CHUNK_PIXELS = {"cpu": 1 << 18, "other": 1 << 21}
 """The pixels that pass the network at once: on a CPU, few enough to stay in its cache."""
 
 
