@@ -38,8 +38,8 @@ def parse_parameters(_context: click.Context, _option: click.Parameter, given: t
 
 
 def _run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
-    # Searching the libraries' objects for garbage, as they load and at exit, takes a third of a short run.
-    gc.set_threshold(100_000)
+    # Searching all the libraries' objects for garbage, as they load and at exit, takes a quarter of a short run.
+    gc.set_threshold(2000, 10, 1000)
     atexit.register(gc.freeze)
     try:
         return kedro_run.callback(pipeline=None, pipelines=[*pipelines, *filter(None, [pipeline])], **options)  # type: ignore[misc]
