@@ -21,7 +21,7 @@ from weedsight.labels.annotation import SMALLEST_PLANT
 from weedsight.labels.classes import weed_indices
 
 PLANTS, FAINT, GROUND = "plants", "faint_weeds", "seen"
-_PARTS_AT_ONCE = 200
+_PIECES_AT_ONCE = 50_000
 
 
 def write_plants(
@@ -57,17 +57,16 @@ def write_plants(
 
 def _whole_pieces(parts: Sequence[Part]) -> Iterator[pd.DataFrame]:
     """Batches of pieces that are whole as they are, the last with those joined across windows."""
-    at_edges = []
-    for start in range(0, len(parts), _PARTS_AT_ONCE):
-        table = pd.concat(
-            [pd.read_parquet(part.pieces) for part in parts[start : start + _PARTS_AT_ONCE]], ignore_index=True
-        )
+    at_edges, batch = [], list[pd.DataFrame]()
+    for part in parts:
+        if sum(map(len, batch)) >= _PIECES_AT_ONCE:
+            yield pd.concat(batch, ignore_index=True)
+            batch = []
+        table = pd.read_parquet(part.pieces)
         table["outline"] = shapely.from_wkb(table["outline"])
         at_edges.append(table[table["at_edge"]])
-        batch = [table[~table["at_edge"]]]
-        if start + _PARTS_AT_ONCE >= len(parts):
-            batch.append(_joined(pd.concat(at_edges, ignore_index=True)))
-        yield pd.concat(batch, ignore_index=True)
+        batch.append(table[~table["at_edge"]])
+    yield pd.concat([*batch, _joined(pd.concat(at_edges, ignore_index=True))], ignore_index=True)
 
 
 def _boxed_plants(parts: Sequence[Part], finder: Finder) -> Iterator[pd.DataFrame]:

@@ -1,6 +1,7 @@
 """A grid of levels as polygons, within a terminal's limits. Patches grow and merge; none is ever dropped."""
 
 import math
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import shapely
 
 from weedsight.errors import PrescriptionError
 from weedsight.field.zoning import halves
+from weedsight.hardware import cores, threaded
 
 
 def polygons(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -20,11 +22,16 @@ def polygons(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def without_holes(shapes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Cut each polygon along the western edge of its middle hole, until none has one."""
     while (holed := shapely.get_num_interior_rings(shapes) > 0).any():
-        edges = [np.sort(shapely.bounds(shapely.get_rings(shape)[1:])[:, 0]) for shape in shapes[holed]]
-        cuts = np.array([edge[len(edge) // 2] for edge in edges])
-        parts, index = halves(shapes[holed], np.zeros(len(cuts), int), cuts)
-        shapes, levels = np.r_[shapes[~holed], parts], np.r_[levels[~holed], levels[holed][index]]
+        shares = np.array_split(np.flatnonzero(holed), min(cores(), holed.sum()))
+        parts, owners = map(np.concatenate, zip(*threaded(partial(_cut, shapes), shares), strict=True))
+        shapes, levels = np.r_[shapes[~holed], parts], np.r_[levels[~holed], levels[owners]]
     return shapes, levels
+
+
+def _cut(shapes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    edges = [np.sort(shapely.bounds(shapely.get_rings(shape)[1:])[:, 0]) for shape in shapes[rows]]
+    parts, index = halves(shapes[rows], np.zeros(len(rows), int), np.array([edge[len(edge) // 2] for edge in edges]))
+    return parts, rows[index]
 
 
 def merged(levels: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarray:

@@ -15,6 +15,8 @@ from weedsight.metrics.segmentation import among
 FEW_CORNERS, MOST_CORNERS = 12, 5000
 FLOOR = 0.05
 """The lowest weed probability that is kept, and so the lowest threshold that a prescription can use."""
+SPECK = 4
+"""A faint weed of at most this side is kept as its box. A weak model finds thousands in each megapixel."""
 
 
 class Plant(NamedTuple):
@@ -35,7 +37,7 @@ def find_plants(
         for box, patch in patches(classes == index):
             plants.append(Plant(index, False, sureness[box][patch].max() / 255, _outline(box, patch, corner)))
     called_weed = among(classes, predictor.weeds)
-    for box, patch in patches(weed >= FLOOR * 255):
+    for box, patch in patches(weed >= FLOOR * 255, SPECK):
         if not called_weed[box][patch].any():
             index = max(predictor.weeds, key=lambda species: probabilities[species][box][patch].sum())
             plants.append(Plant(index, True, weed[box][patch].max() / 255, _outline(box, patch, corner)))
@@ -68,21 +70,30 @@ def outlines(mask: np.ndarray, corner: tuple[int, int]) -> list[shapely.Geometry
     return [_outline(box, patch, corner) for box, patch in patches(mask)]
 
 
-def patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly."""
+def patches(mask: np.ndarray, speck: int = 0) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly.
+
+    One that is at most `speck` pixels wide and high fills its box.
+    """
     pixels = mask.view(np.uint8)
     borders, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    for border, (*_, parent) in zip(borders, nesting[0] if borders else (), strict=True):
+    for border, (*_, parent) in zip(borders, nesting[0].tolist() if borders else (), strict=True):
         if parent < 0:
             left, top, width, height = cv2.boundingRect(border)
             box = slice(top, top + height), slice(left, left + width)
+            if max(width, height) <= speck:
+                yield box, np.ones((height, width), bool)
+                continue
             patch = pixels[box].copy()
             cv2.floodFill(patch, None, (border[0, 0] - (left, top)).tolist(), 2, flags=8)
             yield box, patch == 2
 
 
 def _outline(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int]) -> shapely.Geometry:
-    offset = np.array([box[1].start + corner[0], box[0].start + corner[1]])
+    left, top = box[1].start + corner[0], box[0].start + corner[1]
+    if patch.all():
+        return shapely.box(left, top, box[1].stop + corner[0], box[0].stop + corner[1])
+    offset = np.array([left, top])
     outer, *holes = _rings(patch, offset)
     if shapely.is_valid(outline := _polygon(outer, holes)):
         return outline

@@ -99,10 +99,14 @@ def likeliest(probabilities: np.ndarray, indices: list[int]) -> np.ndarray:
 
 
 def spans(length: int, tile: int, shift: int = 0) -> Iterator[tuple[slice, slice, slice]]:
-    """Along one axis: what each tile sees, what is kept of it, and where that lies in the tile."""
+    """Along one axis: what each tile sees, what is kept of it, and where that lies in the tile.
+
+    All are of one size once padded, so that the network is compiled once.
+    """
     count = 1 if length <= tile and not shift else math.ceil((length + shift) / (tile - 2 * MARGIN))
     step = math.ceil((length + shift) / count / GRID) * GRID
+    size = step + 2 * MARGIN
     for start in range(-shift, length, step):
         low, high = max(start, 0), min(start + step, length)
-        first = max(low - MARGIN, 0)
-        yield slice(first, min(high + MARGIN, length)), slice(low, high), slice(low - first, high - first)
+        first = max(min(low - MARGIN, length + -length % GRID - size), 0)
+        yield slice(first, min(first + size, length)), slice(low, high), slice(low - first, high - first)
