@@ -2,7 +2,7 @@
 
 usage: bench.py OUTPUT [training] [photos] [serving] [fields] [cluster] [upkeep] [ingest] [growth]
 
-The inputs are generated, and no recipe was chosen on them. Every other part needs the models of `training`.
+The inputs are generated, and no recipe was chosen on them. Most parts need the models of `training`.
 """
 
 import weedsight
