@@ -5,7 +5,7 @@ Landmarks are matched through hashes of their descriptors, so the work grows wit
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
@@ -22,7 +22,7 @@ from weedsight.hardware import cores
 from weedsight.sources.manifest import Manifest
 
 LANDMARK = np.dtype([("at", np.float32, 2), ("code", np.uint32, 8), ("mirrored", bool)])
-_SIDE, _COUNT, _NEIGHBOURS = 640, 600, 12
+_SIDE, _COUNT, _NEIGHBOURS, _BLOCK = 640, 600, 12, 1 << 17
 _MOST_BITS, _LEAST_INLIERS, _LEAST_SHARE = 14, 12, 0.01
 _TILE_NAME = re.compile(r"(.*?)[_-][a-z]?(\d+)[_-][a-z]?(\d+)", re.IGNORECASE)
 
@@ -101,16 +101,19 @@ def _matches(marks: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
     def by_word(column: int, shift: int) -> np.ndarray:
         keys = np.sort((codes[:, column] << shift >> 32 - bits).astype(np.uint64) << 32 | places)
+        blocks = (keys[start : start + _BLOCK + _NEIGHBOURS] for start in range(0, len(keys) + 1, _BLOCK))
+        return np.concatenate([pairs for block in blocks for pairs in neighbours(block, (column // 2 + 2) % 4)])
+
+    def neighbours(keys: np.ndarray, quarter: int) -> Iterator[np.ndarray]:
+        """They are first compared on one quarter of their codes, without leaving the processor's cache."""
         order, words = keys.astype(np.uint32), (keys >> 32).astype(np.uint32)
-        # In this order, neighbours are compared on one quarter of their codes without leaving the processor's cache.
-        other, found = quarters[:, (column // 2 + 2) % 4][order], []
+        other = quarters[:, quarter][order]
         for gap in range(1, _NEIGHBOURS + 1):
             same = (words[gap:] == words[:-gap]) & (np.bitwise_count(other[gap:] ^ other[:-gap]) <= _MOST_BITS)
             a, b = (order[np.flatnonzero(same) + step].astype(np.int64) for step in (0, gap))
             close = (np.bitwise_count(quarters.take(a, 0) ^ quarters.take(b, 0)) <= _MOST_BITS).all(1)
             a, b = a[close], b[close]
-            found.append((a * len(marks) + b)[(owner[a] != owner[b]) & ~mirrored[a]])
-        return np.concatenate(found)
+            yield (a * len(marks) + b)[(owner[a] != owner[b]) & ~mirrored[a]]
 
     with ThreadPoolExecutor(min(cores(), 4)) as pool:
         pairs = list(pool.map(lambda word: by_word(*word), product(range(8), {0, 32 - bits})))
