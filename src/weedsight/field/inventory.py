@@ -21,7 +21,7 @@ from weedsight.labels.annotation import SMALLEST_PLANT
 from weedsight.labels.classes import weed_indices
 
 PLANTS, FAINT, GROUND = "plants", "faint_weeds", "seen"
-_PIECES_AT_ONCE = 50_000
+_PARTS_AT_ONCE, _PIECES_AT_ONCE = 200, 50_000
 
 
 def write_plants(
@@ -57,16 +57,17 @@ def write_plants(
 
 def _whole_pieces(parts: Sequence[Part]) -> Iterator[pd.DataFrame]:
     """Batches of pieces that are whole as they are, the last with those joined across windows."""
-    at_edges, batch = [], list[pd.DataFrame]()
-    for part in parts:
-        if sum(map(len, batch)) >= _PIECES_AT_ONCE:
-            yield pd.concat(batch, ignore_index=True)
-            batch = []
-        table = pd.read_parquet(part.pieces)
+    at_edges, batch, count = [], [], 0
+    for number, part in enumerate(parts, 1):
+        batch.append(pd.read_parquet(part.pieces))
+        count += len(batch[-1])
+        if number < len(parts) and len(batch) < _PARTS_AT_ONCE and count < _PIECES_AT_ONCE:
+            continue
+        table, batch, count = pd.concat(batch, ignore_index=True), [], 0
         table["outline"] = shapely.from_wkb(table["outline"])
         at_edges.append(table[table["at_edge"]])
-        batch.append(table[~table["at_edge"]])
-    yield pd.concat([*batch, _joined(pd.concat(at_edges, ignore_index=True))], ignore_index=True)
+        joined = [_joined(pd.concat(at_edges, ignore_index=True))] if number == len(parts) else []
+        yield pd.concat([table[~table["at_edge"]], *joined], ignore_index=True)
 
 
 def _boxed_plants(parts: Sequence[Part], finder: Finder) -> Iterator[pd.DataFrame]:

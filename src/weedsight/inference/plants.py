@@ -109,7 +109,7 @@ def _outline(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int
 
 
 def _polygon(outer: np.ndarray, holes: list[np.ndarray]) -> shapely.Polygon:
-    """Several times as fast as the class's own constructor."""
+    """The class's own constructor walks the corners in Python."""
     return shapely.polygons(outer, [shapely.linearrings(hole) for hole in holes] or None)
 
 

@@ -49,12 +49,12 @@ def open_field(source: Path, description: Description) -> Orthomosaic:
 def fields_in(source: Path) -> list[Path]:
     """The source itself if it is one field. Else each orthomosaic in and below it, a folder of bands being one."""
     fields: list[Path] = []
-    for folder in (Path(parent) for parent, _ in walk(source)):
-        rasters = _rasters(folder, describe(folder))
-        if above := next((field for field in fields if folder.is_relative_to(field)), None):
-            for raster in (raster for raster in rasters if raster.is_placed and (raster.is_colour or raster.bands)):
-                log.warning("%s is left out: it lies below the band files of %s.", *map(s3.named, (raster.path, above)))
+    for folder, names in ((Path(parent), names) for parent, names in walk(source)):
+        if any(folder.is_relative_to(field) for field in fields):
+            if tiffs := [folder / name for name in names if name.lower().endswith(TIFF)]:
+                log.warning("%s is left out, with all its folder: it lies below band files.", s3.named(min(tiffs)))
             continue
+        rasters = _rasters(folder, describe(folder))
         if _is_one_field(rasters):
             fields.append(folder)
             continue
