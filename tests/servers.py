@@ -44,6 +44,14 @@ QUIET_RAY = {
     "RAY_USAGE_STATS_REPORT_URL": "off",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+GDAL_ON_LOOPBACK = {
+    "AWS_S3_ENDPOINT": "127.0.0.1:9",
+    "AWS_HTTPS": "NO",
+    "AWS_VIRTUAL_HOSTING": "FALSE",
+    "CPL_AWS_EC2_API_ROOT_URL": "http://127.0.0.1:9",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+"""Where GDAL turns when it is given no endpoint or keys. The guard sees only Python's sockets, and not these."""
 QUIET_MLFLOW = {"DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 
 
@@ -57,7 +65,9 @@ class Guard:
         self.log = home / "guard.log"
         self.log.touch()
         places = {"HOME": str(home), "PYTHONPATH": str(home), "GUARD_LOG": str(self.log)}
-        self.env = places | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
+        self.env = (
+            GDAL_ON_LOOPBACK | places | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "OMP_NUM_THREADS": "1"}
+        )
         self.env |= {"GUARD_ALLOWS_LOOPBACK": "1"} if loopback else {}
 
     @property
@@ -143,8 +153,9 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import run_simple
 app = DomainDispatcherApplication(create_backend_app)
 def recorded(request, respond):
+    keys = "REQUEST_METHOD", "PATH_INFO", "HTTP_RANGE", "HTTP_X_AMZ_SECURITY_TOKEN"
     with open(sys.argv[2], "a") as log:
-        print(request["REQUEST_METHOD"], request["PATH_INFO"], request.get("HTTP_RANGE", ""), sep="\\t", file=log)
+        print(*(request.get(key, "") for key in keys), sep="\\t", file=log)
     return app(request, respond)
 run_simple("127.0.0.1", int(sys.argv[1]), recorded, threaded=True)
 """
@@ -152,7 +163,7 @@ run_simple("127.0.0.1", int(sys.argv[1]), recorded, threaded=True)
 
 @contextmanager
 def s3_server(log):
-    """Yields the variables that reach it, and a client. `log` gets each request's method, path and range."""
+    """Yields the variables that reach it, and a client. `log` gets each request's method, path, range and token."""
     import boto3
 
     address, keys = (

@@ -1,22 +1,28 @@
 """`map` on a folder of fields, from S3, and on a real Ray cluster of two nodes."""
 
+import json
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import geopandas as gpd
 import numpy as np
 import psutil
 import pytest
 import rasterio
+import rasterio.shutil
+from rasterio.windows import Window
 
-from servers import QUIET_RAY, Guard, free_port, kill_tree, ray_cluster, s3_server, wait_for
+from servers import GDAL_ON_LOOPBACK, QUIET_RAY, Guard, free_port, kill_tree, ray_cluster, s3_server, wait_for
 from support import KEDRO, ROOT, Results, kedro_process, run, soil, write_raster
 from weedsight import sample
 from weedsight.errors import DataError
 from weedsight.field.survey import flight_for, survey, the_same
 from weedsight.field.weed_map import WeedMap
+from weedsight.imagery.orthomosaic import Orthomosaic
 from weedsight.s3 import is_stand_in, located, refresh
 from weedsight.sources.description import describe
 from weedsight.sources.flights import fields_in, open_field
@@ -88,13 +94,13 @@ def test_band_files_make_one_field_and_other_rasters_none(tmp_path, caplog):
     assert "north.tif is left out" in caplog.text
 
 
-def test_a_field_on_s3_is_read_in_windows_and_never_goes_stale(s3, farm, model, alone, tmp_path):
+def test_a_field_on_s3_is_read_in_windows_and_never_goes_stale(s3, fallback, farm, model, alone, tmp_path):
     (client, requests), key = s3, "2027 spring/west/field_b.tif"
     requests.write_text("")
     mapped = run("map", tmp_path, source=f"s3://farm/{key}", model=model.folder)
     assert_same_maps(mapped.paths("Weed map"), alone.paths("Weed map")[:1])
     assert mapped.metrics["source"] == f"s3://farm/{key}"
-    ranges = re.findall(r"GET\t.*\.tif\t(.*)", requests.read_text())
+    ranges = re.findall(r"GET\t.*\.tif\t(.*)\t", requests.read_text())
     assert len(ranges) > 1
     assert all(ranges)
     assert run("prescribe", tmp_path, source=f"s3://farm/{key}").metrics["weeds"] > 0
@@ -103,6 +109,69 @@ def test_a_field_on_s3_is_read_in_windows_and_never_goes_stale(s3, farm, model, 
     assert "has changed since it was mapped" in run("prescribe", tmp_path, source=f"s3://farm/{key}").stderr
     assert "does not exist" in run("map", tmp_path, source="s3://farm/none.tif").stderr
     assert "NoSuchBucket" in run("map", tmp_path, source="s3://other/field.tif").stderr
+    assert fallback.read_text() == ""
+
+
+@pytest.fixture
+def fallback(s3, tmp_path, monkeypatch):
+    """The requests that reach a second server, to which GDAL turns where it would otherwise turn to Amazon."""
+    (log := tmp_path / "fallback.log").touch()
+    with s3_server(log) as (variables, _):
+        monkeypatch.setenv("AWS_S3_ENDPOINT", endpoint := variables["AWS_ENDPOINT_URL"].removeprefix("http://"))
+        rasterio.env.set_gdal_config("AWS_S3_ENDPOINT", endpoint)  # rasterio keeps what the variable once was.
+        yield log
+        rasterio.env.set_gdal_config("AWS_S3_ENDPOINT", GDAL_ON_LOOPBACK["AWS_S3_ENDPOINT"])
+
+
+def read_in_a_thread(field):
+    with ThreadPoolExecutor(1) as pool:
+        bands, seen = pool.submit(field.read, Window(0, 0, 1100, 1000)).result()
+    return np.dstack(list(bands.values())), seen
+
+
+@pytest.mark.parametrize("name", ["masked.tif", "mosaic.vrt", "local.vrt", "nested.vrt"])
+def test_gdal_turns_to_no_other_endpoint(s3, fallback, tmp_path, name):
+    pixels, mask = soil(1000, 1100), np.tri(1000, 1100, dtype=bool)
+    path = write_raster(tmp_path / "masked.tif", pixels, tiled=True)
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(path, "r+") as file:
+        file.write_mask(mask)
+    rasterio.shutil.copy(path, tmp_path / "mosaic.vrt", driver="VRT")
+    for file in tmp_path.glob("m*"):
+        s3[0].upload_file(file, "farm", f"lazy/{file.name}")
+    text = (tmp_path / "mosaic.vrt").read_text()
+    (tmp_path / "local.vrt").write_text(text.replace('"1">masked.tif', '"0">/vsis3/farm/lazy/masked.tif'))
+    (tmp_path / "nested.vrt").write_text(text.replace("masked.tif", "local.vrt"))
+    source = located(f"s3://farm/lazy/{name}", tmp_path) if name.startswith("m") else tmp_path / name
+    refresh(source, as_flights=True)
+    with Orthomosaic({source: None}) as field:
+        read, seen = read_in_a_thread(field)
+    np.testing.assert_array_equal(seen, mask)
+    np.testing.assert_array_equal(read[mask], pixels[mask])
+    assert fallback.read_text() == ""
+
+    with pytest.raises(rasterio.RasterioIOError):  # Left to itself, GDAL does turn there.
+        rasterio.open("/vsis3/farm/elsewhere.tif")
+    assert "elsewhere.tif" in fallback.read_text()
+
+
+def test_renewed_credentials_reach_a_raster_that_is_open(s3, tmp_path, monkeypatch):
+    def issue(token):
+        keys = {"Version": 1, "AccessKeyId": "a", "SecretAccessKey": "b", "SessionToken": token}
+        soon = (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
+        (tmp_path / "keys.json").write_text(json.dumps(keys | {"Expiration": soon}))
+
+    s3[0].upload_file(write_raster(tmp_path / "long.tif", soil(1000, 1100), tiled=True), "farm", "long/long.tif")
+    (tmp_path / "config").write_text(f"[default]\ncredential_process = cat {tmp_path / 'keys.json'}")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    issue("first")
+    refresh(source := located("s3://farm/long/long.tif", tmp_path), as_flights=True)
+    with Orthomosaic({source: None}) as field:
+        issue("second")
+        s3[1].write_text("")
+        np.testing.assert_array_equal(read_in_a_thread(field)[0], soil(1000, 1100))
+    assert {line.split("\t")[-1] for line in s3[1].read_text().splitlines()} == {"second"}
 
 
 def test_photos_on_s3_are_read_as_local_ones(s3, model, photos, tmp_path):

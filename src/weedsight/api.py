@@ -130,7 +130,7 @@ def _read_files(files: Mapping[Path, list[str] | None]) -> Decoded:
 def _names_its_bands(path: Path) -> bool:
     with suppress(DataError, OSError):  # Reading it names the fault.
         if is_raster(path):
-            with s3.open_raster(str(path)) as file:
+            with s3.open_raster(path) as file:
                 return any(band_name(name or "") in KNOWN for name in file.descriptions)
     return False
 

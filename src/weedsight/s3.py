@@ -5,7 +5,7 @@ Small files are copied into it. An orthomosaic is not: a stand-in names it, and 
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -50,19 +50,69 @@ def is_stand_in(path: Path) -> bool:
         return file.read(len(SCHEME)) == SCHEME.encode()
 
 
-def open_raster(place: str) -> Any:
-    """A path or an address, in rasterio."""
+class GdalAccess:
+    """The endpoint and the credentials that GDAL needs for some rasters, each a path or an address.
+
+    GDAL finds neither by itself, and would turn to Amazon. It also opens masks and a VRT's sources only once they are
+    read. So every use of such a raster, up to closing it, belongs inside `settings`.
+    """
+
+    def __init__(self, places: Iterable[str]) -> None:
+        self._remote, self._options = next(filter(_reaches_s3, places), None), dict[str, Any]()
+        if not self._remote:
+            return
+        with _connected(self._remote) as (self._session, client):
+            server = urlsplit(client.meta.endpoint_url)
+        self._options = {
+            "AWS_S3_ENDPOINT": server.netloc + server.path.rstrip("/"),
+            "AWS_HTTPS": server.scheme == "https",
+            "AWS_VIRTUAL_HOSTING": server.netloc.endswith(".amazonaws.com"),
+            "GDAL_HTTP_MAX_RETRY": 5,
+            "CPL_VSIL_CURL_NON_CACHED": _GDAL,
+            "VRT_NUM_THREADS": 1,  # These settings do not reach GDAL's own threads.
+        }
+
+    @contextmanager
+    def settings(self) -> Iterator[object]:
+        """Yield the present credentials. An open raster keeps those that it was opened with, even once they expire."""
+        if not self._remote:
+            yield None
+            return
+        import rasterio
+
+        with _explaining(self._remote):
+            session = rasterio.session.AWSSession(self._session)
+            credentials = session.credentials
+        with rasterio.Env(session, **self._options):
+            yield credentials
+
+
+def gdal_name(place: str) -> str:
+    return place.replace(SCHEME, _GDAL, 1) if is_address(place) else place
+
+
+def raster_place(path: Path) -> str:
+    """Where a raster's pixels are: at its address if the path is a stand-in, else at the path."""
+    return named(path) if is_stand_in(path) else str(path)
+
+
+@contextmanager
+def open_raster(path: Path) -> Iterator[Any]:
+    """Open a raster in rasterio, for a short look."""
     import rasterio
 
-    if not is_address(place):
-        return rasterio.open(place)
-    with _connected(place) as (session, client):
-        options: dict[str, Any] = {"GDAL_HTTP_MAX_RETRY": 5, "CPL_VSIL_CURL_NON_CACHED": _GDAL}
-        if not (server := urlsplit(client.meta.endpoint_url)).netloc.endswith(".amazonaws.com"):
-            options |= {"AWS_S3_ENDPOINT": server.netloc, "AWS_HTTPS": server.scheme == "https"}
-            options["AWS_VIRTUAL_HOSTING"] = False
-        with rasterio.Env(rasterio.session.AWSSession(session), **options):
-            return rasterio.open(place.replace(SCHEME, _GDAL, 1))
+    with GdalAccess([place := raster_place(path)]).settings(), rasterio.open(gdal_name(place)) as file:
+        yield file
+
+
+def _reaches_s3(place: str, depth: int = 8) -> bool:
+    """Whether a raster lies in a bucket, or is a VRT that takes pixels from one."""
+    if is_address(place) or "/vsis3" in place:
+        return True
+    if not (depth and place.lower().endswith(".vrt") and Path(place).is_file()):
+        return False
+    sources = re.findall(rb"<Source(?:Filename|Dataset)[^>]*>([^<]*)", Path(place).read_bytes())
+    return any(_reaches_s3(str(Path(place).parent / os.fsdecode(name)), depth - 1) for name in set(sources))
 
 
 def refresh(path: Path, as_flights: bool) -> None:
@@ -135,12 +185,19 @@ def _is_plain(key: str) -> bool:
 @contextmanager
 def _connected(address: str) -> Iterator[tuple[Any, Any]]:
     """A session and a client, from the credentials and the endpoint that every AWS tool reads."""
-    try:
+    with _explaining(address):
         import boto3
+
+        yield (session := boto3.Session()), session.client("s3")
+
+
+@contextmanager
+def _explaining(address: str) -> Iterator[None]:
+    try:
         from botocore.exceptions import BotoCoreError, ClientError
     except ImportError as error:
         raise DataError(f"{address} needs the extra `s3` or `ray`: see docs/scaling.md.") from error
     try:
-        yield (session := boto3.Session()), session.client("s3")
+        yield
     except (BotoCoreError, ClientError) as error:
         raise DataError(f"{address} cannot be read ({error}). Check the address and your AWS credentials.") from error

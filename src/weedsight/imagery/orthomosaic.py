@@ -4,7 +4,7 @@ import math
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -77,24 +77,19 @@ class Orthomosaic:
     """`files` gives each file's band names, or None where the file itself must say."""
 
     def __init__(self, files: Mapping[Any, Sequence[str] | None]) -> None:
-        stand_ins = [path for path in files if s3.is_stand_in(Path(path))]
-        self._places = {s3.named(path) if path in stand_ins else str(path): names for path, names in files.items()}
-        self._open, self._lock = ExitStack(), threading.Lock()
+        self._places = {s3.raster_place(Path(path)): names for path, names in files.items()}
+        self._access, self._open, self._lock = s3.GdalAccess(self._places), ExitStack(), threading.Lock()
         rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # Its default grows with the machine's memory.
-        try:
-            opened = [self._open.enter_context(s3.open_raster(place)) for place in self._places]
-        except RasterioIOError as error:
-            raise DataError(f"The raster cannot be opened: {error}") from error
-        self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
+        with self._access.settings() as self._credentials:
+            opened = self._open_files()
+            self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
+            local = [file for place, file in zip(self._places, opened, strict=True) if not s3.is_address(place)]
+            read = [Path(name) for file in local for name in file.files if not name.endswith(".aux.xml")]
         named = [name for names in self._names for name in names if name != ALPHA]
         if len(named) != len(set(named)):
             raise DataError(f"A band is there twice ({', '.join(named)}); name each file's under `bands` in field.yml.")
         self.bands = in_order(named)
-        read = (name for path, file in zip(files, opened, strict=True) if path not in stand_ins for name in file.files)
-        self.files = stand_ins + [Path(name) for name in read if not name.endswith(".aux.xml")]
-        finest = max(opened, key=lambda file: file.width * file.height)
-        self.grid = _grid(finest)
-        self._sources = [file if _grid(file) == self.grid else self._warped(file) for file in opened]
+        self.files = [Path(path) for path in files if s3.is_stand_in(Path(path))] + list(filter(Path.exists, read))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another machine opens the same files for itself."""
@@ -104,14 +99,41 @@ class Orthomosaic:
         return self
 
     def __exit__(self, *_: object) -> None:
+        with self._access.settings():
+            self._open.close()
+
+    def _open_files(self) -> list[rasterio.DatasetReader]:
         self._open.close()
+        try:
+            opened = [rasterio.open(s3.gdal_name(place)) for place in self._places]
+        except RasterioIOError as error:
+            raise DataError(f"The raster cannot be opened: {error}") from error
+        for file in opened:
+            self._open.callback(file.close)
+        self.grid = _grid(max(opened, key=lambda file: file.width * file.height))
+        self._sources = [file if _grid(file) == self.grid else self._warped(file) for file in opened]
+        return opened
+
+    @contextmanager
+    def _source(self, index: int) -> Iterator[rasterio.DatasetReader]:
+        """Lend one file to one thread, opened anew if the bucket's credentials were renewed."""
+        with self._lock, self._access.settings() as credentials:
+            if credentials != self._credentials:
+                self._open_files()
+                self._credentials = credentials
+            source = self._sources[index]
+            try:
+                yield source
+            except RasterioIOError as error:
+                raise DataError(f"{source.name} is truncated or damaged: {error.__cause__ or error}") from error
 
     def _warped(self, file: rasterio.DatasetReader) -> WarpedVRT:
         if not (file.crs and self.grid.crs):
             raise DataError(f"{file.name} has another size than the other bands, and no coordinate system to align it.")
         alpha = file.nodata is None and ColorInterp.alpha not in file.colorinterp
         warped = WarpedVRT(file, resampling=Resampling.bilinear, add_alpha=alpha, **self.grid.profile)
-        return self._open.enter_context(warped)
+        self._open.callback(warped.close)
+        return warped
 
     def read(self, window: Window, grid: Grid | None = None) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """The bands in a window of `grid` (by default the raster's own), and which pixels the flight saw."""
@@ -133,19 +155,16 @@ class Orthomosaic:
         shape = math.ceil(window.height / thin), math.ceil(window.width / thin)
         bands: dict[str, np.ndarray] = {}
         valid = np.ones(shape, bool)
-        for source, names in zip(self._sources, self._names, strict=True):
-            try:
-                with self._lock:
-                    pixels = source.read(window=window, out_shape=(source.count, *shape))
-                    if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
-                        valid &= source.read_masks(1, window=window, out_shape=shape) > 0
-            except RasterioIOError as error:
-                raise DataError(f"{source.name} is truncated or damaged: {error.__cause__ or error}") from error
+        for index, names in enumerate(self._names):
+            with self._source(index) as source:
+                pixels, nodata = source.read(window=window, out_shape=(source.count, *shape)), source.nodata
+                if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+                    valid &= source.read_masks(1, window=window, out_shape=shape) > 0
             layers = list(zip([*names, ALPHA], pixels, strict=False))  # Warping may have added an alpha band.
             data = {name: layer for name, layer in layers if name != ALPHA}
             for alpha in (layer for name, layer in layers if name == ALPHA):
                 valid &= alpha > 0
-            valid &= _has_data(list(data.values()), source.nodata)
+            valid &= _has_data(list(data.values()), nodata)
             bands |= data
         if not valid.all():
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}

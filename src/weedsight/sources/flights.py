@@ -77,7 +77,7 @@ def _rasters(folder: Path, description: Description) -> list[Raster]:
     rasters = []
     for path in sorted(folder / name for name in next(walk(folder))[1] if name.lower().endswith(TIFF)):
         try:
-            with s3.open_raster(s3.named(path) if s3.is_stand_in(path) else str(path)) as file:
+            with s3.open_raster(path) as file:
                 is_colour, is_placed = file.count >= 3, bool(file.crs)
         except RasterioIOError as error:
             raise DataError(f"The raster cannot be opened: {error}") from error
