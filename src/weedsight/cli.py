@@ -10,11 +10,14 @@ from typing import Any
 import click
 from kedro.framework.cli.project import run as kedro_run
 from omegaconf import OmegaConf
+from yaml import YAMLError
 
 from weedsight.errors import WeedsightError
+from weedsight.typed_values import typed_value
 
-TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "no_spray", "cluster", "repository"}
+TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "cluster", "repository"}
 """These stay as typed: YAML would make a number of the folder `2024_05_01`."""
+_BETWEEN_FILES = re.compile(r"(?:(?<=\.shp)|(?<=\.gpkg)|(?<=json))['\"]?\s*,", re.IGNORECASE)
 _FULL_DISK = re.compile(
     r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written",
     re.I,
@@ -23,17 +26,24 @@ _FULL_DISK = re.compile(
 
 def parse_parameters(_context: click.Context, _option: click.Parameter, given: tuple[Any, ...]) -> dict[str, Any]:
     """A comma starts a new parameter only before `key=`, so `targets=dock,thistle` is a list."""
-    parameters = OmegaConf.create()
+    values: dict[str, Any] = {}
     for item in (item for text in given for item in re.split(r",(?=\s*[\w.]+\s*=)", text)):
         key, equals, value = (part.strip() for part in item.partition("="))
         if not (key and equals and value):
             raise click.BadParameter(f"'{item}' is not of the form key=value")
-        if key in TEXT:
-            parameters[key] = value.strip("'\"")
+        if key == "no_spray":
+            files = _BETWEEN_FILES.split(value[1:-1] if value[0] + value[-1] == "[]" else value)
+            values.setdefault(key, []).extend(file.strip().strip("'\"") for file in files if file)
+        elif key in values:
+            raise click.BadParameter(f"`{key}` is given twice. Give it once; a list is written {key}=a,b")
         else:
-            parameters.merge_with_dotlist(
-                [f"{key}=[{value}]" if "," in value and value[0] not in "[{'\"" else f"{key}={value}"]
-            )
+            try:
+                values[key] = value.strip("'\"") if key in TEXT else typed_value(value, as_text=key == "targets")
+            except YAMLError as error:
+                raise click.BadParameter(f"'{item}' cannot be read. Check its brackets and quotes") from error
+    parameters = OmegaConf.create()
+    for key, value in values.items():
+        OmegaConf.update(parameters, key, value)
     return dict(OmegaConf.to_container(parameters))  # type: ignore[arg-type]
 
 

@@ -9,6 +9,8 @@ from yaml import YAMLError
 
 from weedsight import PACKAGED_CONF
 from weedsight.errors import ParameterError
+from weedsight.schema import merged
+from weedsight.typed_values import refuse_other_bases
 
 
 class LayeredLoader(OmegaConfigLoader):
@@ -23,7 +25,7 @@ class LayeredLoader(OmegaConfigLoader):
         ]
         if key in ("catalog", "credentials"):
             return {name: entry for layer in layers for name, entry in layer.items()}
-        return reduce(_over, [*layers, *[dict(self.runtime_params)] * (key == "parameters")], {})
+        return reduce(merged, [*layers, *[dict(self.runtime_params)] * (key == "parameters")], {})
 
     def _of(self, env: str, key: str) -> list[dict[str, Any]]:
         own, layers = self._get_conf_env_path(env), []
@@ -32,6 +34,9 @@ class LayeredLoader(OmegaConfigLoader):
             # Under its own name, Kedro would put the run's parameters into every layer.
             name, patterns = key.replace("parameters", "layer"), self.config_patterns[key]
             try:
+                if key == "parameters" and not Path(folder).is_relative_to(PACKAGED_CONF / "base"):
+                    for path in Path(folder).rglob("*parameters*.y*ml"):
+                        refuse_other_bases(path)
                 layers.append(self.load_and_merge_dir_config(folder, patterns, name, set(), key == "credentials"))
             except MissingConfigException:
                 continue
@@ -40,12 +45,3 @@ class LayeredLoader(OmegaConfigLoader):
         if not layers and env != "local":
             raise ParameterError(f"There is no environment `{env}`. Give --env=paper, or make the folder conf/{env}.")
         return layers
-
-
-def _over(content: Any, changes: Any) -> Any:
-    """Mappings are merged, but a network of another `kind` takes nothing from the one before it."""
-    if not (isinstance(content, dict) and isinstance(changes, dict)):
-        return changes
-    if changes.get("kind", content.get("kind")) != content.get("kind"):
-        return changes
-    return content | {key: _over(content.get(key), value) for key, value in changes.items()}

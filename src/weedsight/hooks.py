@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from kedro.framework.context import KedroContext
@@ -16,11 +17,12 @@ from weedsight import s3
 from weedsight.datasets import WholeDataset
 from weedsight.errors import DataError, ParameterError
 from weedsight.parameters import SOURCES, Parameters
-from weedsight.pipelines import places, running, store
+from weedsight.pipelines import places, running, store, usage
 
 with warnings.catch_warnings(record=True):  # MLflow finds fault with a class of this plugin, past every filter.
     import kedro_mlflow.mlflow  # noqa: F401
 
+_DEFAULT: tuple[Any, ...] = (None, [], ["__default__"])
 log = logging.getLogger(__name__)
 
 
@@ -29,6 +31,7 @@ class RunHooks:
     def after_context_created(self, context: KedroContext) -> Iterator[None]:
         """Runs around kedro-mlflow's hook, since two first runs at once would break a new SQLite store."""
         self.parameters = Parameters.checked(context.config_loader["parameters"])
+        self.given = [name for name, value in context.config_loader.runtime_params.items() if value is not None]
         located = context.config_loader["globals"] | context.config_loader.runtime_params
         for name, place in self.parameters.model_dump(include={"source", "test", "output"}).items():
             if places.absolute(located[name]) != places.absolute(place):
@@ -43,9 +46,12 @@ class RunHooks:
         catalog["parameters"] = MemoryDataset(self.parameters, copy_mode="assign")
 
     @hook_impl(tryfirst=True)
-    def before_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+    def before_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
         """Refuse now what would otherwise fail after hours of work."""
         source, namespaces = self.parameters.source, {node.namespace for node in pipeline.nodes}
+        # A part of a pipeline is taken up with the parameters of the whole.
+        whole = namespaces | ({"swnet", "map", "prescribe"} if run_params["pipeline_names"] in _DEFAULT else set())
+        usage.refuse_unused(self.given, filter(None, whole))
         self._refresh_mirror(namespaces)
         if source and {"swnet", "map"} <= namespaces:
             from weedsight.sources.ingest import is_field

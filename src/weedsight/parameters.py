@@ -76,17 +76,22 @@ class Parameters(PrescriptionSettings):
     def _in_the_mirror(cls, content: dict[str, Any]) -> dict[str, Any]:
         """Nodes see an `s3://` source as its place in the mirror."""
         for name in ("output", "boundary", "no_spray"):
-            if s3.is_address(content.get(name)):
+            if s3.SCHEME in str(content.get(name)):
                 raise ValueError(f"{name} must lie on this machine")
         cache = Path(str(content.get("output"))).expanduser().resolve() / CACHE
         return content | {
             name: s3.located(content[name], cache) for name in SOURCES if s3.is_address(content.get(name))
         }
 
-    @field_validator(*SOURCES, "output", "boundary", "no_spray")
+    @field_validator(*SOURCES, "output", "boundary")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
+
+    @field_validator("no_spray")
+    @classmethod
+    def _each_absolute(cls, paths: list[Path] | None) -> list[Path] | None:
+        return paths and [path.expanduser().resolve() for path in paths]
 
     @field_serializer(*SOURCES)
     def _as_given(self, path: Path | None) -> str | None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from pydantic import Field, PositiveInt, model_validator
 
 from weedsight.sampling.settings import CleaningSettings, CollageSettings
-from weedsight.schema import Listed, Schema, Share
+from weedsight.schema import Listed, Schema, Share, merged
 from weedsight.training.settings import ClassifierRecipe, DetectorRecipe, MamlSettings, Recipe
 
 Scales = Annotated[list[Literal[1, 2, 3]], Listed]
@@ -74,7 +74,9 @@ class CcnnAblation(Schema):
     arms: dict[str, dict[str, Any]]
 
     def recipe(self, name: str, shared: ClassifierRecipe) -> ClassifierRecipe:
-        return changed(shared, self.arms.get(name, {"network": {"kind": "timm", "encoder": name}}))
+        if name in self.arms:
+            return changed(shared, self.arms[name])
+        return shared.model_validate(shared.model_dump() | {"network": {"kind": "timm", "encoder": name}})
 
 
 class ExportSettings(Schema):
@@ -120,10 +122,3 @@ class XpressweedAblation(Ablation[dict[str, Any]]):
 
 def changed(recipe: Settings, changes: dict[str, Any]) -> Settings:
     return recipe.model_validate(merged(recipe.model_dump(), changes))
-
-
-def merged(content: Any, changes: Any) -> Any:
-    """Mappings are merged, but a network that names its `kind` replaces the one before it."""
-    if not (isinstance(content, dict) and isinstance(changes, dict)) or "kind" in changes:
-        return changes
-    return content | {key: merged(content.get(key), value) for key, value in changes.items()}

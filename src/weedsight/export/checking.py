@@ -60,13 +60,13 @@ class Export:
 
 
 def export(
-    model: SavedModel, quality: Quality, images: Manifest, gains: np.ndarray, stem: Path, most_loss: float
+    model: SavedModel, quality: Quality, images: Manifest, stem: Path, most_loss: float
 ) -> list[Export]:
     """Write `stem`.onnx and `stem`.int8.onnx. Like is compared with like: one pass, no flips and no second stage."""
     card = model.card.with_network(quality, flips=False).model_copy(update={"second_stage": False})
     model, learned = SavedModel(model.folder, card, model.name), images.table["digest"].isin(card.learned_from)
-    test = View(as_scored(held_out(images, card), card), card, gains)
-    known = View(as_scored(images.where(learned), card), card, gains) if learned.any() else test
+    test = View(as_scored(held_out(images, card), card), card)
+    known = View(as_scored(images.where(learned), card), card) if learned.any() else test
     paths = stem.with_name(f"{stem.name}.onnx"), stem.with_name(f"{stem.name}.int8.onnx")
     write_float(model, quality, paths[0])
     write_int8(paths[0], _calibration_images(known), paths[1])

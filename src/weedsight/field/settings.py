@@ -46,13 +46,7 @@ ISOXML = "isoxml"
 SAMPLE_RATE = 200.0
 
 
-def _no_switch(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a positive number")
-    return value
-
-
-Rate = Annotated[float, BeforeValidator(_no_switch), Field(ge=0.01, le=20_000)]
+Rate = Annotated[float, Field(ge=0.01, le=20_000)]
 
 
 class PrescriptionSettings(Schema):
@@ -67,7 +61,7 @@ class PrescriptionSettings(Schema):
     min_cover: Share = 0
     min_count: NonNegativeInt = 0
     boundary: Path | None = None
-    no_spray: Path | None = None
+    no_spray: Annotated[list[Path], Listed] | None = None
     terminal: str | None = None
 
     @field_validator("unit")

@@ -16,7 +16,7 @@ MISTAKES_SHOWN = 24
 
 def evaluate(view: View, namer: Namer) -> dict[str, Any]:
     """`scores`, `curves`, and the `worst` mistakes: the surest first. Every plant is scored by its likeliest class."""
-    view = View(view.manifest.where(view.tags() > 0), view.card, view.gains)
+    view = View(view.manifest.where(view.tags() > 0), view.card)
     if not len(view):
         raise DataError(
             f"No labelled plant is of the model's classes ({', '.join(p.name for p in view.card.classes)})."

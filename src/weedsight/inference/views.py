@@ -1,7 +1,7 @@
 """A source's images as one model needs them: its bands, its units, its pixel size and its classes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +42,11 @@ def class_table(labelled: Classes, learned: Classes) -> np.ndarray:
 class View:
     manifest: Manifest
     card: Card
-    gains: np.ndarray = field(default_factory=lambda: np.ones(1))
 
     def __post_init__(self) -> None:
         about = self.manifest.about
         self.bands = [about.bands.index(name) for name in self.card.band_names]
+        self.gains = fitness.gains(self.card, about.stated_scale)
         self.table = class_table(about.classes, self.card.classes)
         self.same_classes = (self.table[: len(about.classes) + 1] == np.arange(len(about.classes) + 1)).all()
 
@@ -121,6 +121,6 @@ def applied(
     median, std = (images.stack(column)[:, positions] * gains for column in ("median", "std"))
     doubts = fitness.doubts(card, [about.depths[at] for at in positions], median, std, about.pixel_size)
     fitness.stop_unless_overruled(doubts, overrule)
-    view, pixels = View(images, card, gains), (images.table["width"] * images.table["height"]).sum()
+    view, pixels = View(images, card), (images.table["width"] * images.table["height"]).sum()
     streams = cores() if at_once and card.task != "classify" and len(images) >= 2 * cores() else 1
     return view, fastest_predictor(model, quality, cache, view.pixels(0), pixels, streams), doubts

@@ -1,5 +1,6 @@
 """The classes of a source or a model."""
 
+import json
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from weedsight.errors import DataError
 from weedsight.schema import Schema
 
 BACKGROUND, IGNORE = 0, 255
@@ -69,3 +71,22 @@ def palette(classes: Classes) -> list[Colour]:
         family, rank = (_WEED_COLOURS, earlier_weeds) if index in weeds else (_OTHER_COLOURS, index - 1 - earlier_weeds)
         colours.append(family[rank % len(family)])
     return colours
+
+
+def require_roles(classes: Classes, source: str) -> None:
+    """Stop where it is not plain which plants are weeds, since a crop would be scored and sprayed as one."""
+    roles = [plant.role for plant in classes if plant.role or class_key(plant.name) != SOIL]
+    if roles.count(None) > 1 or (None in roles and {"weed", "crop"} <= set(roles)):
+        lines = (f"  {json.dumps(p.name, ensure_ascii=False)}: {{role: {p.role or '?'}}}" for p in classes)
+        raise DataError(
+            f"Which classes of {source} are weeds? Put these lines into its dataset.yml (for field.tif, field.yml), "
+            "with weed or crop for each question mark. Whatever is not to be sprayed counts as crop.\nclasses:\n"
+            + "\n".join(lines)
+        )
+
+
+def with_new_classes(known: list[PlantClass], labelled: list[PlantClass]) -> list[PlantClass]:
+    """The source may give a known class its role, but never takes one away."""
+    roles = {class_key(plant.name): plant.role for plant in labelled if plant.role}
+    kept = [plant.model_copy(update={"role": roles.get(class_key(plant.name), plant.role)}) for plant in known]
+    return kept + [plant for plant in labelled if class_key(plant.name) not in class_indices(known)]

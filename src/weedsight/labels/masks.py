@@ -58,7 +58,7 @@ def patch_boxes(labels: np.ndarray, indices: Iterable[int]) -> np.ndarray:
 def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool, indexed: bool) -> np.ndarray:
     top = pixels.max()
     if len(values) == 1 and top > 127 and (lossy or (not indexed and _is_binary(pixels, *values))):
-        return (pixels > top / 2).astype(np.uint8)
+        return (pixels > top / 2) * np.uint8(*values.values())
     if lossy and top > 0:
         raise DataError("JPEG cannot keep class indices; save the mask as PNG")
     labels = np.full(pixels.shape, _UNKNOWN, np.uint8)

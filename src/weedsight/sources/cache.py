@@ -16,7 +16,7 @@ from weedsight.imagery.light import measure
 from weedsight.labels.annotation import Annotation, Place
 from weedsight.labels.classes import IGNORE, Classes, class_indices, class_key
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever the same files would be decoded differently."""
 
 Row = dict[str, Any]

@@ -98,7 +98,7 @@ class Description(Typed):
 
     @property
     def mask_values(self) -> dict[int, int]:
-        return {entry.index or index: index for index, entry in enumerate(self.classes.values(), 1)} or {1: 1}
+        return {entry.index or index: index for index, entry in enumerate(self.classes.values(), 1)}
 
     def bands_of(self, path: Path) -> list[str] | None:
         """The bands named for a file, by its name or one of its folders; the nearest wins."""

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from weedsight.errors import Problems, SkippedError
+from weedsight.errors import DataError, Problems, SkippedError
 from weedsight.files import file_fingerprint
 from weedsight.hardware import cores
 from weedsight.imagery import photos
-from weedsight.labels.classes import PlantClass
+from weedsight.labels.classes import PlantClass, class_indices, weed_indices
 from weedsight.labels.drawing import parsing
 from weedsight.labels.masks import read_mask
 from weedsight.sources.cache import Decoded, Row, cached
@@ -40,12 +40,25 @@ class FolderReader:
         pairs = labelled_captures(captures, pairing, vocabulary, self.found, whole_images)
         self.found.classes = vocabulary.classes()
         self._read([*pairs])
-        one_class = len(self.found.classes) == 1 and not self.description.mask_colours
+        one_class = len(self.description.classes) <= 1 and not self.description.mask_colours
         if one_class and any(row["mask_ignores"] for row in self.found.rows):
             # 255 beside 1 is ignored, and so it is in this source's weed-free masks, which look binary.
             self.indexed = True
             self._read([*pairs])
         return self.found
+
+    def _mask_values(self) -> dict[int, int]:
+        """With no classes described, a mask marks weeds, wherever they stand among the expected classes."""
+        classes = self.found.classes
+        if self.description.classes:
+            return self.description.mask_values
+        marked = [class_indices(classes)["weed"]] if "weed" in class_indices(classes) else weed_indices(classes)
+        if len(marked) > 1:
+            raise DataError(
+                f"it does not say which of {', '.join(classes[index - 1].name for index in marked)} it marks; "
+                "list the classes in dataset.yml, and give that one `index: 255`"
+            )
+        return {1: marked[0]}
 
     def _captures(self) -> tuple[list[Capture], Pairing]:
         """A COCO file as the source stands for the images that it lists, in and below its folder."""
@@ -77,7 +90,7 @@ class FolderReader:
         drawing, mask = labels.read() if labels and labels.read else None, None
         if labels and not drawing:
             with self.problems.noting(labels.path):  # Its images may have faults to list too.
-                colours, values = self.description.mask_colours, self.description.mask_values
+                colours, values = self.description.mask_colours, self._mask_values()
                 mask = read_mask(labels.path, colours, values, self.indexed)
         if drawing and not capture.images:
             with parsing("LabelMe"):

@@ -10,7 +10,7 @@ from weedsight.errors import ModelError
 from weedsight.files import fingerprint
 from weedsight.inference.runtimes import eager_predictor
 from weedsight.inference.views import View
-from weedsight.labels.classes import BACKGROUND, IGNORE
+from weedsight.labels.classes import BACKGROUND, IGNORE, with_new_classes
 from weedsight.models import networks
 from weedsight.models.card import SavedModel
 from weedsight.recipes import XpressweedRecipe
@@ -19,7 +19,7 @@ from weedsight.sources.manifest import Manifest
 from weedsight.training import segmenter
 from weedsight.training.job import Job
 from weedsight.training.meta_learning import MetaLearning
-from weedsight.training.planning import check_base, with_new_classes
+from weedsight.training.planning import check_base
 from weedsight.training.segmenting import Segmenting
 from weedsight.training.trainer import Logger
 

@@ -7,7 +7,7 @@ import numpy as np
 from weedsight.errors import DataError, ModelError
 from weedsight.imagery.bands import Band, band_name
 from weedsight.inference.fitness import band_positions, familiar_light
-from weedsight.labels.classes import PlantClass, class_indices, class_key
+from weedsight.labels.classes import class_indices, class_key, with_new_classes
 from weedsight.models.card import Card, Network, SavedModel, TaskName
 from weedsight.sources.manifest import About, Manifest
 from weedsight.training.settings import ModelRecipe
@@ -29,7 +29,7 @@ def first_card(
         if recipe.statistics == "paper":
             statistics = [dict(zip(("mean", "std"), IMAGENET.get(b.name, (0.5, 0.5)), strict=True)) for b in bands]
             bands = [band.model_copy(update=stated) for band, stated in zip(bands, statistics, strict=True)]
-    scales, depths = [band.scale for band in bands], [about.depths[position] for position in positions]
+    scales, depths = [about.stated_scale or band.scale for band in bands], [about.depths[position] for position in positions]
     median, std = (train.stack(column)[:, positions] / scales for column in ("median", "std"))
     learned = {*about.leaking, *manifest.table["digest"][manifest.table["split"] != "test"]}
     fields = {
@@ -79,19 +79,13 @@ def chosen_bands(present: list[str], wanted: list[str] | None) -> list[str]:
     return [name for name in present if name in names]
 
 
-def with_new_classes(known: list[PlantClass], labelled: list[PlantClass]) -> list[PlantClass]:
-    """The source may give a known class its role, but never takes one away."""
-    roles = {class_key(plant.name): plant.role for plant in labelled if plant.role}
-    kept = [plant.model_copy(update={"role": roles.get(class_key(plant.name), plant.role)}) for plant in known]
-    return kept + [plant for plant in labelled if class_key(plant.name) not in class_indices(known)]
-
-
 def check_base(base: SavedModel, task: TaskName, about: About) -> list[int]:
     """Returns where its bands are among the source's."""
     if base.card.task != task:
         raise ModelError(f"{base.name} is a model to {base.card.task}, and cannot be the base of one to {task}.")
     positions = band_positions(base, about.bands, about.synthetic)
-    if base.card.familiar.depths != (depths := [about.depths[position] for position in positions]):
+    depths = [about.depths[position] for position in positions]
+    if base.card.familiar.depths != depths:
         raise ModelError(
             f"{base.name} knows bands at the depths {base.card.familiar.depths}, but the source has {depths}. "
             "To go on learning from it, they must be the same."

@@ -1,6 +1,8 @@
 import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from weedsight.labels.classes import require_roles, with_new_classes
 from weedsight.parameters import Parameters
 from weedsight.pipelines import places, registry, tracking
 
@@ -24,6 +26,10 @@ def evaluate(images: "Manifest", parameters: Parameters) -> dict[str, Any]:
     from weedsight.inference.views import applied
 
     model = registry.chosen_model(parameters, images.about.synthetic)
+    if model.card.task != "classify":  # A model of 0.3.0 may lack roles, which the source can give.
+        classes = with_new_classes(model.card.classes, images.about.classes)[: len(model.card.classes)]
+        require_roles(classes, images.about.source)
+        model = replace(model, card=model.card.model_copy(update={"classes": classes}))
     quality, held_out = model.quality(parameters.quality), evaluation.held_out(images, model.card)
     view, predictor, doubts = applied(
         model, quality, evaluation.as_scored(held_out, model.card), parameters.cache, overrule=True

@@ -49,8 +49,7 @@ def export(parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
     with places.staging(parameters) as folder:
         for stem, (part, quality) in parts.items():
             fitness.band_positions(part, images.about.bands, images.about.synthetic)
-            gains = fitness.gains(part.card, images.about.stated_scale)
-            files += checking.export(part, quality, images, gains, folder / stem, most)
+            files += checking.export(part, quality, images, folder / stem, most)
         refusals = [
             f"{one.file} is refused: it loses {one.lost:.3f}, and `export.most_loss` is {most:g}."
             for one in files

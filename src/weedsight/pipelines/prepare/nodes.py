@@ -2,6 +2,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.labels.classes import require_roles, with_new_classes
 from weedsight.parameters import Parameters
 from weedsight.pipelines import jobs, places, tracking
 
@@ -20,6 +21,9 @@ def ingest(parameters: Parameters, pipeline: str) -> "Manifest":
         options["tile"] = parameters.uav.tile
     images = sources.ingest(places.photos(parameters), parameters.cache, pixel_size=parameters.pixel_size, **options)
     images = images if classifies else images.outlined()
+    if images.kind != "tag":
+        known = base.card.classes if (base := jobs.base_of(parameters)) else []
+        require_roles(with_new_classes(known, images.about.classes), images.about.source)
     if parameters.test:
         test = sources.ingest(parameters.test, parameters.cache, known=images.about.classes, **options)
         return sources.with_test_set(images, test if classifies else test.outlined())
