@@ -1,6 +1,7 @@
 """Helpers that run the product as users do, and write files as users have them."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -70,7 +71,9 @@ def results_of(output, process):
 
 
 def run(pipeline, output, *arguments, extra="", **parameters):
-    given = ",".join([f"output={output}", *filter(None, [extra]), *(f"{k}={v}" for k, v in parameters.items())])
+    """Of a key that `extra` has twice, the later counts."""
+    pairs = dict(item.split("=", 1) for item in re.split(r",(?=[\w.]+=)", extra) if item)
+    given = ",".join(f"{key}={value}" for key, value in ({"output": output} | pairs | parameters).items())
     return command_line(
         output, f"--pipeline={pipeline}", f"--conf-source={ROOT / 'conf'}", f"--params={given}", *arguments
     )

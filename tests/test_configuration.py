@@ -3,11 +3,13 @@
 import pytest
 
 import weedsight
-from support import ROOT, parameters
+from support import ROOT, parameters, run
 from weedsight import models, settings
 from weedsight.configuration import LayeredLoader
 from weedsight.errors import ModelError, ParameterError
 from weedsight.parameters import Parameters
+from weedsight.pipeline_registry import register_pipelines
+from weedsight.pipelines import usage
 
 
 def loaded(conf, env=None, **given):
@@ -35,6 +37,8 @@ def test_each_layer_changes_only_what_it_names(tmp_path):
     [
         ("seed: 1", "papr", "no environment `papr`"),
         ("seed: [1", None, "no valid YAML"),
+        ("rate: 050", None, "line 1: YAML reads 050 as 40"),
+        ("cell: yes", None, "cell: takes no yes or no"),
         ("swnet: {network: {kind: nothing}}", None, "no network of the kind 'nothing'"),
         ("swnet: {network: {kind: detr}}", None, "for another task"),
     ],
@@ -57,3 +61,46 @@ def test_the_manuals_new_network_is_one_file_and_a_line_of_yaml(tmp_path, monkey
     assert weedsight.run("map").metrics["stands"]["crop"]["plants"] > 100
     with pytest.raises(ModelError, match="wdith"):
         weedsight.run("swnet", swnet={"network": {"wdith": 8}})
+
+
+def test_one_rule_merges_a_network_in_a_layer_and_in_an_arm(tmp_path):
+    change = "{network: {kind: swnet, cbam: false}}"
+    write(tmp_path / "local/parameters.yml", f"swnet_ablation: {{arms: {{Edge: {change}}}}}")
+    arm = loaded(tmp_path).arm("Edge").network
+    write(tmp_path / "local/parameters.yml", f"swnet: {change}")
+    assert arm == loaded(tmp_path).swnet.network
+    assert (arm.encoder, arm.cbam) == ("resnet18.tv_in1k", False)
+
+
+def test_values_are_read_as_people_mean_them():
+    read = parameters("rate=050,0100,rate_steps=.05,seed=010,overrule=yes,targets=no,1.10,buffer=1e-1")
+    assert (read.rate, read.seed, read.overrule, read.targets, read.buffer) == (
+        [50, 100],
+        10,
+        True,
+        ["no", "1.10"],
+        0.1,
+    )
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "given", "cause"),
+    [
+        ("prescribe", "cell=yes", "cell: Input should be a valid number"),
+        ("prescribe", "cell=true", "cell: takes no yes or no"),
+        ("prescribe", "rate=1:30", "valid number"),
+        ("prescribe", "rate=[100,200", "cannot be read"),
+        ("prescribe", "rate=100,rate=200", "`rate` is given twice"),
+        ("prescribe", "model=swnet/3", "does not use `model`"),
+        ("map", "no_spray=ponds.shp", "`no_spray`, which is for prescribe"),
+        ("__default__", "model=swnet/3", "does not use `model`"),
+        ("swnet", "uav.tile=512", "does not use `uav`"),
+    ],
+)
+def test_a_parameter_that_would_be_misread_or_passed_over_is_an_error(tmp_path, pipeline, given, cause):
+    assert cause in run(pipeline, tmp_path, f"--params={given}").stderr
+
+
+def test_every_parameter_and_pipeline_is_in_the_table_of_uses():
+    assert set(usage.USED) == set(register_pipelines()) - {"__default__"}
+    assert {"output", "seed"}.union(*usage.USED.values()) == set(Parameters.model_fields)

@@ -16,7 +16,7 @@ from transformers import DetrConfig
 from transformers.loss.loss_for_object_detection import ForObjectDetectionLoss
 
 from support import UTM_GRID, card_of, write_raster
-from weedsight.field import mapping
+from weedsight.field import flight, mapping
 from weedsight.field.weed_map import WeedMap
 from weedsight.inference.boxes import Boxes
 from weedsight.inference.finding import Finder
@@ -168,6 +168,7 @@ def test_each_plant_is_once_at_its_place_on_the_map(tmp_path, monkeypatch, shift
     model = SavedModel(tmp_path, card, "blobs")
     model.weights("best").touch(), empty_holdout().to_parquet(model.holdout("best"))
     monkeypatch.setattr(mapping, "fastest_predictor", lambda *_: Finder(Blobs(), card))
+    monkeypatch.setattr(flight, "judge", lambda *_: flight.Judgement())  # The scene is flat, like blank ground.
     field, weed_map = write_raster(tmp_path / "field.tif", scene((1700, 1700), plants)), WeedMap(tmp_path / "map")
     weed_map.folder.mkdir()
     mapping.Mapper(model, "best", tmp_path / "work", tmp_path, overrule=True, shift=shift).map(field, weed_map)

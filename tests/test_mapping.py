@@ -121,7 +121,7 @@ def test_an_ordinary_change_of_light_passes(mapped, gains):
         ({"pixels": PIXELS.astype(np.uint16) * 257}, "uint16, not uint8"),
         ({"pixels": PIXELS.astype(np.float32) / 255}, "float32, not uint8"),
         ({"pixels": PIXELS[..., [2, 1, 0, 3]]}, "are bands swapped"),
-        ({"pixels": np.full_like(PIXELS, sample.SOIL)}, "contrast"),
+        ({"pixels": PIXELS // 16 + np.uint8(sample.SOIL)}, "contrast"),
         (
             {"pixels": PIXELS[::4, ::4], "raster": {"transform": UTM_GRID * rasterio.Affine.scale(4)}},
             "pixels are 20 mm wide",

@@ -27,7 +27,7 @@ def test_plain_kedro_run_takes_the_sample_to_a_prescription(sample_run):
     assert trained["fast"]["test"]["iou"]["weed"] > 0.7
     assert trained["model"] == mapped["model"] == prescribed["model"] == "sample-swnet/1"
     assert 0.3 < prescribed["saving"] < 0.95
-    assert (sample_run.path("Prescription") / "john_deere/Rx/SYNTHETIC_field.shp").exists()
+    assert list(sample_run.path("Prescription").glob("john_deere/Rx/SYNTHETIC_flight_field_*.shp"))
     for page in (*sample_run.paths("Report"), sample_run.path("Data report")):
         text = page.read_text("utf-8")
         assert "synthetic sample" in text
@@ -134,7 +134,10 @@ def test_the_paper_recipe_trains_and_maps_without_pretrained_weights(tmp_path):
     assert ([plant.name for plant in card.classes], list(card.networks)) == (["weed"], ["best"])
     assert [(band.mean, band.std) for band in card.bands[::3]] == [(0.485, 0.229), (0.5, 0.5)]
     sample.write_field(tmp_path / "flight", 0, (300, 400))
-    assert list(run("map", tmp_path / "out", source=tmp_path / "flight/field.tif").metrics["stands"]) == ["weed"]
+    untrained = {"model": "sample-swnet/1", "overrule": "true"}
+    assert list(run("map", tmp_path / "out", source=tmp_path / "flight/field.tif", **untrained).metrics["stands"]) == [
+        "weed"
+    ]
 
 
 def test_an_orthomosaic_goes_from_its_labels_to_a_prescription(model, tmp_path):

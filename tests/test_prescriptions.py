@@ -1,140 +1,24 @@
-"""Weeds are painted at known places, mapped by their colour, and looked up in every export by another reader."""
+"""What each export holds, for a field whose weeds are painted at known places."""
 
-import json
 from xml.etree import ElementTree
 
-import cv2
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyproj
 import pytest
 import rasterio
-import shapefile
 import shapely
 import xmlschema
-from isoxml.converter.np_grid import to_numpy_array
-from isoxml.util.isoxml_io import isoxml_from_path
 
+from painted import BEET, BY_DOCK, COLLAR, DOCK, FAINT, GRASS, GRIDS, HOLE, PAST_DOCK, PATCH, SOIL, Field
 from support import SHARED, UTM, needs_shared, write_raster
 from weedsight.errors import PrescriptionError
-from weedsight.field import mapping, tradeoff, zones
+from weedsight.field import tradeoff, zones
 from weedsight.field.exports import export
-from weedsight.field.prescription import prescribe
-from weedsight.field.settings import TERMINALS, PrescriptionSettings
-from weedsight.field.weed_map import WeedMap
+from weedsight.field.settings import PrescriptionSettings
 from weedsight.field.zoning import Zoning
-from weedsight.inference import runtimes
-from weedsight.labels.classes import PlantClass
-from weedsight.models.card import SavedModel
 from weedsight.reports.page import render
 from weedsight.reports.prescriptions import prescription_pages
-
-PIXEL, FOOT = 0.02, 1200 / 3937
-GRIDS = {
-    "metres": (UTM, rasterio.Affine(PIXEL, 0, 500_000, 0, -PIXEL, 5_500_000)),
-    "rotated": ("EPSG:32721", rasterio.Affine(PIXEL, 0, 700_000, 0, -PIXEL, 6_100_000) * rasterio.Affine.rotation(25)),
-    "feet": ("EPSG:2263", rasterio.Affine(PIXEL / FOOT, 0, 1_000_000, 0, -PIXEL / FOOT, 200_000)),
-    "degrees": ("EPSG:4326", rasterio.Affine(PIXEL / 55_800, 0, 9, 0, -PIXEL / 111_412, 60)),
-}
-# Places in metres from the upper left of a field of 24 × 14.
-DOCK, PATCH, GRASS, BEET, FAINT = (8, 2), (19, 11), (14, 3), (4, 11), (11, 12)
-SOIL, HOLE, COLLAR, BY_DOCK, PAST_DOCK = (8, 12), (11, 7), (1, 1), (8.55, 2), (9.2, 2)
-CLASSES = [
-    PlantClass(name="dock", role="weed"),
-    PlantClass(name="grass", role="weed"),
-    PlantClass(name="beet", role="crop"),
-]
-
-
-class ByColour:
-    name = "by colour"
-
-    def __call__(self, pixels):
-        plants = np.where(pixels[..., 3:] == 1, pixels[..., :3], 0).transpose(0, 3, 1, 2)
-        return np.concatenate([255 - plants.max(1, keepdims=True), plants], 1)
-
-
-class Field:
-    def __init__(self, folder, model, grid, **card):
-        self.folder, (self.crs, self.transform) = folder, grid
-        pixels = np.full((700, 1200, 5), (0, 0, 0, 1, 255), np.uint8)
-        for place, radius, band, value in [
-            (DOCK, 5, 0, 255),
-            (PATCH, 75, 0, 255),
-            (GRASS, 4, 1, 255),
-            (BEET, 9, 2, 255),
-            (FAINT, 4, 0, 20),
-        ]:
-            pixels[cv2.circle(np.zeros((700, 1200)), [round(at / PIXEL) for at in place], radius, 1, -1) > 0, band] = (
-                value
-            )
-        pixels[:200, :200, 4] = pixels[320:380, 520:580, 4] = pixels[600, 400, 4] = 0  # The last is a glint on SOIL.
-        self.source = write_raster(folder / "Süd <b>.tif", pixels, self.crs, self.transform)
-        (folder / "dataset.yml").write_text("bands: [red, green, blue, nir, alpha]")
-        card = model.card.model_copy(update={"classes": CLASSES, "pixel_size": PIXEL, "synthetic": False, **card})
-        self.map = WeedMap(folder / "map")
-        self.map.folder.mkdir()
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(runtimes, "fastest_runtime", lambda *_: ByColour())
-            mapper = mapping.Mapper(
-                SavedModel(model.folder, card, "swnet/7"), "fast", folder / "work", folder, overrule=True
-            )
-            mapper.map(self.source, self.map)
-
-    def degrees(self, places):
-        to_degrees = pyproj.Transformer.from_crs(self.crs, 4326, always_xy=True)
-        return list(to_degrees.itransform(self.transform * (x / PIXEL, y / PIXEL) for x, y in places))
-
-    def area(self, name, *bounds):
-        shape = shapely.Polygon(self.degrees(shapely.box(*bounds).exterior.coords))
-        gpd.GeoSeries([shape], crs=4326).to_crs(3857).to_file(self.folder / name)
-        return self.folder / name
-
-    def prescribe(self, **settings):
-        return prescribe(self.map, PrescriptionSettings(**{"rate": 200, "threshold": 0.5, **settings}))
-
-    def rates(self, folder, places, **settings):
-        """The rates at some places, on which all formats must agree."""
-        exports, points = export(self.prescribe(**settings), folder), self.degrees(places)
-        readers = {"geojson": from_geojson, "isoxml": from_isoxml}
-        found = {key: readers.get(key, from_shapefile)(folder / file.path, points) for key, file in exports.items()}
-        assert found == dict.fromkeys(["geojson", "isoxml", *TERMINALS], found["geojson"])
-        return found["geojson"]
-
-
-def from_features(features, points):
-    shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
-    assert {shape.geom_type for shape in shapes} == {"Polygon"}
-    assert shapely.is_valid(shapes).all()
-    assert shapely.area(shapes).sum() == pytest.approx(shapely.box(*shapely.total_bounds(shapes)).area, rel=1e-4)
-    return [
-        features[shapely.contains_xy(shapes, *point).tolist().index(True)]["properties"]["RATE"] for point in points
-    ]
-
-
-def from_geojson(path, points):
-    return from_features(json.loads(path.read_bytes())["features"], points)
-
-
-def from_shapefile(path, points):
-    assert pyproj.CRS(path.with_suffix(".prj").read_text()).equals(4326, ignore_axis_order=True)
-    with shapefile.Reader(path) as file:
-        return from_features(file.__geo_interface__["features"], points)
-
-
-def from_isoxml(path, points):
-    data, files = isoxml_from_path(path)
-    grid = data.tasks[0].grids[0]
-    values, south, west = (
-        to_numpy_array(files[grid.filename], grid),
-        float(grid.minimum_north_position),
-        float(grid.minimum_east_position),
-    )
-    return [
-        values[int((lat - south) / grid.cell_north_size), int((lon - west) / grid.cell_east_size)] / 10_000
-        for lon, lat in points
-    ]
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +70,7 @@ def test_of_a_farms_fields_only_the_flown_one_is_treated(field, tmp_path):
     pd.concat(fields).to_file(tmp_path / "farm.gpkg")
     assert field.rates(tmp_path, [DOCK, (23, 7)], boundary=tmp_path / "farm.gpkg") == [200, 0]
     prescription = field.prescribe(boundary=tmp_path / "farm.gpkg")
-    assert prescription.allowed.sum() * 0.25**2 == pytest.approx(20 * 14, rel=0.05)
+    assert prescription.field_hectares * 10_000 == pytest.approx(20 * 14, rel=0.002)
     assert "2 of the 3 fields" in prescription.warnings[0]
 
 
@@ -219,7 +103,7 @@ def test_isoxml_is_valid_by_the_schema(field, tmp_path):
 def test_the_sheet_agrees_with_the_files_and_keeps_names_as_text(field, tmp_path):
     prescription = field.prescribe()
     exports = export(prescription, tmp_path)
-    treated = gpd.read_file(tmp_path / "john_deere/Rx/Sud_b.shp").query("RATE > 0").to_crs(UTM).area.sum() / 10_000
+    treated = gpd.read_file(tmp_path / exports["john_deere"].path).query("RATE > 0").to_crs(UTM).area.sum() / 10_000
     assert (exports["john_deere"].hectares, exports["john_deere"].amount) == pytest.approx(
         (treated, treated * 200), rel=0.002
     )

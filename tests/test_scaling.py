@@ -20,12 +20,13 @@ from servers import GDAL_ON_LOOPBACK, QUIET_RAY, Guard, free_port, kill_tree, ra
 from support import KEDRO, ROOT, Results, kedro_process, run, soil, write_raster
 from weedsight import sample
 from weedsight.errors import DataError
-from weedsight.field.survey import flight_for, survey, the_same
+from weedsight.field.flight import flight_for
+from weedsight.field.survey import signature, the_same
 from weedsight.field.weed_map import WeedMap
 from weedsight.imagery.orthomosaic import Orthomosaic
 from weedsight.s3 import is_stand_in, located, refresh
 from weedsight.sources.description import describe
-from weedsight.sources.flights import fields_in, open_field
+from weedsight.sources.flights import fields_in, open_field, survey_folder
 
 FIELDS = {"north.tif": (1400, 4000), "west/field_b.tif": (500, 700)}
 
@@ -82,7 +83,7 @@ def test_each_field_of_a_folder_is_mapped_as_if_alone_and_prescribed(farm, model
     assert_same_maps(again.paths("Weed map"), alone.paths("Weed map")[:1])
 
 
-def test_band_files_make_one_field_and_other_rasters_none(tmp_path, caplog):
+def test_band_files_make_one_field_and_other_rasters_none(tmp_path):
     for name in ("a/result.tif", "a/june/north.tif", "b/plot_r.tif", "b/plot_b.tif"):
         write_raster(tmp_path / name, soil(8, 8))
     for name in ("a/result_NIR.tif", "a/dsm.tif", "b/dsm.tif"):
@@ -91,7 +92,23 @@ def test_band_files_make_one_field_and_other_rasters_none(tmp_path, caplog):
     write_raster(tmp_path / "raw/photo.tif", soil(8, 8), crs=None)
     assert fields_in(tmp_path) == [tmp_path / name for name in ("a", "b/plot_b.tif", "b/plot_r.tif")]
     assert fields_in(tmp_path / "a") == [tmp_path / "a"]
-    assert "north.tif is left out" in caplog.text
+    assert "north.tif is left out" in " ".join(survey_folder(tmp_path)[1])
+
+
+def test_fields_of_any_format_are_mapped_and_one_added_later_is_named(farm, model, tmp_path):
+    folder, small = tmp_path / "flights", farm / "west/field_b.tif"
+    folder.mkdir()
+    (folder / "dataset.yml").write_text("synthetic: true\nbands: [red, green, blue, nir, alpha]")
+    rasterio.shutil.copy(small, folder / "a.vrt", driver="VRT")
+    rasterio.shutil.copy(small, folder / "b.jp2", driver="JP2OpenJPEG", REVERSIBLE=True, QUALITY=100)
+    (folder / "c.ecw").write_bytes(b"closed")
+    mapped = run("map", tmp_path / "out", source=folder, model=model.folder)
+    first, second = mapped.metrics["fields"].values()
+    assert first["stands"] == second["stands"]
+    assert "c.ecw is left out" in mapped.report
+    assert len(run("prescribe", mapped.output, source=folder).metrics["fields"]) == 2
+    (folder / "late.tif").write_bytes(small.read_bytes())
+    assert re.search("no map of .*late.tif", run("prescribe", mapped.output, source=folder).stderr)
 
 
 def test_a_field_on_s3_is_read_in_windows_and_never_goes_stale(s3, fallback, farm, model, alone, tmp_path):
@@ -182,7 +199,7 @@ def test_photos_on_s3_are_read_as_local_ones(s3, model, photos, tmp_path):
         run("evaluate", tmp_path / "out", source=source, model=model.folder).metrics["test"]
         for source in (photos / "test", "s3://farm/photos/test/")
     )
-    assert here == there
+    assert (here["iou"], here["weeds_found"], here["mae"]) == (there["iou"], there["weeds_found"], there["mae"])
     assert not list(tmp_path.rglob("escaped.json"))
     s3[0].delete_object(Bucket="farm", Key="photos/test/GT/patch_0000.png")
     fewer = run("evaluate", tmp_path / "out", source="s3://farm/photos/test", model=model.folder)
@@ -209,7 +226,7 @@ def test_linked_fields_keep_their_descriptions_and_their_prescriptions(farm, alo
 
 def test_a_node_refuses_another_flight_under_the_same_name(farm, model):
     with open_field(farm / "north.tif", about := describe(farm / "north.tif")) as field:
-        corner = survey(flight := flight_for(model, field, about, None))[1][:64, :64]
+        corner = signature(flight := flight_for(model, field, about, None))
         assert the_same(flight, corner) is flight
         with pytest.raises(DataError, match="another flight"):
             the_same(flight, np.roll(corner, 3, 0))

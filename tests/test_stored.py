@@ -3,14 +3,23 @@
 import json
 import shutil
 
+import geopandas as gpd
 import numpy as np
 import pytest
+import shapely
 
-from support import ROOT
+from support import ROOT, UTM
 from weedsight.errors import ModelError
+from weedsight.field.exports import export
+from weedsight.field.prescription import prescribe
+from weedsight.field.settings import PrescriptionSettings
+from weedsight.field.weed_map import Layer, WeedMap
 from weedsight.inference.eager import Eager
 from weedsight.models import networks
 from weedsight.models.card import FORMAT, SavedModel
+from weedsight.reports.maps import map_page
+from weedsight.reports.page import render
+from weedsight.reports.prescriptions import prescription_pages
 
 
 @pytest.fixture
@@ -51,3 +60,19 @@ def test_a_card_that_is_newer_or_would_load_other_files_is_refused(stored, chang
     path.write_text(json.dumps(card))
     with pytest.raises(ModelError, match=cause):
         SavedModel.open(path.parent)
+
+
+def test_a_map_of_format_1_is_prescribed_as_it_was(tmp_path):
+    """The archive has a map that 0.3.0 made of a small sample field, and the zones that it gave."""
+    shutil.unpack_archive(ROOT / "tests/stored/map-1.tar.xz", tmp_path, filter="data")
+    prescription = prescribe(weed_map := WeedMap(tmp_path), PrescriptionSettings())
+    exports = export(prescription, tmp_path / "out")
+    ours, theirs = (
+        gpd.read_file(path).query("RATE > 0").to_crs(UTM).union_all()
+        for path in (tmp_path / "out" / exports["geojson"].path, tmp_path / "expected.geojson")
+    )
+    flown = shapely.Polygon(weed_map.layer(Layer.SEEN).union_all().exterior)
+    assert ours.symmetric_difference(theirs & flown).area < 0.02 * ours.area
+    assert (weed_map.record().format, prescription.verdict.grade) == (1, "fit")
+    assert "Fit to spray by" in render(*prescription_pages(weed_map, prescription, exports)[1])
+    assert "Cover and density" in render(*map_page(weed_map))

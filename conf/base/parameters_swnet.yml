@@ -45,7 +45,7 @@ swnet:
     zoom: 1.2
     blur: 0.03
     light: 0.3    # Exposure changes by up to e to this power ...
-    colour: 0.05  # ... and each band by this more.
+    colour: 0.1   # ... and each band by this more.
     splice: 0.1   # The share of crops that get ground from another ...
     paste: 0.2    # ... and that get its plants.
     mixes: 1      # How often both are tried.
@@ -53,7 +53,7 @@ swnet:
     shake: 0      # The share of crops with motion blur.
 
   # What changes in `augment` where the images hold only crop or only weeds.
-  pure_plots: {zoom: 1.4, blur: 0.1, colour: 0.1, splice: 0.25, paste: 0.5, mixes: 3, feather: 3, shake: 0.5}
+  pure_plots: {zoom: 1.4, blur: 0.1, splice: 0.25, paste: 0.5, mixes: 3, feather: 3, shake: 0.5}
 
   light:  # The network for `quality=fast`; null trains none.
     share: 0.15      # Of the steps and of the time.

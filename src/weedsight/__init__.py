@@ -7,7 +7,7 @@ from pathlib import Path
 from weedsight.project import load, run
 
 __all__ = ["load", "run"]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # A farm's data tool sends nothing. These libraries report usage unless told not to before their first import.
 os.environ.update(

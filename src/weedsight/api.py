@@ -16,8 +16,12 @@ from weedsight.files import whole
 from weedsight.imagery.bands import KNOWN, RGB, band_name
 from weedsight.imagery.photos import is_raster
 from weedsight.inference import fitness
-from weedsight.inference.prediction import Prediction, predicted
+from weedsight.inference.evidence import doubts_from
+from weedsight.inference.familiarity import knowing_its_plants
+from weedsight.inference.misfit import stop_unless_overruled
+from weedsight.inference.prediction import Prediction, evidence_for, predicted
 from weedsight.inference.runtimes import fastest_predictor
+from weedsight.inference.verdict import Verdict, verdict_on
 from weedsight.models.card import Card, Quality, SavedModel
 from weedsight.sources.cache import Decoded
 from weedsight.sources.captures import on_one_grid, read_capture
@@ -37,15 +41,24 @@ def input_bands(card: Card) -> dict[str, list[str]]:
 
 
 class Model:
-    """`cache` keeps its networks once they are converted for this machine. Threads may share it."""
+    """`cache` keeps its networks once they are converted for this machine. Threads may share it.
 
-    def __init__(self, saved: SavedModel, cache: Path) -> None:
+    Where it stops at an input that it does not fit, it leaves close-ups in the folder `pages`.
+    """
+
+    def __init__(self, saved: SavedModel, cache: Path, pages: Path | None = None) -> None:
+        saved, self._pages = knowing_its_plants(saved, cache), pages
         self.saved, self.name, self.card, self._cache = saved, saved.name, saved.card, cache
         self._predictors: dict[Quality, Any] = {}
         self._loading = threading.Lock()
 
     def __repr__(self) -> str:
         return f"<{self.name}: to {self.card.task} {', '.join(plant.name for plant in self.card.classes)}>"
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether its validation shows it fit to spray by."""
+        return verdict_on(self.saved)
 
     def predict(
         self,
@@ -69,13 +82,17 @@ class Model:
         pixels = fitness.in_model_units(photo.pixels, positions, fitness.gains(self.card, scale or description.scale))
         valid, size = photo.valid, photo.pixel_size or pixel_size or description.pixel_size
         doubts = fitness.doubts_about(self.card, [pixels], size, [] if valid is None else [valid])
-        fitness.stop_unless_overruled(doubts, overrule, "The image")
-        if self.card.synthetic and not isinstance(image, str | Path):  # Pixels alone do not say where they are from.
-            doubts.append("the model learned from the synthetic sample, and is wrong on any real image")
+        stop_unless_overruled(doubts, overrule, "The image")
         with self._loading:
             if (quality := self.saved.quality(quality)) not in self._predictors:
                 self._predictors[quality] = fastest_predictor(self.saved, quality, self._cache, pixels, 0)
-        prediction = predicted(self._predictors[quality], pixels, size, None if valid is None else ~valid)
+        unseen = None if valid is None else ~valid
+        prediction = predicted(self._predictors[quality], pixels, size, unseen)
+        evidence = evidence_for(prediction, pixels, size, unseen)
+        doubts += doubts_from(evidence, one_photo=True)
+        stop_unless_overruled(doubts, overrule, "The image", evidence, self._pages)
+        if self.card.synthetic and not isinstance(image, str | Path):  # Pixels alone do not say where they are from.
+            doubts.append("the model learned from the synthetic sample, and is wrong on any real image")
         return replace(prediction, doubts=doubts)
 
     def map(
@@ -87,6 +104,7 @@ class Model:
         pixel_size: float | None = None,
         overrule: bool = False,
         cluster: str | None = None,
+        boundary: str | Path | None = None,
     ) -> "WeedMap":
         """Map one field into a new `folder`. The options are those of the pipeline `map`."""
         from weedsight.field.mapping import Mapper
@@ -95,9 +113,15 @@ class Model:
         if (folder := Path(folder).expanduser().resolve()).exists():
             raise DataError(f"{folder} exists, and is never overwritten. Name a new folder for the map.")
         s3.refresh(flight := s3.located(source, self._cache), as_flights=True)
-        model = self.saved.for_fields
-        options = {"pixel_size": pixel_size, "overrule": overrule, "cluster": cluster}
-        mapper = Mapper(model, model.quality(quality, True), self._cache / "maps", self._cache, **options)  # type: ignore[arg-type]
+        model = knowing_its_plants(self.saved.for_fields, self._cache)
+        options: dict[str, Any] = {
+            "pixel_size": pixel_size,
+            "overrule": overrule,
+            "cluster": cluster,
+            "pages": self._pages,
+        }
+        options["boundary"] = boundary and Path(boundary).expanduser().resolve()
+        mapper = Mapper(model, model.quality(quality, True), self._cache / "maps", self._cache, **options)
         with whole(folder) as scratch:
             scratch.mkdir()
             mapper.map(flight, WeedMap(scratch))

@@ -65,7 +65,11 @@ class TrainingError(WeedsightError):
 
 
 class FlightError(WeedsightError):
-    """A flight is unlike anything that the model learned from."""
+    """A flight is unlike anything that the model learned from. `doubts` say how."""
+
+    def __init__(self, message: str, doubts: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.doubts = list(doubts)
 
 
 class PrescriptionError(WeedsightError):

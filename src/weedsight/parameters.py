@@ -18,7 +18,7 @@ from weedsight import s3
 from weedsight.errors import ParameterError
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.models.card import Quality
-from weedsight.project import CACHE
+from weedsight.project import CACHE, MISFITS
 from weedsight.recipes import (
     Ablation,
     CcnnAblation,
@@ -141,6 +141,11 @@ class Parameters(PrescriptionSettings):
     @property
     def cache(self) -> Path:
         return self.output / CACHE
+
+    @property
+    def misfits(self) -> Path:
+        """Where close-ups go when a model does not fit its input."""
+        return self.output / MISFITS
 
     @property
     def work(self) -> Path:

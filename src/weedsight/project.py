@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from weedsight.api import Model
 
-CACHE = Path("02_intermediate", "cache")
+CACHE, MISFITS = Path("02_intermediate", "cache"), Path("08_reporting", "misfits")
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,14 @@ def load(model: str | Path = "swnet@champion", output: str | Path | None = None)
     from weedsight.models.card import SavedModel
 
     if ((folder := Path(model).expanduser()) / "card.json").exists():
-        return Model(SavedModel.open(folder.resolve()), Path(output or "data").expanduser().resolve() / CACHE)
+        output = Path(output or "data").expanduser().resolve()
+        return Model(SavedModel.open(folder.resolve()), output / CACHE, output / MISFITS)
     from weedsight.configuration import LayeredLoader
     from weedsight.pipelines import registry, store
 
     output = Path(output or LayeredLoader("conf")["globals"]["output"]).expanduser().resolve()
     with store.opened(output):
-        return Model(registry.fetch(str(model), output), output / CACHE)
+        return Model(registry.fetch(str(model), output), output / CACHE, output / MISFITS)
 
 
 def run(pipeline: str = "__default__", env: str | None = None, **parameters: Any) -> Run:

@@ -18,7 +18,7 @@ from weedsight.errors import DataError
 from weedsight.files import whole
 
 SCHEME, MIRROR = "s3://", "s3-mirror"
-RASTERS, PHOTOS = (".tif", ".tiff", ".vrt"), (".jpg", ".jpeg", ".png", ".bmp", ".webp")
+RASTERS, PHOTOS = (".tif", ".tiff", ".vrt", ".jp2", ".img"), (".jpg", ".jpeg", ".png", ".bmp", ".webp")
 DESCRIPTIONS = (".yml", ".yaml")
 LABELS = (".json", ".xml", ".txt", ".names", ".labels", ".geojson", ".gpkg", ".shp", ".shx", ".dbf", ".prj", ".cpg")
 LARGEST_COPY = 256_000_000

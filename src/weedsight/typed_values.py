@@ -37,8 +37,9 @@ def typed_value(text: str, as_text: bool = False) -> Any:
 
 def refuse_other_bases(path: Path) -> None:
     """Stop at a number in a YAML file that would be read in base 8 or 60."""
+    token: Any
     for token in yaml.scan(path.read_bytes()):
-        if isinstance(token, yaml.ScalarToken) and token.plain and _NOT_DECIMAL.fullmatch(token.value):
+        if getattr(token, "plain", False) and _NOT_DECIMAL.fullmatch(token.value):
             tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, token.value, (True, False))
             if tag in (_TAG + "int", _TAG + "float"):
                 raise ParameterError(

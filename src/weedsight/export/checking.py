@@ -59,9 +59,7 @@ class Export:
     kept: bool
 
 
-def export(
-    model: SavedModel, quality: Quality, images: Manifest, stem: Path, most_loss: float
-) -> list[Export]:
+def export(model: SavedModel, quality: Quality, images: Manifest, stem: Path, most_loss: float) -> list[Export]:
     """Write `stem`.onnx and `stem`.int8.onnx. Like is compared with like: one pass, no flips and no second stage."""
     card = model.card.with_network(quality, flips=False).model_copy(update={"second_stage": False})
     model, learned = SavedModel(model.folder, card, model.name), images.table["digest"].isin(card.learned_from)

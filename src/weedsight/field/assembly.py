@@ -7,17 +7,18 @@ import numpy as np
 from PIL import Image
 
 from weedsight.field import rasters
+from weedsight.field.flight import Flight
 from weedsight.field.inventory import write_plants
 from weedsight.field.parts import SEEN, Part, overview_shrink
-from weedsight.field.survey import Flight
 from weedsight.field.weed_map import Stand, WeedMap
+from weedsight.imagery.flaws import CAUSES, code_of
 from weedsight.inference.finding import Finder
 
 
 def assemble(
     parts: list[Part], flight: Flight, weed_map: WeedMap, tags: dict[str, str], finder: Finder | None
-) -> tuple[dict[str, Stand], float | None]:
-    """Write the map's files. Returns each class's stand, and the area seen."""
+) -> tuple[dict[str, Stand], float | None, dict[str, float]]:
+    """Write the map's files. Returns each class's stand, the area seen, and the pixels with each flaw."""
     with ThreadPoolExecutor() as pool:
         writing = [
             pool.submit(rasters.write_classes, weed_map.classes, parts, flight.grid, flight.card.classes, tags),
@@ -31,9 +32,10 @@ def assemble(
     seen_m2 = flight.pixel_size and seen * flight.pixel_size**2
     stands = {
         plant.name: Stand(plants=count, cover=pixels / seen, plants_per_m2=seen_m2 and count / seen_m2)
-        for plant, (pixels, count) in zip(flight.card.classes, totals.to_numpy()[1:], strict=True)
+        for plant, (pixels, count) in zip(flight.card.classes, totals.loc[1:].to_numpy(), strict=True)
     }
-    return stands, seen_m2
+    flawed = {cause: float(totals["pixels"][-code_of(cause)]) for cause in CAUSES}
+    return stands, seen_m2, {cause: pixels for cause, pixels in flawed.items() if pixels}
 
 
 def _write_overview(path: Path, parts: list[Part], flight: Flight) -> None:

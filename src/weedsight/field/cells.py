@@ -11,7 +11,6 @@ import shapely
 
 from weedsight.errors import PrescriptionError
 
-WGS84 = "EPSG:4326"
 MOST_CELLS = 200_000_000
 
 
@@ -57,6 +56,11 @@ class Cells:
 
     def inside(self, area: shapely.Geometry) -> np.ndarray:
         return self.touching(area) & ~self.touching(area.boundary)
+
+    @property
+    def precision(self) -> float:
+        """The step, in cells, to which polygons are rounded: about a millimetre, which every format can hold."""
+        return 2.0 ** -math.ceil(math.log2(self.side / 0.001))
 
     def hectares(self, count: float) -> float:
         return float(count * self.side**2 / 10_000)

@@ -20,7 +20,7 @@ from weedsight import __version__
 from weedsight.errors import ClusterError, WeedsightError
 from weedsight.field.parts import Part, map_part
 from weedsight.field.plans import Plan
-from weedsight.field.survey import the_same
+from weedsight.field.survey import signature, the_same
 from weedsight.files import whole
 from weedsight.hardware import cores
 from weedsight.inference.runtimes import conversion, fastest_predictor
@@ -80,7 +80,7 @@ def finish(
     converted = (conversion(stage, quality, cache).parent for stage in stages)
     shipment = {
         "files": _packed(model.folder, "model") | {k: v for f in converted for k, v in _packed(f, f.name).items()},
-        "flights": [pickle.dumps((plan.flight, plan.sample[:64, :64])) for plan in plans],
+        "flights": [pickle.dumps((plan.flight, signature(plan.flight))) for plan in plans],
         "sample": plans[0].sample,
         "pixels": sum(part.window.width * part.window.height for _, part in parts) / workers,
     }

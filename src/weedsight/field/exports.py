@@ -1,18 +1,18 @@
 """A prescription as files: a folder for each terminal's stick, and GeoJSON."""
 
-import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import shapely
 
 from weedsight.field import zones
-from weedsight.field.cells import WGS84
 from weedsight.field.isoxml import write_isoxml
+from weedsight.field.names import name_on_stick
 from weedsight.field.prescription import Prescription
 from weedsight.field.settings import ISOXML, TERMINALS, UNITS
+from weedsight.labels.projections import WGS84
 
 
 @dataclass(frozen=True)
@@ -29,44 +29,44 @@ class Export:
 
 def export(prescription: Prescription, folder: Path) -> dict[str, Export]:
     """`geojson` comes first, and is the prescription as it is."""
-    name, wanted, levels = _plain_name(prescription), prescription.settings.terminal, prescription.levels
-    exact = zones.polygons(levels)
+    record, ground, wanted = prescription.record, prescription.ground, prescription.settings.terminal
+    name, exact = name_on_stick(record.source, record.synthetic), prescription.zones
 
-    def write(
-        title: str, path: Path, grid: np.ndarray, shapes: np.ndarray, values: np.ndarray, **options: object
-    ) -> Export:
+    def write(title: str, path: Path, shapes: np.ndarray, levels: np.ndarray, **options: object) -> Export:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        table = gpd.GeoDataFrame(
-            {"RATE": prescription.rates[values]}, geometry=prescription.cells.to_degrees(shapes), crs=WGS84
+        degrees = ground.cells.to_degrees(shapes)
+        gpd.GeoDataFrame({"RATE": prescription.rates[levels]}, geometry=degrees, crs=WGS84).to_file(
+            folder / path, **options
         )
-        table.to_file(folder / path, **options)
-        return _summary(prescription, title, path, grid, len(shapes))
+        return _summary(prescription, title, path, np.bincount(levels, shapely.area(shapes)), len(shapes))
 
-    exports = {"geojson": write("GIS", Path(f"{name}.geojson"), levels, *exact, RFC7946="YES", COORDINATE_PRECISION=9)}
+    exports = {"geojson": write("GIS", Path(f"{name}.geojson"), *exact, RFC7946="YES", COORDINATE_PRECISION=10)}
     for key, terminal in TERMINALS.items():
         if wanted in (None, key):
-            grid = (
-                zones.merged(levels, prescription.allowed, terminal.most_polygons) if terminal.most_polygons else levels
-            )
-            shapes = exact if grid is levels else zones.polygons(grid)
+            shapes = _at_most(terminal.most_polygons, prescription) if terminal.most_polygons else exact
             shapes = shapes if terminal.takes_holes else zones.without_holes(*shapes)
-            exports[key] = write(terminal.title, Path(key, terminal.folder, f"{name}.shp"), grid, *shapes)
+            exports[key] = write(terminal.title, Path(key, terminal.folder, f"{name}.shp"), *shapes)
     if wanted in (None, ISOXML):
         write_isoxml(prescription, name, folder / ISOXML)
-        exports[ISOXML] = _summary(prescription, "ISOBUS", Path(ISOXML, "TASKDATA", "TASKDATA.XML"), levels, None)
+        path, cells = Path(ISOXML, "TASKDATA", "TASKDATA.XML"), np.bincount(prescription.grid.ravel())
+        exports[ISOXML] = _summary(prescription, "ISOBUS", path, cells, None)
     return exports
 
 
-def _summary(prescription: Prescription, title: str, path: Path, levels: np.ndarray, polygons: int | None) -> Export:
-    cells, rates = prescription.cells, prescription.rates
-    dose = np.bincount(levels.ravel(), minlength=len(rates)) @ rates
-    amount = cells.hectares(dose) * UNITS[prescription.settings.unit].per_hectare
-    saving = float(1 - dose / (prescription.allowed.sum() * rates.max()))
-    return Export(title, path.as_posix(), polygons, cells.hectares((levels > 0).sum()), amount, saving)
+def _at_most(most: int, prescription: Prescription) -> tuple[np.ndarray, np.ndarray]:
+    """Merge zones until few enough are left, even after the field's edge has cut some in two."""
+    ground, shapes, aim = prescription.ground, prescription.zones, most
+    while len(shapes[0]) > most:
+        levels = zones.merged(prescription.levels, ground.allowed, aim)
+        shapes = zones.clipped(levels, ground.field, ground.cells.precision)
+        aim = aim * 3 // 4
+    return shapes
 
 
-def _plain_name(prescription: Prescription) -> str:
-    """The field's name in the few, plain characters that terminals show."""
-    record = prescription.record
-    stem = unicodedata.normalize("NFKD", Path(record.source).stem).encode("ascii", "ignore").decode()
-    return ("SYNTHETIC_" * record.synthetic + (re.sub(r"\W+", "_", stem).strip("_") or "field"))[:30]
+def _summary(prescription: Prescription, title: str, path: Path, areas: np.ndarray, polygons: int | None) -> Export:
+    """`areas` is the ground at each level, in cells."""
+    cells, rates = prescription.ground.cells, prescription.rates
+    dose = cells.hectares(areas @ rates[: len(areas)])
+    amount = dose * UNITS[prescription.settings.unit].per_hectare
+    saving = float(1 - dose / (prescription.field_hectares * rates.max()))
+    return Export(title, path.as_posix(), polygons, cells.hectares(areas[1:].sum()), amount, saving)

@@ -1,58 +1,121 @@
 """Where a prescription may spray, and where it must because the flight saw nothing. Areas are in degrees."""
 
+import math
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+import geopandas as gpd
 import numpy as np
+import pyproj
 import shapely
 
 from weedsight.errors import PrescriptionError
-from weedsight.field.cells import WGS84, Cells
+from weedsight.field import zones
+from weedsight.field.boundaries import flown_fields, read_boundary
+from weedsight.field.cells import Cells
 from weedsight.field.settings import PrescriptionSettings
+from weedsight.field.weed_map import Layer, WeedMap
+from weedsight.imagery.flaws import COLLAR
+from weedsight.labels.projections import WGS84, datum_shift, reprojected
 from weedsight.labels.vectors import read_polygons
 from weedsight.metrics.segmentation import SMALLEST_PLANT
 
 MUCH_UNSEEN = 0.1
+CRUMB = 0.05 / 111_000**2
+"""In square degrees: a twentieth of a square metre, or less towards the poles."""
 
 
-class Ground(NamedTuple):
+@dataclass(frozen=True)
+class Ground:
+    """`field` is the boundary if it `is_bounded`, else the flight's outline, in cell units.
+
+    Cells are `allowed` if they reach into it and touch no no-spray area. Of those, the `unseen` ones must be treated.
+    """
+
     cells: Cells
+    field: shapely.Geometry
+    is_bounded: bool
     allowed: np.ndarray
     unseen: np.ndarray
     warnings: list[str]
 
+    @property
+    def allowed_whole(self) -> np.ndarray:
+        """The cells that a grid may spray. It cannot cut one, and must not spray past a boundary."""
+        return self.allowed & self.cells.inside(self.cells.to_degrees(self.field)) if self.is_bounded else self.allowed
 
-def lay_out(seen: shapely.Geometry, pixel_size: float, settings: PrescriptionSettings) -> Ground:
+    def hectares(self, chosen: np.ndarray) -> float:
+        """Measure some cells, as far as they lie in the field."""
+        cut = chosen & self.cells.touching(self.cells.to_degrees(self.field.boundary))
+        shapes, is_cut = zones.polygons(cut.view(np.uint8))
+        inside = shapely.area(shapely.intersection(shapes[is_cut > 0], self.field)).sum()
+        return self.cells.hectares((chosen & ~cut).sum() + inside)
+
+
+def lay_out(weed_map: WeedMap, settings: PrescriptionSettings, buffer: float) -> Ground:
+    record, seen_parts = weed_map.record(), weed_map.layer(Layer.SEEN)
+    _require_exact(record.source, seen_parts.crs, seen_parts, buffer)
+    flawed = weed_map.layer(Layer.NOT_SEEN, ("cause",))
+    seen, flown = (_in_degrees(parts) for parts in (seen_parts, flawed[flawed["cause"] != COLLAR]))
+    flown = shapely.union(seen, flown)
     if settings.boundary:
-        field, warnings = _flown_fields(settings.boundary, seen)
+        fields = read_boundary(settings.boundary, WGS84)
+        _require_exact(settings.boundary, fields.attrs["crs"], fields, buffer)
     else:
-        field, warnings = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(seen)))), []
-    cells = Cells.around(shapely.GeometryCollection([field, seen]), settings.cell)
-    allowed = cells.inside(field) if settings.boundary else cells.touching(field)
-    if settings.no_spray:
-        areas = shapely.union_all(read_polygons(settings.no_spray, WGS84))
-        forbidden = cells.touching(areas.buffer(cells.north_step / 1000))
+        fields = reprojected(weed_map.layer(Layer.BOUNDARY).geometry, WGS84)
+    if len(fields):
+        field, warnings = flown_fields(fields.to_numpy(), flown, settings.boundary or "the map's boundary")
+    else:
+        field, warnings = _outline_of(flown), []
+
+    cells = Cells.around(shapely.GeometryCollection([field, flown]), settings.cell)
+    pixel = (record.pixel_size or 0) / cells.side
+    smooth = cells.from_degrees(field).simplify(0 if len(fields) else pixel)  # A flight's edge has a step a pixel.
+    shrunk = smooth.buffer(-cells.precision, join_style="mitre")  # Rounding then stays inside.
+    outline = shapely.set_precision(shrunk, cells.precision)
+    allowed = cells.touching(cells.to_degrees(outline))
+    for path in settings.no_spray or ():
+        areas = read_polygons(path, WGS84)
+        leeway = _require_exact(path, areas.attrs["crs"], areas, buffer) / cells.side + 0.001
+        forbidden = cells.touching(cells.to_degrees(cells.from_degrees(areas.union_all()).buffer(leeway)))
         allowed &= ~forbidden
         if not forbidden.any():
-            warnings.append(f"The no-spray areas of {settings.no_spray.name} miss the field. Is it the right file?")
+            warnings.append(f"The no-spray areas of {path.name} miss the field. Is it the right file?")
     if not allowed.any():
-        raise PrescriptionError("No whole cell lies inside the boundary and clear of the no-spray areas.")
+        raise PrescriptionError("No cell of the field is clear of the no-spray areas.")
 
-    # A glint or a deep shadow can equal the nodata value. No plant hides in so small a gap.
-    gaps = shapely.get_parts(field.difference(seen))
-    large = shapely.area(cells.from_degrees(gaps)) * (cells.side / pixel_size) ** 2 >= SMALLEST_PLANT
-    unseen = cells.touching(shapely.multipolygons(gaps[large])) & allowed if large.any() else np.zeros_like(allowed)
-    if (share := unseen.sum() / allowed.sum()) > MUCH_UNSEEN:
-        warnings.append(f"The flight did not see {share:.0%} of the field, which is all treated.")
-    return Ground(cells, allowed, unseen, warnings)
+    # A glint or a deep shadow can equal the nodata value. No plant hides in so small a gap, nor in a sliver.
+    gaps = shapely.get_parts(cells.from_degrees(field.difference(seen)))
+    gaps = gaps[shapely.area(gaps) >= np.maximum(SMALLEST_PLANT * pixel**2, shapely.length(gaps) * pixel / 2)]
+    unseen = cells.touching(cells.to_degrees(shapely.MultiPolygon(list(gaps)))) & allowed
+    if (share := shapely.area(gaps).sum() / outline.area) > MUCH_UNSEEN:
+        warnings.append(f"{share:.0%} of the field was not seen, and is all treated.")
+    return Ground(cells, outline, bool(len(fields)), allowed, unseen, warnings)
 
 
-def _flown_fields(boundary: Path, seen: shapely.Geometry) -> tuple[shapely.Geometry, list[str]]:
-    """A farm's file holds many fields. Those count that the flight mostly saw, and the one that it saw most of."""
-    fields = read_polygons(boundary, WGS84)
-    overlap = shapely.area(shapely.intersection(fields, seen))
-    if not overlap.any():
-        raise PrescriptionError(f"The boundary {boundary} misses the flight. Check the file and its CRS.")
-    flown = (overlap >= shapely.area(fields) / 2) | (overlap == overlap.max())
-    others = f"{(~flown).sum()} of the {len(fields)} fields in {boundary.name} were not flown, and are not treated."
-    return shapely.union_all(fields[flown]), [] if flown.all() else [others]
+def _outline_of(flown: shapely.Geometry) -> shapely.Geometry:
+    """The ground of a flight with its holes filled, and without the crumbs that lie about in its collar."""
+    parts = shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(flown)))
+    return shapely.union_all(parts[shapely.area(parts) >= min(CRUMB, shapely.area(parts).max())])
+
+
+def _in_degrees(parts: gpd.GeoDataFrame) -> shapely.Geometry:
+    """One area. Its parts are joined first, while the edges that they share are still the same."""
+    return reprojected(gpd.GeoSeries([parts.make_valid().union_all()], crs=parts.crs), WGS84).make_valid().iloc[0]
+
+
+def _require_exact(name: str | Path, crs: pyproj.CRS, shapes: gpd.GeoSeries, buffer: float) -> float:
+    """Stop where a file's own `crs` places it in WGS84 less exactly than the buffer. Returns how exactly it does."""
+    shift = datum_shift(crs, *shapes.iloc[:1].to_crs(crs).get_coordinates().iloc[0])
+    if shift.metres <= buffer:
+        return shift.metres
+    mends = ["export it in WGS84 or a UTM zone of it"]
+    if math.isinf(shift.metres):
+        cause = "names no datum whose place is known, so the zones could lie a hundred metres off"
+        mends.insert(0, "assign it the right EPSG code")
+    else:
+        cause = f"is placed for GPS to only {shift.metres:g} m, and the buffer is {buffer:g} m"
+        mends.append(f"give buffer={shift.metres:g}")
+    if shift.grid:
+        mends.append(f"narrow the error by putting PROJ's grid {shift.grid} into {pyproj.datadir.get_user_data_dir()}")
+    raise PrescriptionError(f"The coordinate system of {name}, {crs.name}, {cause}. Either {', or '.join(mends)}.")

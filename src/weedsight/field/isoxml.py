@@ -14,16 +14,16 @@ DEFAULT_ZONE, LOST_ZONE, OUTSIDE_ZONE = "1", "2", "3"
 
 
 def write_isoxml(prescription: Prescription, name: str, stick: Path) -> None:
-    cells, unit, folder = prescription.cells, UNITS[prescription.settings.unit], stick / "TASKDATA"
+    cells, unit, folder = prescription.ground.cells, UNITS[prescription.settings.unit], stick / "TASKDATA"
     folder.mkdir(parents=True)
     values = np.round(prescription.rates * unit.iso_steps).astype("<i4")
-    values[prescription.levels].tofile(folder / f"{GRID_FILE}.bin")  # Both run north from the south-west corner.
+    values[prescription.grid].tofile(folder / f"{GRID_FILE}.bin")  # Both run north from the south-west corner.
 
     software = {"ManagementSoftwareManufacturer": "weedsight", "ManagementSoftwareVersion": __version__}
     root = Element("ISO11783_TaskData", software, VersionMajor="3", VersionMinor="3", DataTransferOrigin="1")
     SubElement(root, "CTR", A="CTR1", B="weedsight")
     SubElement(root, "FRM", A="FRM1", B="weedsight", I="CTR1")
-    square_metres = round(cells.hectares(prescription.allowed.sum()) * 10_000)
+    square_metres = round(prescription.field_hectares * 10_000)
     SubElement(root, "PFD", A="PFD1", C=name, D=str(square_metres), E="CTR1", F="FRM1")
     zones = {"H": DEFAULT_ZONE, "I": LOST_ZONE, "J": OUTSIDE_ZONE}
     task = SubElement(root, "TSK", zones, A="TSK1", B=name, C="CTR1", D="FRM1", E="PFD1", G="1")

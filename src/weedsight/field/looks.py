@@ -25,6 +25,9 @@ class Look:
 
 def look(predictor: Predictor | Finder, pixels: np.ndarray, seen: np.ndarray, window: Window, margin: int) -> Look:
     """`pixels` reach past the window by `margin`."""
+    if not seen.any():
+        nothing = np.zeros(seen.shape, np.uint8)
+        return Look(nothing, nothing, [])
     if isinstance(predictor, Finder):
         return _boxed(predictor, pixels, seen, window, margin)
     probabilities = predictor.probabilities(pixels)[:, margin:, margin:][:, : window.height, : window.width] * seen

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rasterio
 from filelock import FileLock
 from tqdm.auto import tqdm
@@ -19,19 +20,21 @@ from tqdm.auto import tqdm
 from weedsight import __version__, s3
 from weedsight.errors import DataError
 from weedsight.field.assembly import assemble
-from weedsight.field.parts import map_part, overview_shrink, window_sizes
+from weedsight.field.flight import flight_for
+from weedsight.field.parts import map_part, overview_shrink
 from weedsight.field.plans import Plan
-from weedsight.field.survey import flight_for, survey
-from weedsight.field.weed_map import MapRecord, WeedMap, stamps
+from weedsight.field.survey import survey
+from weedsight.field.weed_map import FORMAT, MapRecord, WeedMap, stamps
 from weedsight.files import fingerprint
 from weedsight.hardware import cores
+from weedsight.inference.evidence import doubts_from
 from weedsight.inference.finding import Finder
-from weedsight.inference.fitness import stop_unless_overruled
-from weedsight.inference.predictor import padded
+from weedsight.inference.misfit import stop_unless_overruled
 from weedsight.inference.runtimes import fastest_predictor
+from weedsight.inference.verdict import verdict_on
 from weedsight.models.card import Quality, SavedModel
 from weedsight.sources.description import describe
-from weedsight.sources.flights import field_fingerprint, open_field
+from weedsight.sources.flights import field_fingerprint, open_field, reading_fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,8 @@ log = logging.getLogger(__name__)
 class Mapper:
     """`work` keeps the parts of an unfinished map, `cache` the converted network. `shift` moves the window grid.
 
-    `cluster` is the address of a Ray cluster, and `run` the tracked run that asks for the map.
+    `cluster` is the address of a Ray cluster, and `run` the tracked run that asks for the map. Close-ups of
+    a flight that the model does not fit go into the folder `pages`.
     """
 
     model: SavedModel
@@ -52,6 +56,8 @@ class Mapper:
     shift: int = 0
     cluster: str | None = None
     run: str | None = None
+    boundary: Path | None = None
+    pages: Path | None = None
 
     def map(self, source: Path, weed_map: WeedMap) -> MapRecord:
         return self.map_all({source: weed_map})[0]
@@ -65,6 +71,7 @@ class Mapper:
                 held.enter_context(FileLock(folder.with_suffix(".lock")))
             pixels = sum(plan.flight.grid.width * plan.flight.grid.height for plan in plans)
             predictor = fastest_predictor(self.model, self.quality, self.cache, plans[0].sample, pixels, cores())
+            plans = [self._checked(plan, predictor) for plan in plans]
 
             total = sum(len(plan.parts) for plan in plans)
             if done := total - sum(len(plan.pending) for plan in plans):
@@ -88,27 +95,33 @@ class Mapper:
     def _plan(self, source: Path, weed_map: WeedMap, held: ExitStack) -> Plan:
         started, description = time.perf_counter(), describe(source)
         field = held.enter_context(open_field(source, description))
-        flight = flight_for(self.model, field, description, self.pixel_size)
-        doubts, sample = survey(flight)
-        stop_unless_overruled(doubts, self.overrule, s3.named(source))
+        first_look = survey(flight_for(self.model, field, description, self.pixel_size, self.boundary))
+        flight = first_look.flight
+        stop_unless_overruled(first_look.doubts_about_light, self.overrule, s3.named(source))
         if flight.grid != field.grid:
             log.info("Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size)
-        core, margin = window_sizes(flight.card, flight.grid)
-        side, content = core + 2 * margin, field_fingerprint(field)
-        made_from = source, content, self.model.fingerprint(self.quality), flight.card, flight.grid, flight.gains
+        content, reading = field_fingerprint(field), reading_fingerprint(field, description)
+        made_from = source, content, reading, self.model.fingerprint(self.quality), flight.card, flight.grid
         return Plan(
             source=source,
             weed_map=weed_map,
-            flight=flight,
+            survey=first_look,
             synthetic=description.synthetic,
-            doubts=doubts,
-            sample=padded(sample[:side, :side], side),
+            doubts=first_look.doubts_about_light,
             content=content,
+            reading=reading,
             stamps=stamps(field.files),
-            folder=self.work / fingerprint(made_from, self.shift, __version__),
+            folder=self.work / fingerprint(made_from, flight.boundary, self.shift, __version__, FORMAT),
             shift=self.shift,
             seconds=time.perf_counter() - started,
         )
+
+    def _checked(self, plan: Plan, predictor: Any) -> Plan:
+        """Stop at a flight in which the model's findings do not hold up."""
+        started, evidence = time.perf_counter(), plan.survey.evidence(predictor, plan.side)
+        doubts = doubts_from(evidence)
+        stop_unless_overruled(doubts, self.overrule, s3.named(plan.source), evidence, self.pages)
+        return replace(plan, doubts=plan.doubts + doubts, seconds=plan.seconds + time.perf_counter() - started)
 
     def _write(self, plan: Plan, predictor: Any, runtime: str, started: float) -> MapRecord:
         flight, weed_map, finder = plan.flight, plan.weed_map, predictor if isinstance(predictor, Finder) else None
@@ -118,8 +131,9 @@ class Mapper:
         tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(plan.doubts) or "no"}
         tags |= {"run": self.run or "none", "model_data_fingerprint": flight.card.data_fingerprint}
         seen = [part for part in plan.parts if part.raster.exists()]
-        stands, seen_m2 = assemble(seen, flight, weed_map, tags, finder)
+        stands, seen_m2, not_seen = assemble(seen, flight, weed_map, tags, finder)
         shutil.copyfile(self.model.holdout(self.quality), weed_map.holdout)
+        gains = np.ones(len(flight.gains)) if flight.colour_gains is None else flight.colour_gains
         record = MapRecord(
             source=s3.named(plan.source),
             source_fingerprint=plan.content,
@@ -147,6 +161,11 @@ class Mapper:
             seconds=plan.seconds + time.perf_counter() - started,
             seen_m2=seen_m2,
             stands=stands,
+            not_seen=not_seen,
+            source_reading=plan.reading,
+            colour_gains=dict(zip(flight.card.band_names, np.round(gains.astype(float), 3), strict=True)),
+            boundary=self.boundary and str(self.boundary),
+            verdict=verdict_on(self.model, self.quality),
         )
         weed_map.record_file.write_text(record.model_dump_json(indent=1), encoding="utf-8")
         return record

@@ -12,8 +12,9 @@ import shapely
 from rasterio.windows import Window
 
 from weedsight.field import looks
-from weedsight.field.survey import Flight
+from weedsight.field.flight import Flight
 from weedsight.files import whole
+from weedsight.imagery.flaws import BLANK, code_of
 from weedsight.imagery.orthomosaic import Grid, pixel_box
 from weedsight.inference.finding import Finder
 from weedsight.inference.plants import Plant, outlines, simplified
@@ -23,7 +24,7 @@ from weedsight.models.card import Card
 from weedsight.reports.pictures import shown_bands
 
 NOT_SEEN, SEEN = 255, 0
-"""The value of unseen pixels in both rasters, and the class index of the outlines of seen ground."""
+"""The value of unseen pixels in both rasters, and the class index of seen ground. A flaw's is minus its code."""
 CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = TILE - 2 * MARGIN, 1600, 0.75
 _PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
 
@@ -80,12 +81,13 @@ def map_part(part: Part, flight: Flight, predictor: Predictor | Finder) -> None:
         window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
     )
     read = wanted.intersection(Window(0, 0, grid.width, grid.height))
-    pixels, seen = flight.read(read)
+    pixels, seen, flaws = flight.read(read)
     top, left = window.row_off - read.row_off, window.col_off - read.col_off
-    seen = np.ascontiguousarray(seen[top : top + window.height, left : left + window.width])
+    own = np.s_[top : top + window.height, left : left + window.width]
+    seen, flaws = np.ascontiguousarray(seen[own]), np.zeros((0, 0), np.uint8) if flaws is None else flaws[own]
     with whole(part.path) as folder:
         folder.mkdir()
-        if not seen.any():
+        if not (seen.any() or flaws.any()):
             return
         # Every window has one shape, so that the network is compiled once.
         padding = [
@@ -99,10 +101,8 @@ def map_part(part: Part, flight: Flight, predictor: Predictor | Finder) -> None:
             view = np.array(pixel_box(read).bounds)
             corners = look.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])
             np.savez(folder / part.boxes.name, corners, look.boxes.scores, np.tile(view, (len(corners), 1)))
-        ground = [pixel_box(window)] if seen.all() else outlines(seen, (window.col_off, window.row_off))
-        _pieces(look.plants + [Plant(SEEN, False, 1.0, area) for area in ground], window).to_parquet(
-            folder / part.pieces.name
-        )
+        pieces = look.plants + _ground(seen, flaws, window)
+        _pieces(pieces, window, predictor.weeds).to_parquet(folder / part.pieces.name)
 
         layers = np.stack([look.classes, cv2.LUT(look.weed, _PERCENT)])
         layers |= ~seen * np.uint8(NOT_SEEN)
@@ -118,23 +118,38 @@ def map_part(part: Part, flight: Flight, predictor: Predictor | Finder) -> None:
             with packed.open(driver="GTiff", width=window.width, height=window.height, **layout) as file:
                 file.write(layers)
             (folder / part.raster.name).write_bytes(packed.read())
-        np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, window, flight))
+        np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, flaws, window, flight))
 
 
-def _pieces(plants: list[Plant], window: Window) -> pd.DataFrame:
+def _ground(seen: np.ndarray, flaws: np.ndarray, window: Window) -> list[Plant]:
+    """Outline the seen ground, and that with each flaw."""
+    if seen.all():
+        return [Plant(SEEN, False, 1.0, pixel_box(window))]
+    masks = {SEEN: seen} | {-code: flaws == code for code in range(1, int(flaws.max(initial=0)) + 1)}
+    corner = window.col_off, window.row_off
+    return [Plant(index, False, 1.0, area) for index, mask in masks.items() for area in outlines(mask, corner)]
+
+
+def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> pd.DataFrame:
     """Pieces at the window's edge keep their exact outlines, to be joined with their neighbours."""
     table = pd.DataFrame(plants)
     shapes = table["outline"].to_numpy()
     at_edge = (shapely.bounds(shapes) == pixel_box(window).bounds).any(1)
-    stored = shapes.copy()
-    stored[~at_edge] = simplified(shapes[~at_edge], SIMPLIFY_PIXELS)
+    stored, plain = shapes.copy(), ~at_edge & may_simplify(table["class_index"].to_numpy(), weeds)
+    stored[plain] = simplified(shapes[plain], SIMPLIFY_PIXELS)
     return table.assign(pixels=shapely.area(shapes), at_edge=at_edge, outline=shapely.to_wkb(stored))
 
 
-def _thumbnail(pixels: np.ndarray, seen: np.ndarray, window: Window, flight: Flight) -> np.ndarray:
+def may_simplify(indices: np.ndarray, weeds: list[int]) -> np.ndarray:
+    """Crops alone lose corners. A weed that grew must reach every cell that it did, and ground must have no gaps."""
+    return (indices > SEEN) & ~np.isin(indices, weeds)
+
+
+def _thumbnail(pixels: np.ndarray, seen: np.ndarray, flaws: np.ndarray, window: Window, flight: Flight) -> np.ndarray:
     shrink, shown = overview_shrink(flight), shown_bands(flight.card.band_names)
     every = slice(-window.row_off % shrink, None, shrink), slice(-window.col_off % shrink, None, shrink)
     white = max((band.mean + 4 * band.std) * band.scale for band in flight.card.bands)
     picture = (pixels[every][..., shown] * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
-    picture[~seen[every]] = 255
+    has_picture = seen[every] | (flaws[every] > code_of(BLANK) if flaws.size else False)
+    picture[~has_picture] = 255
     return picture

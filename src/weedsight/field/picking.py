@@ -57,7 +57,7 @@ def pick_tiles(
             return window, prediction.unsureness(), [*light.mean, *light.std, *cover, window.col_off, window.row_off]
 
         places, unsureness, looks = zip(*threaded(judged, chain([first], tiles)), strict=True)
-        found, content = Findings(), field_fingerprint(field)
+        found, content = Findings(), (field_fingerprint(field), field.reading)
         for index in varied(np.array(unsureness), np.array(looks), count):
             row = cached(cache, (content, places[index]), (), partial(read_tile, field, places[index]))
             more = {"name": tile_name(source, places[index], side), "unsureness": unsureness[index]}

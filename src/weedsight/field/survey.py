@@ -1,83 +1,103 @@
-"""A first look at a flight: the grid to map it on, and whether the model can be trusted with it."""
+"""A first look at spots all over a flight: its usual ground, its light, and whether the model fits it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from rasterio.windows import Window
 
-from weedsight.errors import DataError, ModelError
-from weedsight.imagery.orthomosaic import Grid, Orthomosaic
+from weedsight.errors import DataError
+from weedsight.field.flight import Flight
+from weedsight.hardware import threaded
+from weedsight.imagery.flaws import usual_ground
 from weedsight.inference import fitness
-from weedsight.inference.prediction import zoom
-from weedsight.models.card import Card, SavedModel
-from weedsight.sources.description import Description
+from weedsight.inference.colour import SPOT, Spot, colour_gains, with_gains
+from weedsight.inference.evidence import Evidence, evidence_of
+from weedsight.inference.finding import Finder
+from weedsight.inference.prediction import calls_in
+from weedsight.inference.predictor import Predictor, padded
 
-SPOT, ENOUGH_SPOTS = 384, 24
+FEWEST_SPOTS, MOST_SPOTS, PIXELS_PER_SPOT = 16, 64, 8e6
+SPARE = 1.5
+"""So many more spots are read than are needed, since some lie on flaws or on the flight's edge."""
 
 
 @dataclass(frozen=True)
-class Flight:
-    """An orthomosaic as one model sees it. `pixel_size` is that of `grid`, in metres."""
+class Survey:
+    """The `flight` has its usual ground and its colour gains. `spots` are as flown, the fullest first."""
 
-    field: Orthomosaic
-    card: Card
-    grid: Grid
-    gains: np.ndarray
-    pixel_size: float | None
-    native_pixel_size: float | None
+    flight: Flight
+    spots: list[Spot]
+    doubts_about_light: list[str]
 
-    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The model's bands in its units, and what was seen. Unseen pixels get the colour of mean ground."""
-        bands, seen = self.field.read(window, self.grid)
-        layers = [
-            bands[name] if gain == 1 else bands[name] * gain
-            for name, gain in zip(self.card.band_names, self.gains, strict=True)
-        ]
-        if not seen.all():
-            for layer, band in zip(layers, self.card.bands, strict=True):
-                layer[~seen] = np.float32(band.mean * band.scale).astype(layer.dtype)
-        return np.dstack(layers), seen
+    def sample(self, side: int) -> np.ndarray:
+        """A window's worth of the flight, as the network gets it."""
+        return padded(self._lit(self.spots[0])[:side, :side], side)
+
+    def evidence(self, predictor: Predictor | Finder, side: int) -> list[Evidence]:
+        """Run the model on the spots, laid side by side in windows of the map's own size: no other is compiled."""
+        across = max(side // SPOT, 1)
+        step, findings = side // across, []
+        spots = [spot if side >= SPOT else _corner(spot, side, self.flight) for spot in self.spots]
+        for first in range(0, len(spots), across**2):
+            group = spots[first : first + across**2]
+            tiles = [padded(self._lit(spot), step) for spot in (group * across**2)[: across**2]]
+            rows = [np.hstack(tiles[row : row + across]) for row in range(0, len(tiles), across)]
+            found = calls_in(predictor, padded(np.vstack(rows), side))
+            for number, spot in enumerate(group):
+                (top, left), (height, width) = np.multiply(divmod(number, across), step), spot.seen.shape
+                findings.append(found.within(np.s_[top : top + height, left : left + width]))
+        return evidence_of(self.flight.card, spots, findings)
+
+    def _lit(self, spot: Spot) -> np.ndarray:
+        gains = self.flight.colour_gains
+        return spot.pixels if gains is None else with_gains(spot.pixels, gains)
 
 
-def flight_for(model: SavedModel, field: Orthomosaic, description: Description, stated: float | None) -> Flight:
-    """`stated` is the user's word on the pixel size that the model learned at."""
-    fitness.band_positions(model, field.bands, description.synthetic)
-    sides = field.grid.pixel_metres() or (description.pixel_size and (description.pixel_size,) * 2)
-    card = model.card.model_copy(update={"pixel_size": model.card.pixel_size or stated})
-    gains = fitness.gains(card, description.scale)
-    if not sides:
-        return Flight(field, card, field.grid, gains, card.pixel_size, None)
-    if not card.pixel_size:
-        raise ModelError(
-            f"{model.name} does not know how much ground a pixel of its training images covers. "
-            f"Give that in metres, as in pixel_size=0.0025. This flight's pixels are {sides[0]:.3g} m."
+def survey(flight: Flight) -> Survey:
+    card, size = flight.card, flight.grid.width * flight.grid.height
+    count = int(np.clip(size / PIXELS_PER_SPOT, FEWEST_SPOTS, MOST_SPOTS))
+    found = list(islice(_spots(flight), round(count * SPARE)))
+    usual = usual_ground([(pixels, held) for pixels, held, _ in found], card.bands) if found else None
+    flight = replace(flight, usual=usual)
+    pieces = sorted((flight.judged(*one) for one in found), key=lambda piece: -round(piece.seen.sum() / SPOT**2, 1))
+    if not (usual and pieces[0].seen.any()):
+        where = " inside the boundary" * bool(flight.boundary)
+        raise DataError(
+            f"Every pixel of the orthomosaic{where} is blank, or marked as not seen. "
+            "Check its nodata value and alpha band."
         )
-    grid, native = field.grid.scaled(*(zoom(card, side) for side in sides)), float(np.sqrt(np.prod(sides)))
-    shrink = np.sqrt(field.grid.width * field.grid.height / (grid.width * grid.height))
-    return Flight(field, card, grid, gains, native * float(shrink), native)
+    spots = list(threaded(lambda piece: Spot.of(*piece[:2], card), [p for p in pieces[:count] if p.seen.any()]))
+    doubts = fitness.doubts_about(
+        card, [spot.pixels for spot in spots], flight.native_pixel_size, [spot.seen for spot in spots]
+    )
+    return Survey(replace(flight, colour_gains=colour_gains(card, spots)), spots, doubts)
 
 
-def survey(flight: Flight) -> tuple[list[str], np.ndarray]:
-    """Doubts about a flight from spots all over it, and the fullest spot's pixels."""
-    spots, found = list(flight.grid.windows(max(SPOT, int(np.sqrt(flight.grid.width * flight.grid.height) / 300)))), []
-    for index in np.random.default_rng(0).permutation(len(spots)):
-        spot = spots[index]
-        pixels, seen = flight.read(Window(spot.col_off, spot.row_off, min(spot.width, SPOT), min(spot.height, SPOT)))
-        if seen.any():
-            found.append((pixels, seen))
-        if len(found) == ENOUGH_SPOTS:
-            break
-    if not found:
-        raise DataError("Every pixel of the orthomosaic is marked as not seen. Check its nodata value and alpha band.")
-    images, seen_parts = zip(*found, strict=True)
-    doubts = fitness.doubts_about(flight.card, images, flight.native_pixel_size, seen_parts)
-    return doubts, images[np.argmax([part.sum() for part in seen_parts])]
+def _spots(flight: Flight) -> Iterator[tuple[np.ndarray, np.ndarray, Window]]:
+    """Spots in a random order, but for those that show nothing."""
+    windows = list(flight.grid.windows(max(SPOT, int(np.sqrt(flight.grid.width * flight.grid.height) / 300))))
+    for index in np.random.default_rng(0).permutation(len(windows)):
+        left, top, width, height = windows[index].flatten()
+        if flight.reaches(window := Window(left, top, min(width, SPOT), min(height, SPOT))):
+            pixels, held = flight.as_flown(window)
+            if held.any() and (pixels[::4, ::4] != pixels[0, 0]).any():
+                yield pixels, held, window
 
 
-def the_same(flight: Flight, corner: np.ndarray) -> Flight:
-    """Refuse a flight whose `survey` does not begin with the `corner` that another machine saw."""
-    ours = survey(flight)[1][: corner.shape[0], : corner.shape[1]].astype(float)
-    theirs = corner[: ours.shape[0], : ours.shape[1]]
-    if np.abs(ours - theirs).mean() > 0.01 * np.abs(ours).mean():
+def _corner(spot: Spot, side: int, flight: Flight) -> Spot:
+    return Spot.of(spot.pixels[:side, :side], spot.seen[:side, :side], flight.card)
+
+
+def signature(flight: Flight) -> np.ndarray:
+    """A few pixels by which another machine can tell that it has the same flight."""
+    return next((pixels[::5, ::5].astype(float) for pixels, _, _ in _spots(flight)), np.zeros(1))
+
+
+def the_same(flight: Flight, theirs: np.ndarray) -> Flight:
+    """Refuse a flight whose `signature` is not the one that another machine saw."""
+    ours = signature(flight)
+    if ours.shape != theirs.shape or np.abs(ours - theirs).mean() > 0.01 * np.abs(ours).mean():
         raise DataError("This node's copy of the orthomosaic is of another flight.")
     return flight

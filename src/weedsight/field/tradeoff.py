@@ -9,7 +9,7 @@ import shapely
 
 from weedsight.errors import PrescriptionError
 from weedsight.field.settings import PrescriptionSettings
-from weedsight.field.zoning import Zoning
+from weedsight.field.zoning import Zoning, kinds_of
 from weedsight.inference.plants import FLOOR
 
 THRESHOLDS = (FLOOR, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -37,13 +37,14 @@ def trade_off(
     pitch, slots = width + math.ceil(reach) + 1, holdout["image"].to_numpy()
     shape, rows = (height, pitch * (slots.max() + 1)), []
     points, owner = shapely.get_coordinates(shapes, return_index=True)
+    found = np.isin(kind, ("found", "rim"))
+    confidence = holdout["confidence"].to_numpy()[found]
+    kinds = kinds_of(confidence, kind[found] == "rim", model_threshold)
     for offset in _GRID_OFFSETS:
         placed = shapely.set_coordinates(
             shapes.copy(), points + offset + np.c_[slots[owner] * pitch, np.zeros(len(owner))]
         )
-        zoning = Zoning(
-            placed[kind == "found"], holdout["confidence"].to_numpy()[kind == "found"], shape, reach, settings
-        )
+        zoning = Zoning(placed[found], confidence, shape, reach, settings, kinds)
         spots, weed = shapely.get_coordinates(placed[kind == "labelled"], return_index=True)
         ground = sum(_share_in_cells(box, shape) for box in shapely.bounds(placed[kind == "image"]))
         for threshold, buffer in product(thresholds, buffers):
@@ -55,11 +56,11 @@ def trade_off(
 
 
 def choose(
-    table: pd.DataFrame, model_threshold: float, settings: PrescriptionSettings, pure_plots: bool = False
+    table: pd.DataFrame, model_threshold: float, settings: PrescriptionSettings, is_weak: bool = False
 ) -> tuple[float, float]:
     """The threshold and buffer: the user's, else those that cover enough weeds with the least area.
 
-    Validation on `pure_plots` cannot justify giving up any weed.
+    Validation that `is_weak`, since it is on pure plots or on few weeds, cannot justify giving up any weed.
     """
     buffer = USUAL_BUFFER if settings.buffer is None else settings.buffer
     if settings.threshold is not None:
@@ -69,7 +70,7 @@ def choose(
             raise PrescriptionError(
                 "The model's validation images hold none of the targets, so `cover` cannot be promised."
             )
-        return FLOOR if pure_plots else model_threshold, buffer
+        return FLOOR if is_weak else model_threshold, buffer
     if settings.buffer is not None or not settings.cover:
         table = table[table["buffer"] == buffer]
     if not settings.cover:  # Unasked, no weed that the map shows is given up.
@@ -81,7 +82,7 @@ def choose(
             "Ask for less, allow a wider `buffer` or larger `cell`, or train on more labels."
         )
     best = enough.sort_values(["sprayed", "threshold"]).iloc[0]
-    return FLOOR if pure_plots else float(best["threshold"]), float(best["buffer"])
+    return FLOOR if is_weak else float(best["threshold"]), float(best["buffer"])
 
 
 def _share_in_cells(box: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -2,14 +2,30 @@
 
 import datetime
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from weedsight.errors import DataError
+from weedsight.inference.verdict import Verdict, verdict_from_holdout
 from weedsight.labels.classes import PlantClass
 from weedsight.models.card import Quality
 from weedsight.schema import Schema
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+FORMAT = 2
+
+
+class Layer(StrEnum):
+    """The layers of a map's GeoPackage. Format 1 lacks the last two."""
+
+    PLANTS = "plants"
+    FAINT = "faint_weeds"
+    SEEN = "seen"
+    NOT_SEEN = "not_seen"
+    BOUNDARY = "boundary"
 
 
 class Stand(Schema):
@@ -21,6 +37,8 @@ class Stand(Schema):
 
 
 class MapRecord(Schema):
+    """`not_seen` has the pixels of each flaw. Format 1 has none of the fields from there on."""
+
     format: int = FORMAT
     source: str
     source_fingerprint: str
@@ -48,6 +66,16 @@ class MapRecord(Schema):
     seconds: float
     seen_m2: float | None
     stands: dict[str, Stand]
+    not_seen: dict[str, float] = {}
+    source_reading: str | None = None
+    colour_gains: dict[str, float] = {}
+    boundary: str | None = None
+    verdict: Verdict | None = None
+
+    @property
+    def crops(self) -> list[str]:
+        """The crops that its model knows."""
+        return [plant.name for plant in self.classes if plant.role == "crop"]
 
 
 @dataclass(frozen=True)
@@ -77,6 +105,21 @@ class WeedMap:
     @property
     def holdout(self) -> Path:
         return self.folder / "holdout.parquet"
+
+    def layer(self, name: Layer, columns: tuple[str, ...] = ()) -> "gpd.GeoDataFrame":
+        """Read a layer's outlines and some of its columns. What this map lacks is empty."""
+        import geopandas as gpd
+
+        crs = self.record().crs  # The GeoPackage has the nearest EPSG code, which may be of another datum.
+        if name not in set(gpd.list_layers(self.plants)["name"]):
+            return gpd.GeoDataFrame(columns=columns, geometry=[], crs=crs)
+        features = gpd.read_file(self.plants, layer=name, columns=list(columns)).set_crs(crs, allow_override=True)
+        return features.reindex(columns=[*columns, "geometry"])
+
+    def verdict(self) -> Verdict:
+        """Whether the network that made this map is fit to spray by."""
+        record = self.record()
+        return record.verdict or verdict_from_holdout(self.holdout, record.threshold)
 
     def record(self) -> MapRecord:
         try:

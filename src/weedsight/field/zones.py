@@ -19,8 +19,30 @@ def polygons(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array([shapely.geometry.shape(shape) for shape in shapes]), np.array(values, int)
 
 
+def clipped(levels: np.ndarray, field: shapely.Geometry, precision: float) -> tuple[np.ndarray, np.ndarray]:
+    """As `polygons`, but spraying ends at the edge of the `field`. What is cut off joins the zones of level 0."""
+    shapes, values = polygons(levels)
+    shapely.prepare(field)
+    cut = (values > 0) & ~shapely.contains(field, shapes)
+    if not cut.any():
+        return shapes, values
+    inside, owners = _polygons_of(shapely.intersection(shapes[cut], field, grid_size=precision))
+    beside = np.zeros(len(shapes), bool)
+    beside[shapely.STRtree(shapes).query(shapely.boundary(field), "intersects")] = True
+    beside = (values == 0) & (beside | ~shapely.intersects(field, shapes))
+    opened = shapely.union_all(shapes[cut | beside], grid_size=precision)
+    off = _polygons_of(np.array([shapely.difference(opened, shapely.union_all(inside), grid_size=precision)]))[0]
+    kept = ~(cut | beside)
+    return np.r_[shapes[kept], inside, off], np.r_[values[kept], values[cut][owners], np.zeros(len(off), int)]
+
+
+def _polygons_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    return parts[shapely.area(parts) > 0], owners[shapely.area(parts) > 0]
+
+
 def without_holes(shapes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Cut each polygon along the western edge of its middle hole, until none has one."""
+    """Cut each polygon through its middle hole, until none has one."""
     while (holed := shapely.get_num_interior_rings(shapes) > 0).any():
         shares = np.array_split(np.flatnonzero(holed), min(cores(), holed.sum()))
         parts, owners = map(np.concatenate, zip(*threaded(partial(_cut, shapes), shares), strict=True))
@@ -29,8 +51,8 @@ def without_holes(shapes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _cut(shapes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    edges = [np.sort(shapely.bounds(shapely.get_rings(shape)[1:])[:, 0]) for shape in shapes[rows]]
-    parts, index = halves(shapes[rows], np.zeros(len(rows), int), np.array([edge[len(edge) // 2] for edge in edges]))
+    middles = [np.sort(shapely.bounds(shapely.get_rings(shape)[1:])[:, ::2].mean(1)) for shape in shapes[rows]]
+    parts, index = halves(shapes[rows], np.zeros(len(rows), int), np.array([own[len(own) // 2] for own in middles]))
     return parts, rows[index]
 
 
@@ -40,7 +62,7 @@ def merged(levels: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarray:
     while _count(grown) > most:
         if gap > 2 * max(levels.shape):
             raise PrescriptionError(
-                f"The boundary and no-spray areas alone need more than this terminal's {most} polygons."
+                "The boundary and no-spray areas alone need more polygons than Case IH takes. Name your `terminal`."
             )
         gap = math.ceil(gap * 1.2)
         # Wide gaps are closed with some lasting growth, so that diagonal neighbours join too.

@@ -7,6 +7,8 @@ from weedsight.errors import PrescriptionError
 from weedsight.field.settings import PrescriptionSettings
 
 LONGEST_PIECE, MOST_PAIRS, PAIRS_AT_ONCE = 6, 100_000_000, 200_000
+PLANT, FAINT, RIM = range(3)
+"""The kinds of outline: a weed of the map; a patch under its threshold; and such a patch with a weed inside it."""
 GRAZING = 0.01
 """A weed that reaches less far into a cell does not grow in it."""
 
@@ -21,7 +23,9 @@ class Zoning:
         shape: tuple[int, int],
         reach: float,
         settings: PrescriptionSettings,
+        kinds: np.ndarray | None = None,
     ) -> None:
+        self.kinds = np.full(len(outlines), PLANT) if kinds is None else kinds
         self.outlines, self.confidence, self.shape, self.settings = outlines, confidence, shape, settings
         pieces, owners = _in_small_pieces(outlines)
         bounds, size = shapely.bounds(pieces).reshape(-1, 4), shape[::-1]
@@ -57,8 +61,10 @@ class Zoning:
         settings, sure = self.settings, self.confidence[self.weed] >= threshold
         grows = sure & (self.distance == 0)
         weed, (_, cell) = self.weed[grows], np.unique(self.cell[grows], return_inverse=True)
-        cover = np.bincount(cell, self.area[grows])
-        count = np.bincount(np.unique(weed * len(cover) + cell) % max(len(cover), 1))
+        kind = self.kinds[weed]
+        plants, faint, rims = (np.bincount(cell, self.area[grows] * (kind == one)) for one in (PLANT, FAINT, RIM))
+        cover = faint + np.maximum(plants, rims)
+        count = np.bincount(np.unique((weed * len(cover) + cell)[kind != RIM]) % max(len(cover), 1), None, len(cover))
         level = np.searchsorted(settings.rate_steps or [], cover, "right") + 1
         level[(cover < settings.min_cover) | (count < settings.min_count)] = 0
 
@@ -68,12 +74,16 @@ class Zoning:
         np.maximum.at(of_cell.reshape(-1), self.cell[near], of_weed[self.weed[near]])
         return of_cell
 
-    def uncovered(self, levels: np.ndarray) -> int:
-        """How many weeds grow, in part or whole, in a cell that is off."""
-        off = (self.distance == 0) & (levels.ravel()[self.cell] == 0)
+    def uncovered(self, levels: np.ndarray) -> np.ndarray:
+        """The numbers of the weeds that grow, in part or whole, in a cell that is off."""
+        off = (self.distance == 0) & (levels.ravel()[self.cell] == 0) & (self.kinds[self.weed] != RIM)
         row, column = np.divmod(self.cell[off], self.shape[1])
         inner = shapely.box(column + GRAZING, row + GRAZING, column + 1 - GRAZING, row + 1 - GRAZING)
-        return len(np.unique(self.weed[off][shapely.intersects(self.outlines[self.weed[off]], inner)]))
+        return np.unique(self.weed[off][shapely.intersects(self.outlines[self.weed[off]], inner)])
+
+
+def kinds_of(confidence: np.ndarray, is_rim: np.ndarray, model_threshold: float) -> np.ndarray:
+    return np.select([is_rim, confidence < model_threshold], [RIM, FAINT], PLANT)
 
 
 def halves(shapes: np.ndarray, axis: np.ndarray, cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,6 +21,7 @@ from rasterio.windows import Window
 from weedsight import s3
 from weedsight.errors import DataError
 from weedsight.imagery.bands import ALPHA, KNOWN, RGB, band_name, band_of_file, in_order
+from weedsight.imagery.nodata import nodata_of
 from weedsight.imagery.photos import resized
 from weedsight.labels.annotation import Place
 
@@ -74,7 +75,10 @@ def pixel_box(window: Window) -> shapely.Polygon:
 
 
 class Orthomosaic:
-    """`files` gives each file's band names, or None where the file itself must say."""
+    """`files` gives each file's band names, or None where the file itself must say.
+
+    `reading` is all that decides, beside the files' bytes, what is read from them.
+    """
 
     def __init__(self, files: Mapping[Any, Sequence[str] | None]) -> None:
         self._places = {s3.raster_place(Path(path)): names for path, names in files.items()}
@@ -83,6 +87,8 @@ class Orthomosaic:
         with self._access.settings() as self._credentials:
             opened = self._open_files()
             self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
+            self._nodata = [nodata_of(file) for file in self._sources]
+            self.reading = self._names, self._nodata, [file.mask_flag_enums[0] for file in opened], self.grid
             local = [file for place, file in zip(self._places, opened, strict=True) if not s3.is_address(place)]
             read = [Path(name) for file in local for name in file.files if not name.endswith(".aux.xml")]
         named = [name for names in self._names for name in names if name != ALPHA]
@@ -157,14 +163,14 @@ class Orthomosaic:
         valid = np.ones(shape, bool)
         for index, names in enumerate(self._names):
             with self._source(index) as source:
-                pixels, nodata = source.read(window=window, out_shape=(source.count, *shape)), source.nodata
+                pixels = source.read(window=window, out_shape=(source.count, *shape))
                 if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
                     valid &= source.read_masks(1, window=window, out_shape=shape) > 0
             layers = list(zip([*names, ALPHA], pixels, strict=False))  # Warping may have added an alpha band.
             data = {name: layer for name, layer in layers if name != ALPHA}
             for alpha in (layer for name, layer in layers if name == ALPHA):
                 valid &= alpha > 0
-            valid &= _has_data(list(data.values()), nodata)
+            valid &= self._nodata[index].spares({at: layer for at, (name, layer) in enumerate(layers) if name != ALPHA})
             bands |= data
         if not valid.all():
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}
@@ -176,16 +182,6 @@ class Orthomosaic:
 
 def _grid(file: rasterio.DatasetReader) -> Grid:
     return Grid(file.crs.to_wkt() if file.crs else None, file.transform, file.width, file.height)
-
-
-def _has_data(layers: list[np.ndarray], nodata: float | None) -> np.ndarray | bool:
-    valid: np.ndarray | bool = True
-    if layers[0].dtype.kind == "f":
-        valid = np.all([np.isfinite(layer) for layer in layers], axis=0)
-    if nodata is not None:
-        # A shadow can be 0 in one band, but no band is ever negative.
-        valid &= (np.all if nodata < 0 else np.any)([layer != nodata for layer in layers], axis=0)
-    return valid
 
 
 def _band_names(file: rasterio.DatasetReader, given: Sequence[str] | None) -> list[str]:

@@ -1,6 +1,7 @@
 """Photos, as (H, W, bands) arrays at their own depth."""
 
 from collections.abc import Sequence
+from itertools import pairwise, product
 from pathlib import Path
 
 import cv2
@@ -41,7 +42,7 @@ def opaque(path: Path) -> np.ndarray | None:
 def is_raster(path: Path) -> bool:
     """Whether a file has a place on the map or more bands than a photo, and so is read as an orthomosaic is."""
     if path.suffix.lower() not in TIFF:
-        return path.suffix.lower() == ".vrt"
+        return path.suffix.lower() in s3.RASTERS
     if path.parent.name == "geotiff" or s3.is_stand_in(path):
         return True
     try:
@@ -110,3 +111,10 @@ def _shift(band: np.ndarray, reference: np.ndarray) -> np.ndarray:
         edges.append(cv2.magnitude(cv2.Sobel(part, -1, 1, 0), cv2.Sobel(part, -1, 0, 1)))
     shift, response = cv2.phaseCorrelate(edges[0], edges[1], cv2.createHanningWindow(part.shape[::-1], cv2.CV_32F))
     return np.array(shift) if response > max(_SURE_SHIFT, 30 / part.size**0.5) else np.full(2, np.nan)
+
+
+def spots_in(shape: tuple[int, ...], side: int, most: int) -> list[tuple[slice, slice]]:
+    """Up to `most` parts of an image, spread over it, each of about `side` pixels a side."""
+    edges = (np.linspace(0, length, max(length // side, 1) + 1, dtype=int).tolist() for length in shape[:2])
+    spots = list(product(*([slice(*span) for span in pairwise(own)] for own in edges)))
+    return [spots[index] for index in np.random.default_rng(0).permutation(len(spots))[:most]]

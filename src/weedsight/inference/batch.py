@@ -8,12 +8,35 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from weedsight.inference.evidence import Evidence, doubts_from
 from weedsight.inference.prediction import SIDES, Prediction
 from weedsight.labels.classes import Classes, class_indices, class_key, palette
 from weedsight.reports import pictures
 from weedsight.sources.manifest import Manifest
 
-SHOWN = 12
+SHOWN, POOLED = 12, 48
+
+
+class FolderCheck:
+    """Whether a model fits a folder as a whole, by spots from all over it. `misfits` are the photos that fail alone."""
+
+    def __init__(self, photos: int) -> None:
+        self.evidence: list[Evidence] = []
+        self.misfits: dict[str, str] = {}
+        self._photos, self._added = photos, 0
+
+    def add(self, name: str, doubts: list[str], evidence: list[Evidence]) -> None:
+        self._added += 1
+        self.evidence += evidence[: max(self._added * POOLED // self._photos - len(self.evidence), 0)]
+        if doubts:
+            self.misfits[name] = "; ".join(doubts)
+
+    def doubts(self) -> list[str]:
+        pooled = doubts_from(self.evidence, one_photo=self._photos < 5)
+        if pooled or len(self.misfits) <= self._photos / 2:
+            return pooled
+        name, how = next(iter(self.misfits.items()))
+        return [f"{len(self.misfits)} of its {self._photos} images do not fit the model; in {name}, {how}"]
 
 
 class Results:

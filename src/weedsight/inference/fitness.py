@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from weedsight.errors import FlightError, ModelError
+from weedsight.errors import ModelError
 from weedsight.imagery.light import measure
 from weedsight.models.card import Card, Familiar, Range, SavedModel
 
@@ -58,7 +58,7 @@ def doubts(
     found = []
     if card.pixel_size and pixel_size and pixel_size > COARSER * card.pixel_size:
         found.append(f"its pixels are {pixel_size * 1000:.3g} mm wide, but the model's {card.pixel_size * 1000:.3g} mm")
-    scales = [band.scale for band in card.bands]
+    scales = card.scales
     profile = {name: np.median(values, axis=0) for name, values in light_profile(median / scales, std / scales).items()}
     familiar = card.familiar
     for index, band in enumerate(card.bands):
@@ -87,14 +87,6 @@ def doubts_about(
     """As `doubts`, from (H, W, bands) images and the pixels of each that were `seen`."""
     _, std, median, _ = np.stack([measure(image, valid) for image, valid in zip_longest(images, seen)], 1)
     return doubts(card, [images[0].dtype.name] * len(card.bands), median, std, pixel_size)
-
-
-def stop_unless_overruled(found: list[str], overrule: bool, source: str = "The source") -> None:
-    if found and not overrule:
-        raise FlightError(
-            "\n  ".join([f"{source} is unlike anything that the model learned from:", *found])
-            + "\nMend the cause, or train on such data. To go on at your own risk, add overrule=true."
-        )
 
 
 def _outside(value: float, known: Range, factor: float) -> bool:

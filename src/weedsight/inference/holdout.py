@@ -1,6 +1,6 @@
 """The labelled and the found weeds of held-out images. A model keeps them, so that a prescription can be tuned.
 
-Its rows are of `kind` image (its extent), labelled (points spread over a weed) and found, as WKB in pixels.
+Its rows are of `kind` image (its extent), labelled (points spread over a weed), found and rim, as WKB in pixels.
 """
 
 import math
@@ -76,7 +76,8 @@ def _rows(
         yield slot, "labelled", index, 1.0, shapely.multipoints(points)
     for plant in found:
         if plant.class_index in weeds:
-            yield slot, "found", plant.class_index, plant.confidence, simplified(np.array([plant.outline]), 1)[0]
+            kind = "rim" if plant.rim else "found"
+            yield slot, kind, plant.class_index, plant.confidence, simplified(np.array([plant.outline]), 1)[0]
 
 
 def _table(rows: list[Row]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """From a predicted image to plants: outlines in pixels, each with a class and a confidence."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,38 +11,51 @@ import shapely
 from weedsight.inference.boxes import Boxes
 from weedsight.inference.finding import Finder
 from weedsight.inference.predictor import Predictor
-from weedsight.metrics.segmentation import among
 
 FEW_CORNERS, MOST_CORNERS = 12, 5000
 FLOOR = 0.05
 """The lowest weed probability that is kept, and so the lowest threshold that a prescription can use."""
-SPECK = 4
-"""A faint weed of at most this side is kept as its box. A weak model finds thousands in each megapixel."""
+BLOCK = 2
+"""Faint patches are outlined in blocks of this side. A weak model finds thousands of specks in each megapixel."""
 
 
 class Plant(NamedTuple):
-    """`confidence` is the peak probability. A `faint` weed stays below the model's threshold."""
+    """`confidence` is the peak probability, which for a `faint` weed is kept under the model's threshold.
+
+    A `rim` is a faint patch with a weed inside it: it is ground to spray, but no plant of its own.
+    """
 
     class_index: int
     faint: bool
     confidence: float
     outline: shapely.Geometry
+    rim: bool = False
 
 
 def find_plants(
     predictor: Predictor, probabilities: np.ndarray, classes: np.ndarray, corner: tuple[int, int] = (0, 0)
 ) -> list[Plant]:
+    """Outline what is called a plant, and every patch from `FLOOR` up. More probability never gives less ground."""
     weed, plants = predictor.weed_probability(probabilities), []
     for index in range(1, len(probabilities)):
         sureness = weed if index in predictor.weeds else probabilities[index]
         for box, patch in patches(classes == index):
             plants.append(Plant(index, False, sureness[box][patch].max() / 255, _outline(box, patch, corner)))
-    called_weed = among(classes, predictor.weeds)
-    for box, patch in patches(weed >= FLOOR * 255, SPECK):
-        if not called_weed[box][patch].any():
-            index = max(predictor.weeds, key=lambda species: probabilities[species][box][patch].sum())
-            plants.append(Plant(index, True, weed[box][patch].max() / 255, _outline(box, patch, corner)))
+
+    peaks, called_from = _block_peaks(weed), math.ceil(predictor.threshold * 255)
+    by_species = [_block_peaks(probabilities[index]) for index in predictor.weeds] if predictor.weeds[1:] else []
+    found = list(patches(peaks >= FLOOR * 255))
+    in_blocks = np.array([_outline(box, patch, (0, 0)) for box, patch in found], object)
+    shapes = shapely.transform(in_blocks, lambda xy: np.minimum(xy * BLOCK, weed.shape[::-1]) + corner)
+    for (box, patch), shape in zip(found, shapes, strict=True):
+        peak = int(peaks[box][patch].max())
+        index = predictor.weeds[np.argmax([own[box][patch].sum() for own in by_species]) if by_species else 0]
+        plants.append(Plant(index, True, min(peak, called_from - 1) / 255, shape, peak >= called_from))
     return plants
+
+
+def _block_peaks(layer: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(cv2.dilate(layer, np.ones((BLOCK, BLOCK), np.uint8), anchor=(0, 0))[::BLOCK, ::BLOCK])
 
 
 def boxed_plants(finder: Finder, found: Boxes) -> list[Plant]:
@@ -70,18 +84,15 @@ def outlines(mask: np.ndarray, corner: tuple[int, int]) -> list[shapely.Geometry
     return [_outline(box, patch, corner) for box, patch in patches(mask)]
 
 
-def patches(mask: np.ndarray, speck: int = 0) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly.
-
-    One that is at most `speck` pixels wide and high fills its box.
-    """
+def patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly."""
     pixels = mask.view(np.uint8)
     borders, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     for border, (*_, parent) in zip(borders, nesting[0].tolist() if borders else (), strict=True):
         if parent < 0:
             left, top, width, height = cv2.boundingRect(border)
             box = slice(top, top + height), slice(left, left + width)
-            if max(width, height) <= speck:
+            if min(width, height) == 1:
                 yield box, np.ones((height, width), bool)
                 continue
             patch = pixels[box].copy()

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from weedsight.imagery.photos import resized
+from weedsight.imagery.photos import resized, spots_in
 from weedsight.inference.boxes import Boxes
+from weedsight.inference.colour import MOST_SPOTS, SPOT, Spot, in_known_light
+from weedsight.inference.evidence import Calls, Evidence, evidence_of
 from weedsight.inference.finding import Finder
 from weedsight.inference.naming import Namer, Names
 from weedsight.inference.plants import find_plants
@@ -84,6 +86,38 @@ def predicted(predictor: Any, pixels: np.ndarray, pixel_size: float | None, unse
     return Prediction(card, plants, lambda: float(np.minimum(weed, 255 - weed).sum() / 255), classes, weed)
 
 
+def evidence_for(
+    prediction: Prediction, pixels: np.ndarray, pixel_size: float | None, unseen: np.ndarray | None
+) -> list[Evidence]:
+    """Set a prediction beside spots of its image, at the model's pixel size. A classifier has its own "unknown"."""
+    card = prediction.card
+    if card.task == "classify":
+        return []
+    if prediction.classes is None or prediction.weed_probability is None:
+        table = prediction.plants
+        found = Calls.of_boxes(table[SIDES].to_numpy(float), table["class"].isin(prediction.weeds), pixels.shape[:2])
+    else:
+        found = Calls.of_pixels(prediction.classes, prediction.weed_probability, weed_indices(card.classes))
+    seen, spots, findings = np.ones(pixels.shape[:2], bool) if unseen is None else ~unseen, [], []
+    for at in spots_in(seen.shape, round(SPOT / zoom(card, pixel_size)), MOST_SPOTS):
+        stacked = np.dstack([seen[at], *found.within(at)]).view(np.uint8) * np.uint8(255)
+        own_seen, *masks = np.moveaxis(_zoomed(card, stacked, pixel_size) > 127, 2, 0).copy()
+        spots.append(Spot.of(np.array(_zoomed(card, pixels[at], pixel_size)), own_seen, card))
+        findings.append(Calls(*masks))
+    return evidence_of(card, spots, findings)
+
+
+def calls_in(predictor: Predictor | Finder, pixels: np.ndarray) -> Calls:
+    """Run a model on an image that has its pixel size and its light."""
+    if isinstance(predictor, Finder):
+        found = predictor(pixels)
+        sure = found.where(found.confidence >= predictor.threshold)
+        return Calls.of_boxes(sure.corners, np.isin(predictor.calls(sure)[0], predictor.weeds), pixels.shape[:2])
+    probabilities = predictor.probabilities(pixels)
+    layers = predictor.classes(probabilities), predictor.weed_probability(probabilities)
+    return Calls.of_pixels(*layers, predictor.weeds)
+
+
 def named(namer: Namer, names: Names) -> list[Prediction]:
     known = [plant.name for plant in namer.card.classes]
     probabilities = names.probabilities.astype(float).round(4)
@@ -107,15 +141,16 @@ def zoom(card: Card, pixel_size: float | None) -> float:
 
 
 def probabilities_of(predictor: Predictor, pixels: np.ndarray, pixel_size: float | None) -> np.ndarray:
-    """Predicted at the model's pixel size, and returned at the image's."""
-    layers = predictor.probabilities(pixels if predictor.card.resize else _zoomed(predictor.card, pixels, pixel_size))
+    """Predicted at the model's pixel size and in its light, and returned at the image's."""
+    card = predictor.card
+    layers = predictor.probabilities(in_known_light(card, pixels if card.resize else _zoomed(card, pixels, pixel_size)))
     size = pixels.shape[1::-1]
     return layers if layers.shape[:0:-1] == size else np.stack([cv2.resize(layer, size) for layer in layers])
 
 
 def boxes_of(finder: Finder, pixels: np.ndarray, pixel_size: float | None) -> Boxes:
-    """Found at the model's pixel size, and returned at the image's."""
-    corners, scores = finder(zoomed := _zoomed(finder.card, pixels, pixel_size))
+    """Found at the model's pixel size and in its light, and returned at the image's."""
+    corners, scores = finder(zoomed := in_known_light(finder.card, _zoomed(finder.card, pixels, pixel_size)))
     return Boxes(corners * np.tile(np.divide(pixels.shape[1::-1], zoomed.shape[1::-1]), 2), scores)
 
 

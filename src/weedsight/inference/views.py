@@ -12,8 +12,10 @@ from weedsight.errors import DataError
 from weedsight.hardware import cores, threaded
 from weedsight.inference import fitness
 from weedsight.inference.boxes import Boxes
+from weedsight.inference.evidence import Evidence, doubts_from
 from weedsight.inference.finding import Finder
-from weedsight.inference.prediction import Prediction, boxes_of, named, predicted, probabilities_of
+from weedsight.inference.misfit import stop_unless_overruled
+from weedsight.inference.prediction import Prediction, boxes_of, evidence_for, named, predicted, probabilities_of
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.runtimes import fastest_predictor
 from weedsight.labels.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key, weed_indices
@@ -91,14 +93,18 @@ class View:
     def found(self, index: int, finder: Finder) -> Boxes:
         return boxes_of(finder, self.pixels(index), self._pixel_size(index))
 
-    def predictions(self, predictor: Any) -> Iterator[Prediction]:
-        """Each image's, in order. A few are worked on at once."""
+    def predictions(self, predictor: Any) -> Iterator[tuple[Prediction, list[Evidence]]]:
+        """Each image's, in order, with the evidence to check it by. A few are worked on at once."""
         if self.card.task == "classify":
-            return iter(named(predictor, predictor(self.all_pixels())))
+            return ((prediction, []) for prediction in named(predictor, predictor(self.all_pixels())))
 
-        def one(index: int) -> Prediction:
+        def one(index: int) -> tuple[Prediction, list[Evidence]]:
             unseen = self.manifest.array(index, "unseen") if self.manifest.table["has_unseen"].iat[index] else None
-            return predicted(predictor, self.pixels(index), self._pixel_size(index), unseen)
+            image = self.pixels(index), self._pixel_size(index), unseen
+            prediction = predicted(predictor, *image)
+            evidence = evidence_for(prediction, *image)
+            prediction.doubts += doubts_from(evidence, one_photo=True)
+            return prediction, evidence
 
         return threaded(one, range(len(self)))
 
@@ -120,7 +126,7 @@ def applied(
     )
     median, std = (images.stack(column)[:, positions] * gains for column in ("median", "std"))
     doubts = fitness.doubts(card, [about.depths[at] for at in positions], median, std, about.pixel_size)
-    fitness.stop_unless_overruled(doubts, overrule)
+    stop_unless_overruled(doubts, overrule, "The source")
     view, pixels = View(images, card), (images.table["width"] * images.table["height"]).sum()
     streams = cores() if at_once and card.task != "classify" and len(images) >= 2 * cores() else 1
     return view, fastest_predictor(model, quality, cache, view.pixels(0), pixels, streams), doubts

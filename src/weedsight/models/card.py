@@ -14,7 +14,7 @@ from weedsight.labels.classes import PlantClass
 from weedsight.models.architectures import Architecture
 from weedsight.schema import Schema, explain
 
-FORMAT = 2
+FORMAT = 3
 TILE = 512
 """The usual side of the tiles that a labelled orthomosaic is cut into. A model knows its own by their pixels."""
 Quality = Literal["best", "fast"]
@@ -37,15 +37,39 @@ class Network(Schema):
     flips: bool = False
     threshold: float = 0.5
     validation: dict[str, float] = {}
+    validation_weeds: int | None = None
 
 
-class Familiar(Schema):
-    """The light in the training images, by band. The ranges are over images."""
+class Colour(Schema):
+    """Ranges over the training images, by band: the share of full scale, and that against the other bands."""
 
-    depths: list[str]
     brightness: list[Range]
     balance: list[Range]
+
+
+class KnownPlants(Schema):
+    """The plants of the training images, as their colour alone shows them.
+
+    `green_share` of all labelled ground is green, `weeds_green_share` of the weeds', and `labelled_share` of the
+    leaves is labelled. `traits` describe points on the leaves. In units of `spread`, one lies a `usual_distance` from
+    the nearest in another image.
+    """
+
+    green_share: float
+    weeds_green_share: float
+    labelled_share: float
+    traits: list[list[float]] = []
+    spread: list[float] = []
+    usual_distance: float = 0
+
+
+class Familiar(Colour):
+    """The light of whole training images. Cards before format 3, and classifiers, have no `soil` and no `plants`."""
+
+    depths: list[str]
     contrast: list[Range]
+    soil: Colour | None = None
+    plants: KnownPlants | None = None
 
 
 class Card(Schema):
@@ -61,6 +85,7 @@ class Card(Schema):
     networks: dict[Quality, Network]
     fast_finds_as_well: bool = False
     pure_plots: bool = False
+    partly_labelled: bool = False
     familiar: Familiar
     synthetic: bool
     data_fingerprint: str
@@ -71,6 +96,10 @@ class Card(Schema):
     @property
     def band_names(self) -> list[str]:
         return [band.name for band in self.bands]
+
+    @property
+    def scales(self) -> list[float]:
+        return [band.scale for band in self.bands]
 
     @property
     def window(self) -> int | None:

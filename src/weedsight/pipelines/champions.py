@@ -8,13 +8,17 @@ ALIAS, HISTORY = "champion", "champions"
 
 
 def history(name: str) -> list[str]:
-    """The champions so far, the present one last. A model's first version was its first champion."""
+    """The champions so far, the present one last. Where no tag lists them, the first version was the first."""
     client = mlflow.MlflowClient()
     model = client.get_registered_model(name)
     versions = sorted(int(one.version) for one in client.search_model_versions(f"name = '{name}'"))
     earlier = model.tags.get(HISTORY, str(versions[0])).split(",")
     present = [str(model.aliases[ALIAS])] if ALIAS in model.aliases else []
     return [one for one in earlier if int(one) in versions and one not in present] + present
+
+
+def crown_first(name: str, version: str) -> None:
+    _set(name, [version], version)
 
 
 def crown(name: str, version: str, over: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from weedsight import s3
+from weedsight.errors import DataError
 from weedsight.field.weed_map import WeedMap
 from weedsight.parameters import Parameters
 from weedsight.pipelines import places, tracking
@@ -20,11 +21,25 @@ def by_name(maps: Sequence[WeedMap], parameters: Parameters) -> dict[str, WeedMa
     return dict(zip(names, maps, strict=True))
 
 
-def reported(title: str, pipeline: str, results: Mapping[str, tuple[Page, Any]]) -> tuple[str, dict[str, Any]]:
+def require_all_mapped(maps: Sequence[WeedMap], parameters: Parameters) -> None:
+    """Stop where a folder has gained a field since it was mapped, which would get no prescription."""
+    from weedsight.sources.flights import fields_in
+
+    if (source := places.flight(parameters)).is_dir():
+        mapped = {weed_map.record().source for weed_map in maps}
+        if added := [
+            s3.named(field) for field in fields_in(source) if s3.named(field) not in mapped and field != source
+        ]:
+            raise DataError(f"There is no map of {', '.join(added)}. Run `map` on {s3.named(source)} again.")
+
+
+def reported(
+    title: str, pipeline: str, results: Mapping[str, tuple[Page, Any]], warnings: Sequence[str] = ()
+) -> tuple[str, dict[str, Any]]:
     """One report and one set of metrics, from each field's."""
     page, metrics = results.get("") or (
         joined(title, {name: page for name, (page, _) in results.items()}),
         {"fields": {name: metrics for name, (_, metrics) in results.items()}},
     )
-    tracking.log_report(html := render(*page), pipeline)
+    tracking.log_report(html := render(*page._replace(warnings=[*warnings, *page.warnings])), pipeline)
     return html, metrics

@@ -13,16 +13,18 @@ from mlflow.exceptions import MlflowException
 
 from weedsight import __version__
 from weedsight.errors import ModelError
+from weedsight.inference.verdict import verdict_on
 from weedsight.models.card import SavedModel
 from weedsight.parameters import Parameters
+from weedsight.pipelines import champions
 
 SAMPLE_PREFIX = "sample-"
 _REFERENCE = re.compile(r"([^/@\\]+)(?:/(\d+)|@([\w-]+))?")
 log = logging.getLogger(__name__)
 
 
-def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
-    """Add a version as `challenger`, and as `champion` if there is none. Returns `name/version`."""
+def register(model: SavedModel, name: str, tags: dict[str, object], finds_weeds: bool = True) -> str:
+    """Add a version as `challenger`, and as `champion` if there is none and it is not unfit. Returns `name/version`."""
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
@@ -41,13 +43,15 @@ def register(model: SavedModel, name: str, tags: dict[str, object]) -> str:
         signature=ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema(options)),
         pip_requirements=[_requirement(), f"mlflow=={installed('mlflow')}"],
     )
+    verdict = verdict_on(model)
     tags = tags | {"data_fingerprint": model.card.data_fingerprint}
+    tags |= {"verdict": verdict.grade, "verdict.reason": verdict.reason} if finds_weeds else {}
     added = mlflow.register_model(logged.model_uri, name, tags={key: str(value) for key, value in tags.items()})
     client = mlflow.MlflowClient()
-    if "champion" not in client.get_registered_model(name).aliases:
-        client.set_registered_model_alias(name, "champion", added.version)
+    if "champion" not in client.get_registered_model(name).aliases and not (finds_weeds and verdict.grade == "unfit"):
+        champions.crown_first(name, str(added.version))
     client.set_registered_model_alias(name, "challenger", added.version)
-    log.info("Registered %s/%s.", name, added.version)
+    log.info("Registered %s/%s.%s", name, added.version, f" It is {verdict}." * finds_weeds)
     return f"{name}/{added.version}"
 
 
@@ -83,6 +87,8 @@ def fetch(reference: str, output: Path) -> SavedModel:
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
+        if not number and (alias or "champion") == "champion" and (unfit := _newest_unfit(name)):
+            raise ModelError(unfit) from error
         known = [f"{m.name}@{a} (version {v})" for m in client.search_registered_models() for a, v in m.aliases.items()]
         raise ModelError(
             f"There is no model {reference} in the registry of {output}. "
@@ -97,6 +103,20 @@ def fetch(reference: str, output: Path) -> SavedModel:
         root / mlflow.models.Model.load(root).flavors["python_function"]["data"],
         f"{name}/{found.version}",
         found.run_id or None,
+    )
+
+
+def _newest_unfit(name: str) -> str | None:
+    """Explain why a model that is registered has no champion."""
+    if "'" in name:
+        return None
+    newest = mlflow.MlflowClient().search_model_versions(f"name = '{name}'", 1, ["version_number DESC"])
+    if not newest or newest[0].tags.get("verdict") != "unfit":
+        return None
+    version = f"{name}/{newest[0].version}"
+    return (
+        f"{name} has no champion, since {version} is unfit to spray by: {newest[0].tags['verdict.reason']}. "
+        f"Label more plants and train again, or name it as model={version}."
     )
 
 

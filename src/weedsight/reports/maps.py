@@ -5,14 +5,18 @@ import geopandas as gpd
 import numpy as np
 import pyogrio
 import rasterio
+import rasterio.features
 from PIL import Image
 
-from weedsight.field.inventory import PLANTS
-from weedsight.field.weed_map import MapRecord, WeedMap
+from weedsight.field.weed_map import Layer, MapRecord, WeedMap
+from weedsight.imagery.flaws import COLLAR
 from weedsight.labels.classes import palette, weed_indices
 from weedsight.models.card import PURE_PLOTS
 from weedsight.reports import pictures
 from weedsight.reports.page import Page, Section, overruled
+
+UNSEEN = (255, 170, 0)
+CAPTION = "Each dot is a weed. Orange ground is too flawed to judge, and white ground was not flown or not mapped."
 
 
 def map_page(weed_map: WeedMap) -> Page:
@@ -22,11 +26,14 @@ def map_page(weed_map: WeedMap) -> Page:
         size += f", resampled from the flight's {record.native_pixel_size * 1000:.3g} mm"
     facts = [
         ("Model", f"{record.model}, {record.quality} network, threshold {record.threshold:g}"),
+        ("Its verdict", about_the_model(weed_map)),
         ("Pixel size", size),
+        ("Colour", _colour(record)),
         ("Ground seen", f"{hectares(record.seen_m2 / 10_000)} ha" if record.seen_m2 else "unknown"),
+        ("Not seen", not_seen(record) or "No flaw in the imagery"),
         ("Mapped", f"{record.megapixels:,.1f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
     ]
-    picture = pictures.encoded(weeds_picture(weed_map)), "Each dot is a weed. White ground was not seen."
+    picture = pictures.encoded(weeds_picture(weed_map, _with_flaws(weed_map))), CAPTION
     sections = [Section("Map", rows=facts, pictures=[picture]), stands(record), lineage(record)]
     unplaced = (
         []
@@ -39,6 +46,38 @@ def map_page(weed_map: WeedMap) -> Page:
         record.synthetic,
         [*overruled(record.overruled), *unplaced, *[PURE_PLOTS] * record.pure_plots],
     )
+
+
+def about_the_model(weed_map: WeedMap) -> str:
+    """Give the model's verdict and the crop that it knows, and say that neither was measured on this field."""
+    crops, verdict = weed_map.record().crops, str(weed_map.verdict())
+    knows = f"It knows the crop {', '.join(crops)}, and no other" if crops else "Its labels name no crop"
+    return f"{verdict[0].upper()}{verdict[1:]}. That is no figure of this flight. {knows}."
+
+
+def not_seen(record: MapRecord) -> str:
+    """List the ground with each flaw."""
+    areas = {
+        "of untagged collar, outside the field" if cause == COLLAR else cause: (
+            f"{hectares(pixels * record.pixel_size**2 / 10_000)} ha" if record.pixel_size else f"{pixels:,.0f} pixels"
+        )
+        for cause, pixels in record.not_seen.items()
+    }
+    return "; ".join(f"{area} {cause}" for cause, area in areas.items())
+
+
+def _colour(record: MapRecord) -> str:
+    changed = [f"{band} ×{gain:.2f}" for band, gain in record.colour_gains.items() if abs(gain - 1) >= 0.005]
+    return f"Brought to the model's by the soil: {', '.join(changed)}" if changed else "As flown"
+
+
+def _with_flaws(weed_map: WeedMap) -> np.ndarray:
+    picture, flaws = np.array(Image.open(weed_map.overview)), weed_map.layer(Layer.NOT_SEEN, ("cause",))
+    if len(shapes := flaws.geometry[flaws["cause"] != COLLAR]):
+        grid = rasterio.Affine(*weed_map.record().overview_transform)
+        flawed = rasterio.features.geometry_mask(shapes, picture.shape[:2], grid, invert=True)
+        picture[flawed] = picture[flawed] // 2 + np.array(UNSEEN, np.uint8) // 2
+    return picture
 
 
 def hectares(area: float) -> str:
@@ -57,8 +96,8 @@ def stands(record: MapRecord) -> Section:
 def weeds_picture(weed_map: WeedMap, picture: np.ndarray | None = None) -> np.ndarray:
     record = weed_map.record()
     picture = np.array(Image.open(weed_map.overview)) if picture is None else picture
-    names = gpd.read_file(weed_map.plants, layer=PLANTS, columns=["class"], ignore_geometry=True)["class"]
-    bounds = pyogrio.read_bounds(weed_map.plants, layer=PLANTS)[1]
+    names = gpd.read_file(weed_map.plants, layer=Layer.PLANTS, columns=["class"], ignore_geometry=True)["class"]
+    bounds = pyogrio.read_bounds(weed_map.plants, layer=Layer.PLANTS)[1]
     spots = (
         np.transpose(~rasterio.Affine(*record.overview_transform) * tuple((bounds[:2] + bounds[2:]) / 2))
         .round()

@@ -11,17 +11,19 @@ import rasterio
 import shapely
 from PIL import Image
 
-from weedsight.field.cells import WGS84
 from weedsight.field.exports import Export
+from weedsight.field.names import field_title
 from weedsight.field.prescription import Prescription
-from weedsight.field.settings import UNITS
+from weedsight.field.settings import ISOXML, UNITS
 from weedsight.field.tradeoff import COVERED_SHARE
 from weedsight.field.weed_map import WeedMap
+from weedsight.inference.verdict import least_share
+from weedsight.labels.projections import WGS84
 from weedsight.reports import pictures
-from weedsight.reports.maps import hectares, lineage, stands, weeds_picture
+from weedsight.reports.maps import UNSEEN, about_the_model, hectares, lineage, not_seen, stands, weeds_picture
 from weedsight.reports.page import Page, Section, overruled
 
-SPRAYED, UNSEEN, BARRED = (30, 110, 255), (255, 170, 0), (60, 60, 60)
+SPRAYED, BARRED = (30, 110, 255), (60, 60, 60)
 
 
 def prescription_pages(
@@ -33,8 +35,8 @@ def prescription_pages(
         "Blue is sprayed for weeds, orange because it was not seen. Dark ground may not be sprayed. Dots are weeds."
     )
     zones = Section("Zones", pictures=[(pictures.encoded(_zones_picture(weed_map, prescription)), caption)])
-    sheet = [_job(prescription, exports["geojson"]), _files(prescription, exports), zones]
-    name, warnings = Path(record.source).name, [*overruled(record.overruled), *prescription.warnings]
+    sheet = [_job(weed_map, prescription, exports["geojson"]), _files(prescription, exports), zones]
+    name, warnings = field_title(record.source), [*overruled(record.overruled), *prescription.warnings]
     return (
         Page(f"Operator sheet: {name}", sheet, record.synthetic, warnings),
         Page(
@@ -46,14 +48,17 @@ def prescription_pages(
     )
 
 
-def _job(prescription: Prescription, exact: Export) -> Section:
-    record, settings, cells = prescription.record, prescription.settings, prescription.cells
-    allowed, unseen = (hectares(cells.hectares(mask.sum())) for mask in (prescription.allowed, prescription.unseen))
+def _job(weed_map: WeedMap, prescription: Prescription, exact: Export) -> Section:
+    record, settings, ground = prescription.record, prescription.settings, prescription.ground
+    cells, unseen, flaws = ground.cells, hectares(ground.hectares(ground.unseen)), not_seen(record)
+    boundary = settings.boundary or record.boundary
+    limits = [f"inside {Path(boundary).name}" if boundary else "to the flight's edge"]
+    limits += [f"not in {path.name}" for path in settings.no_spray or ()]
     steps = ["", *(f" from {step:.1%} weed cover" for step in settings.rate_steps or ())]
     rows = [
-        ("Field", f"{Path(record.source).name}, {allowed} ha that may be sprayed"),
+        ("Field", f"{record.source}: {hectares(prescription.field_hectares)} ha may be sprayed, {', '.join(limits)}"),
         ("Date", f"{datetime.date.today()} (mapped {record.date})"),
-        ("Model", f"{record.model}, {record.quality} network"),
+        ("Model", f"{record.model}, {record.quality} network. {about_the_model(weed_map)}"),
         ("Targets", f"{', '.join(prescription.targets)}: {prescription.weeds:,} found"),
         (
             "Rate",
@@ -62,7 +67,8 @@ def _job(prescription: Prescription, exact: Export) -> Section:
             ),
         ),
         ("On the terminal", f"Choose the column RATE and the unit {settings.unit}. Turn section control on."),
-        ("Treated", f"{hectares(exact.hectares)} ha, of which the flight missed {unseen} ha"),
+        ("Treated", f"{hectares(exact.hectares)} ha, {unseen} ha of it because it was not seen"),
+        *[("Flaws in the imagery", flaws)] * bool(flaws),
         (
             "Tank volume",
             f"{exact.amount:,.1f} {UNITS[settings.unit].amount}, before any reserve for priming and overlap",
@@ -88,11 +94,21 @@ def _files(prescription: Prescription, exports: Mapping[str, Export]) -> Section
         (e.title, e.path, e.polygons, hectares(e.hectares), f"{e.amount:,.1f}", f"{e.saving:.0%}")
         for e in exports.values()
     ]
-    return Section("Files", [text], header, rows)
+    return Section("Files", [text, *[_edge_of_grid(prescription)] * (ISOXML in exports)], header, rows)
+
+
+def _edge_of_grid(prescription: Prescription) -> str:
+    side = f"{prescription.ground.cells.side:g} m"
+    if not prescription.ground.is_bounded:
+        return f"The ISOBUS grid has whole cells, so at the flight's edge it may spray up to {side} further out."
+    return (
+        f"The ISOBUS grid has whole cells, and those that the boundary cuts are off. It leaves a strip of up to {side} "
+        f"along the edge, and {prescription.weeds_left_by_grid:,} weeds in all. Spray that strip in a pass of its own."
+    )
 
 
 def _trade_off(prescription: Prescription) -> Section:
-    table, title = prescription.trade_off, "Weeds covered against area sprayed"
+    table, title = prescription.trade_off, "Weeds covered against area sprayed, on the validation images"
     if table.empty:
         return Section(title, ["The model's validation images hold none of the targets."])
     chosen = table[(table["threshold"] == prescription.threshold) & (table["buffer"] == prescription.buffer)]
@@ -102,11 +118,12 @@ def _trade_off(prescription: Prescription) -> Section:
         "Area sprayed (%)",
         "Weeds covered (%)",
     )
+    (covered, sprayed), count = chosen[["covered", "sprayed"]].iloc[0], prescription.held_out_weeds
     text = (
-        f"On the model's validation images, with {prescription.held_out_weeds} labelled weeds, this choice covers "
-        f"{chosen['covered'].iloc[0]:.1%} of them and sprays {chosen['sprayed'].iloc[0]:.1%} of the ground. "
-        f"A weed is covered when {COVERED_SHARE:.0%} of it is sprayed. "
-        "That is an estimate for a field like those images, and a rough one where weeds are few."
+        f"Nothing here was measured on this flight. Of the {count:,} labelled weeds in the model's own validation "
+        f"images, this choice would cover {covered:.0%} (at least {least_share(covered, count):.0%}, 95% sure), and "
+        f"spray {sprayed:.0%} of their ground. A weed is covered when {COVERED_SHARE:.0%} of it is sprayed. "
+        "Another field, date or camera may give less."
     )
     cells = table.assign(cell=[f"{a:.1%} / {b:.0%}" for a, b in zip(table["covered"], table["sprayed"], strict=True)])
     grid = cells.pivot(index="threshold", columns="buffer", values="cell")
@@ -122,14 +139,14 @@ def _trade_off(prescription: Prescription) -> Section:
 
 
 def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
-    record, cells, picture = prescription.record, prescription.cells, np.array(Image.open(weed_map.overview))
+    record, ground, picture = prescription.record, prescription.ground, np.array(Image.open(weed_map.overview))
     height, width = picture.shape[:2]
     # Over one field, the way from pixels to cells is as good as affine.
     corners = np.array([(0, 0), (width, 0), (0, height)], np.float32)
     on_map = [rasterio.Affine(*record.overview_transform) * corner for corner in corners.tolist()]
     degrees = np.array(list(pyproj.Transformer.from_crs(record.crs, WGS84, always_xy=True).itransform(on_map)))
-    in_cells = shapely.get_coordinates(cells.from_degrees(shapely.points(degrees))) - 0.5
-    kinds = np.select([prescription.unseen, prescription.levels > 0, ~prescription.allowed], [2, 1, 3]).astype(np.uint8)
+    in_cells = shapely.get_coordinates(ground.cells.from_degrees(shapely.points(degrees))) - 0.5
+    kinds = np.select([ground.unseen, prescription.levels > 0, ~ground.allowed], [2, 1, 3]).astype(np.uint8)
     to_cells = cv2.getAffineTransform(corners, in_cells.astype(np.float32))
     shown = cv2.warpAffine(kinds, to_cells, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
     tinted = cv2.addWeighted(

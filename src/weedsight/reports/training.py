@@ -2,11 +2,23 @@
 
 import json
 
+from weedsight.inference.verdict import verdict_on
 from weedsight.models.card import SavedModel
 from weedsight.reports import pictures
 from weedsight.reports.page import Scores, Section, score_title
 
 CURVES = ("weed_iou", "miou", "accuracy", "cross_entropy", "map")
+
+
+def verdict_section(model: SavedModel) -> Section:
+    """Say whether a model is fit to spray by, and what follows from that."""
+    verdict = verdict_on(model)
+    follows = {
+        "fit": "That holds for fields like its training images. `map` checks each flight against those.",
+        "doubtful": "Its prescriptions say so. More labels, on more of the field, are the mend.",
+        "unfit": "It becomes no champion, and `prescribe` stops at its maps. Check the labels in the data report.",
+    }
+    return Section("Verdict", [f"{model.name} is {verdict}.", follows[verdict.grade]])
 
 
 def training_section(model: SavedModel, title: str = "Training") -> Section:

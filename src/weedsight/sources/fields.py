@@ -66,13 +66,19 @@ def read_field(source: Path, description: Description, cache: Path, known: list[
             raise BadFilesError(problems)
         if description.labelled_area:
             area = affine_transform(
-                shapely.union_all(vectors.read_polygons(description.labelled_area, field.grid.crs)), to_pixels
+                vectors.read_polygons(description.labelled_area, field.grid.crs).union_all(), to_pixels
             )
         else:
             area = shapely.GeometryCollection(labels.areas).convex_hull.buffer(16)
 
         found = Findings(classes=vocabulary.classes(), skipped=Counter(labels.skipped))
-        content = field_fingerprint(field), labels.names, shapely.to_wkb(labels.areas, hex=True).tolist(), area.wkb_hex
+        content = (
+            field_fingerprint(field),
+            field.reading,
+            labels.names,
+            shapely.to_wkb(labels.areas, hex=True).tolist(),
+            area.wkb_hex,
+        )
         key = fingerprint(content)
 
         def decode(window: Window) -> Decoded:

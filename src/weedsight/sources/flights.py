@@ -12,10 +12,10 @@ from weedsight.errors import DataError
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.imagery.bands import ALPHA, band_of_file
 from weedsight.imagery.orthomosaic import Orthomosaic
-from weedsight.imagery.photos import TIFF
 from weedsight.sources.description import Description, describe
 from weedsight.sources.layout import walk
 
+CLOSED_FORMATS = (".ecw", ".sid")
 log = logging.getLogger(__name__)
 
 
@@ -48,12 +48,20 @@ def open_field(source: Path, description: Description) -> Orthomosaic:
 
 def fields_in(source: Path) -> list[Path]:
     """The source itself if it is one field. Else each orthomosaic in and below it, a folder of bands being one."""
+    return survey_folder(source)[0]
+
+
+def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
+    """Find a source's fields, and say of each other raster why it is left out."""
     fields: list[Path] = []
+    left_out = []
     for folder, names in ((Path(parent), names) for parent, names in walk(source)):
         if any(folder.is_relative_to(field) for field in fields):
-            if tiffs := [folder / name for name in names if name.lower().endswith(TIFF)]:
-                log.warning("%s is left out, with all its folder: it lies below band files.", s3.named(min(tiffs)))
+            if below := _raster_files(folder, names):
+                left_out.append(f"{s3.named(below[0])} is left out, with all its folder: it lies below band files.")
             continue
+        closed = [folder / name for name in sorted(names) if name.lower().endswith(CLOSED_FORMATS)]
+        left_out += [f"{s3.named(path)} is left out: its format cannot be read. Export a GeoTIFF." for path in closed]
         rasters = _rasters(folder, describe(folder))
         if _is_one_field(rasters):
             fields.append(folder)
@@ -62,8 +70,22 @@ def fields_in(source: Path) -> list[Path]:
             if raster.is_placed and (raster.is_colour or len(raster.bands) > 1):
                 fields.append(raster.path)
             else:
-                log.warning("%s is left out: it is no orthomosaic with a place on the map.", s3.named(raster.path))
-    return sorted({field.resolve() for field in fields}) or [source]
+                left_out.append(f"{s3.named(raster.path)} is left out: it is no orthomosaic with a place on the map.")
+    return sorted({field.resolve() for field in fields}) or [source], left_out
+
+
+def _raster_files(folder: Path, names: list[str]) -> list[Path]:
+    """A JPEG or PNG counts where a file beside it gives it a place on the map."""
+    known = set(names)
+    return sorted(
+        folder / name for name in names if name.lower().endswith(s3.RASTERS) or _is_placed_picture(name, known)
+    )
+
+
+def _is_placed_picture(name: str, others: set[str]) -> bool:
+    stem, _, suffix = name.rpartition(".")
+    world_files = {f"{stem}.{ending}" for ending in ("jgw", "pgw", "wld", "prj")}
+    return suffix.lower() in ("jpg", "jpeg", "png") and bool(others & {f"{name}.aux.xml", *world_files})
 
 
 def _is_one_field(rasters: list[Raster]) -> bool:
@@ -75,7 +97,7 @@ def _is_one_field(rasters: list[Raster]) -> bool:
 
 def _rasters(folder: Path, description: Description) -> list[Raster]:
     rasters = []
-    for path in sorted(folder / name for name in next(walk(folder))[1] if name.lower().endswith(TIFF)):
+    for path in _raster_files(folder, next(walk(folder))[1]):
         try:
             with s3.open_raster(path) as file:
                 is_colour, is_placed = file.count >= 3, bool(file.crs)
@@ -95,6 +117,11 @@ def _band_files(rasters: list[Raster]) -> list[Raster]:
 
 def field_fingerprint(field: Orthomosaic) -> str:
     return fingerprint([file_fingerprint(path) for path in field.files], field.bands, field.grid)
+
+
+def reading_fingerprint(field: Orthomosaic, description: Description) -> str:
+    """Fingerprint what side files and field.yml say of a raster: its place, bands, mask and units."""
+    return fingerprint(field.reading, description.scale, description.pixel_size, description.synthetic)
 
 
 def pixel_size(field: Orthomosaic) -> float | None:

@@ -14,6 +14,7 @@ from weedsight.imagery import photos
 from weedsight.imagery.light import full_scale
 from weedsight.labels.classes import Classes, class_indices, class_key
 from weedsight.models.card import TILE
+from weedsight.sources.coverage import without_unlabelled_plants
 from weedsight.sources.description import Description, describe
 from weedsight.sources.findings import Findings
 from weedsight.sources.folders import FolderReader
@@ -67,12 +68,14 @@ def ingest(
     if labelled and is_field(source):
         from weedsight.sources.fields import read_field
 
-        return manifest_of(read_field(source, description, cache, list(known), tile), source, description, cache, tile)
+        tiles = read_field(source, description, cache, list(known), tile)
+        return without_unlabelled_plants(manifest_of(tiles, source, description, cache, tile))
 
     def read() -> Manifest:
         reader = FolderReader(source, description, cache)
         found = reader.labelled(list(known), whole_images) if labelled else reader.unlabelled()
-        return manifest_of(found, source, description, cache, tile, labelled)
+        images = manifest_of(found, source, description, cache, tile, labelled)
+        return without_unlabelled_plants(images) if labelled else images
 
     options = labelled, known, whole_images, tile
     return remembered(source, description, options, cache, read) if source.is_dir() else read()

@@ -1,5 +1,6 @@
 """A source's decoded images: a table that nodes pass on, and the cache that holds the pixels."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,9 @@ from weedsight.models.card import TILE
 from weedsight.schema import Schema
 from weedsight.sources.cache import Decoded
 
+_PARSING = threading.Lock()
+"""NumPy parses a file's header as Python, which fails now and then if two threads of Python 3.11 do it at once."""
+
 
 class About(Schema):
     """What holds for a whole source."""
@@ -31,6 +35,7 @@ class About(Schema):
     stated_scale: float | None
     pixel_size: float | None
     synthetic: bool
+    partly_labelled: bool = False
     left_out: dict[str, str] = {}
     leaking: list[str] = []
     model_labelled: list[str] = []
@@ -74,7 +79,8 @@ class Manifest:
 
     def array(self, index: int, name: str) -> np.ndarray:
         """`pixels`, `labels`, `plants` or `boxes`, mapped from disk so that memory does not grow with the data."""
-        return np.load(self.file(index, name), mmap_mode="r")
+        with _PARSING:
+            return np.load(self.file(index, name), mmap_mode="r")
 
     def file(self, index: int, name: str) -> Path:
         return self.cache / self.table["entry"].iat[index] / f"{name}.npy"

@@ -108,6 +108,7 @@ def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedMode
         "best",
         threshold=float(np.quantile(names.strangeness, 1 - FALSE_UNKNOWNS, method="higher")),
         validation={key: scores[key] for key in ("macro_f1", "accuracy", "weeds_found")},
+        validation_weeds=int(np.isin(val_set.tags(), weed_indices(card.classes)).sum()),
     )
     model = SavedModel(folder, card, str(folder))
     keep(network, progress, model, "best")

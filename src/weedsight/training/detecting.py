@@ -72,7 +72,8 @@ def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: Sa
             card, found = card.model_copy(update={"second_stage": True}), named
     card = card.with_network("best", threshold=best_threshold(labelled, found, weed_indices(card.classes)))
     scores = box_scores(labelled, found, Finder(runtime, card))
-    card = card.with_network("best", validation={key: scores[key] for key in KEPT_SCORES if scores[key] is not None})
+    validation = {key: scores[key] for key in KEPT_SCORES if scores[key] is not None}
+    card = card.with_network("best", validation=validation, validation_weeds=scores["weed_plants"])
     model = SavedModel(folder, card, str(folder))
     keep(network, progress, model, "best")
     holdout_of_boxes(val_set, labelled, found, Finder(runtime, card)).to_parquet(model.holdout("best"))

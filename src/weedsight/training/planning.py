@@ -6,7 +6,9 @@ import numpy as np
 
 from weedsight.errors import DataError, ModelError
 from weedsight.imagery.bands import Band, band_name
+from weedsight.inference.familiarity import with_soil_and_plants
 from weedsight.inference.fitness import band_positions, familiar_light
+from weedsight.inference.views import View
 from weedsight.labels.classes import class_indices, class_key, with_new_classes
 from weedsight.models.card import Card, Network, SavedModel, TaskName
 from weedsight.sources.manifest import About, Manifest
@@ -29,7 +31,10 @@ def first_card(
         if recipe.statistics == "paper":
             statistics = [dict(zip(("mean", "std"), IMAGENET.get(b.name, (0.5, 0.5)), strict=True)) for b in bands]
             bands = [band.model_copy(update=stated) for band, stated in zip(bands, statistics, strict=True)]
-    scales, depths = [about.stated_scale or band.scale for band in bands], [about.depths[position] for position in positions]
+    scales, depths = (
+        [about.stated_scale or band.scale for band in bands],
+        [about.depths[position] for position in positions],
+    )
     median, std = (train.stack(column)[:, positions] / scales for column in ("median", "std"))
     learned = {*about.leaking, *manifest.table["digest"][manifest.table["split"] != "test"]}
     fields = {
@@ -41,6 +46,7 @@ def first_card(
         "resize": recipe.resize,
         "networks": {"best": network},
         "familiar": familiar_light(depths, median, std),
+        "partly_labelled": about.partly_labelled,
         "synthetic": about.synthetic,
         "data_fingerprint": manifest.fingerprint(),
         "learned_from": sorted(learned),
@@ -58,7 +64,10 @@ def first_card(
                 f"{base.name} knows {', '.join(forgotten)}, which the source lacks, and would forget that. "
                 "Label those too; or, for a segmenter, use --pipeline=xpressweed, which keeps them."
             )
-    return Card.model_validate(fields)
+    card = Card.model_validate(fields)
+    if task == "classify":
+        return card
+    return card.model_copy(update={"familiar": with_soil_and_plants(View(train, card), base.card if base else None)})
 
 
 def measured_bands(images: Manifest) -> list[Band]:

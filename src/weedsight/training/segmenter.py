@@ -103,4 +103,5 @@ def finish(
     scores = evaluate(task.val, predictor)["scores"]
     keep(network, progress, model, quality)
     holdout_table(task.val, predictor).to_parquet(model.holdout(quality))
-    return card.with_network(quality, validation={key: scores[key] or 0 for key in ("weed_iou", "weeds_found", "miou")})
+    validation = {key: scores[key] or 0 for key in ("weed_iou", "weeds_found", "miou")}
+    return card.with_network(quality, validation=validation, validation_weeds=scores["weed_plants"])

@@ -89,7 +89,8 @@ class Segmenting:
             counts += [joint[:IGNORE].sum(0) - weeds, weeds]
             if wants_miou:
                 by_class.add(predictor.classes(probabilities), labels)
-        threshold = best_threshold(counts)
+        # Partial labels hold all the soil but few of the weeds, which would raise the threshold.
+        threshold = min(best_threshold(counts), 0.5 if self.card.partly_labelled else 1)
         false, true = counts[:, math.ceil(threshold * 255) :].sum(1)
         goal = {"miou": by_class.results()["miou"]} if wants_miou else {}
         return goal | {"weed_iou": float(true / max(false + counts[1].sum(), 1)), "threshold": threshold}

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.inference.verdict import verdict_on
 from weedsight.models.card import SavedModel
 from weedsight.parameters import Parameters
 from weedsight.pipelines import jobs, places, registry, tracking
@@ -101,7 +102,8 @@ def report(
     from weedsight.reports.page import render
 
     model, about = SavedModel.open(folder, version["model"]), split.about
-    sections = classification.score_sections({"Validation": evaluation["val"], "Test": evaluation["test"]})
+    sections = [training.verdict_section(model)]
+    sections += classification.score_sections({"Validation": evaluation["val"], "Test": evaluation["test"]})
     sections += [
         comparisons.cost_section(evaluation["cost"]),
         training.training_section(model),
@@ -121,6 +123,7 @@ def report(
         "model": model.name,
         "synthetic": about.synthetic,
         "warnings": about.warnings,
+        "verdict": verdict_on(model).model_dump(),
         "cleaned": cleaning["causes"],
         **metrics,
     }

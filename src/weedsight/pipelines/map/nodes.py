@@ -20,13 +20,25 @@ def choose_model(parameters: Parameters, trained: dict[str, str] | None = None) 
 
 def map_fields(chosen: dict[str, str], parameters: Parameters) -> Path:
     from weedsight.field.mapping import Mapper
+    from weedsight.inference.familiarity import knowing_its_plants
     from weedsight.sources.flights import fields_in
 
     source, model = places.flight(parameters), registry.fetch(chosen["model"], parameters.output)
-    model, options = model.for_fields, parameters.model_dump(include={"pixel_size", "overrule", "cluster"})
+    model, options = (
+        knowing_its_plants(model.for_fields, parameters.cache),
+        parameters.model_dump(include={"pixel_size", "overrule", "cluster", "boundary"}),
+    )
     quality, flights = model.quality(parameters.quality, prefer_fast=True), fields_in(source)
     tracking.log_parameters(parameters.model_dump(include={"source"}) | options | {"quality": quality})
-    mapper = Mapper(model, quality, parameters.work / "maps", parameters.cache, run=tracking.run_id(), **options)
+    mapper = Mapper(
+        model,
+        quality,
+        parameters.work / "maps",
+        parameters.cache,
+        run=tracking.run_id(),
+        pages=parameters.misfits,
+        **options,
+    )
     with places.staging(parameters) as folder:
         maps = {flight: WeedMap(folder / places.source_key(s3.named(flight))) for flight in flights}
         maps = {source: WeedMap(folder)} if flights == [source] else maps
@@ -38,13 +50,20 @@ def map_fields(chosen: dict[str, str], parameters: Parameters) -> Path:
 
 def report(maps: list[WeedMap], parameters: Parameters) -> tuple[str, dict[str, Any]]:
     from weedsight.reports.maps import map_page
+    from weedsight.sources.flights import survey_folder
 
     results = {}
     for name, weed_map in fields.by_name(maps, parameters).items():
         record = weed_map.record()
-        metrics = record.model_dump(mode="json", exclude={"format", "source_stamps", "crs", "overview_transform"})
+        metrics = record.model_dump(
+            mode="json", exclude={"format", "source_stamps", "source_reading", "crs", "overview_transform"}
+        )
         results[name] = map_page(weed_map), metrics
         tracking.log_scores({".".join(filter(None, ["map", name])): metrics["stands"]})
         found = ", ".join(f"{stand.plants:,} × {plant}" for plant, stand in record.stands.items())
         log.info("Found %s%s.", found, f" in {name}" * bool(name))
-    return fields.reported("Weed maps", "map", results)
+    left_out = survey_folder(places.flight(parameters))[1]
+    for warning in left_out:
+        log.warning(warning)
+    page, metrics = fields.reported("Weed maps", "map", results, left_out)
+    return page, metrics | {"left_out": left_out}

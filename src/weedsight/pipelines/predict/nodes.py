@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,8 @@ from weedsight.pipelines import places, registry
 
 if TYPE_CHECKING:
     from weedsight.sources.manifest import Manifest
+
+log = logging.getLogger(__name__)
 
 
 def ingest(parameters: Parameters) -> "Manifest":
@@ -27,13 +30,15 @@ def ingest(parameters: Parameters) -> "Manifest":
 
 def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, Path, str, dict[str, Any]]:
     """The second folder has the label files to correct, and is empty where none are wanted."""
-    from weedsight.inference.batch import Results
+    from weedsight.inference.batch import FolderCheck, Results
+    from weedsight.inference.familiarity import knowing_its_plants
+    from weedsight.inference.misfit import stop_unless_overruled
     from weedsight.inference.views import applied
-    from weedsight.reports.page import overruled, render
+    from weedsight.reports.page import Section, overruled, render
     from weedsight.reports.results import PREDICTED, prediction_sections
 
     model, are_picked = registry.chosen_model(parameters, images.about.synthetic), "unsureness" in images.table
-    model = model.for_fields if are_picked else model
+    model = knowing_its_plants(model.for_fields if are_picked else model, parameters.cache)
     quality, label_format = model.quality(parameters.quality), parameters.label_format or "labelme" * are_picked
     if label_format == "labelimg" and model.card.task == "classify":
         raise ModelError(f"{model.name} names whole images, but LabelImg has only boxes. Give label_format=labelme.")
@@ -47,15 +52,26 @@ def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, Path, str
 
             drafts = Drafts(images, places.photos(parameters), to_label, label_format == "labelme")
             drafts.describe(model.card)
-        for index, prediction in enumerate(view.predictions(predictor)):
-            results.add(index, prediction)
+        check = FolderCheck(len(images))
+        for index, (prediction, evidence) in enumerate(view.predictions(predictor)):
+            check.add(images.table["name"].iat[index], prediction.doubts, evidence)
+            if overrule or not prediction.doubts:
+                results.add(index, prediction)
             if drafts:
                 drafts.add(index, prediction)
+        doubts += check.doubts()
+        stop_unless_overruled(doubts, overrule, images.about.source, check.evidence, parameters.misfits)
         rows = results.finish()
 
     title, sections = f"{model.name} on {images.about.source}", prediction_sections(model.card, rows, are_picked)
-    page = render(title, sections, images.about.synthetic, [*images.about.warnings, *overruled(doubts)])
-    metrics: dict[str, Any] = {"model": model.name, "quality": quality, "overruled": doubts}
+    warnings = [*images.about.warnings, *overruled(doubts)]
+    if check.misfits:
+        result = "so their results may be wrong" if overrule else "and get no result unless overrule=true"
+        warnings.append(f"{len(check.misfits)} of the {len(images)} images are unlike the model's, {result}.")
+        log.warning("%s The report names them.", warnings[-1])
+        sections.append(Section("Unlike the model's images", header=["Image", "How"], rows=[*check.misfits.items()]))
+    page = render(title, sections, images.about.synthetic, warnings)
+    metrics: dict[str, Any] = {"model": model.name, "quality": quality, "overruled": doubts, "misfits": check.misfits}
     metrics[PREDICTED[model.card.task]] = {row["name"]: row["row"] for row in rows}
     if are_picked:
         metrics["picked"] = dict(images.table[["name", "unsureness"]].to_numpy().tolist())

@@ -23,11 +23,12 @@ def prescribe(maps: list[WeedMap], parameters: Parameters) -> tuple[Path, str, d
     from weedsight.reports.page import render
     from weedsight.reports.prescriptions import prescription_pages
 
+    fields.require_all_mapped(maps, parameters)
     results = {}
     with places.staging(parameters) as folder:
         for name, weed_map in fields.by_name(maps, parameters).items():
             flight = s3.located(weed_map.record().source, parameters.cache)
-            prescription = prescribing.prescribe(weed_map, parameters, flight)
+            prescription = prescribing.prescribe(weed_map, parameters, flight, parameters.overrule)
             exports = export(prescription, folder / name)
             sheet, page = prescription_pages(weed_map, prescription, exports)
             (folder / name / "operator_sheet.html").write_text(render(*sheet), encoding="utf-8")
@@ -45,12 +46,13 @@ def _metrics(prescription: "Prescription", exports: dict[str, "Export"], paramet
         **record.model_dump(include={"source", "model", "model_run", "quality", "synthetic", "overruled"}),
         **{
             key: getattr(prescription, key)
-            for key in ("targets", "threshold", "buffer", "weeds", "weeds_left", "warnings")
+            for key in ("targets", "threshold", "buffer", "weeds", "weeds_left", "weeds_left_by_grid", "warnings")
         },
+        "verdict": prescription.verdict.model_dump(),
         "map_run": record.run,
         "rate": prescription.rates[1:].tolist(),
-        "field_hectares": prescription.cells.hectares(prescription.allowed.sum()),
-        "unseen_hectares": prescription.cells.hectares(prescription.unseen.sum()),
+        "field_hectares": prescription.field_hectares,
+        "unseen_hectares": prescription.ground.hectares(prescription.ground.unseen),
         "treated_hectares": exact.hectares,
         "tank": exact.amount,
         "saving": exact.saving,

@@ -35,10 +35,13 @@ def ingest(rivals: dict[str, str], parameters: Parameters) -> "Manifest":
 
 def compare(rivals: dict[str, str], images: "Manifest", parameters: Parameters) -> dict[str, Any]:
     from weedsight.inference.duel import duel
+    from weedsight.inference.verdict import verdict_on
 
     champion, challenger = (registry.fetch(name, parameters.output) for name in rivals.values())
     result = duel(champion, challenger, images, parameters.cache)
     objections = result.objections(parameters.margin)
+    fitness = verdict_on(challenger)
+    objections += [f"it is {fitness}"] * (fitness.grade == "unfit")
     verdict = {"promoted": not objections, "objections": objections, "margin": parameters.margin}
     data = {"source": images.about.source, "data_fingerprint": images.fingerprint(), "resampled": result.units}
     more = {"synthetic": images.about.synthetic, "warnings": [*images.about.warnings, *result.warnings]}

@@ -33,7 +33,7 @@ def prune(parameters: Parameters) -> tuple[str, dict[str, Any]]:
         manifests = (pd.read_parquet(path, columns=["entry"]) for path in kept if path.suffix == ".parquet")
         needed = {entry for table in manifests for entry in table["entry"]}
         freed = {
-            "Old versions": _remove(old),
+            "Old versions": _remove([*old, *parameters.misfits.glob("*.html")]),
             "Cache": _remove([path for path in parameters.cache.glob("*") if path.name not in needed]),
             "Unfinished work": _remove([path for path in parameters.work.glob("*") if path.name != "runs"]),
         }

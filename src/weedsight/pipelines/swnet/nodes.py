@@ -2,6 +2,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.inference.verdict import verdict_on
 from weedsight.models.card import PURE_PLOTS, SavedModel
 from weedsight.parameters import Parameters
 from weedsight.pipelines import jobs, places, registry, tracking
@@ -59,12 +60,13 @@ def report(
 
     model = SavedModel.open(folder, version["model"])
     warnings = held_out(split, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots
-    sections = segmentation.score_sections(evaluations)
+    sections = [training.verdict_section(model), *segmentation.score_sections(evaluations)]
     sections.insert(-1, training.training_section(model))
     sections += training.restoration_sections(restoration)
     page = render(f"{model.name} on {split.about.source}", sections, split.about.synthetic, warnings)
     scores = {quality: result["scores"] for quality, result in evaluations.items()}
     metrics = {"test": scores.pop("best"), "val": model.card.networks["best"].validation}
+    metrics["verdict"] = verdict_on(model).model_dump()
     metrics |= {
         quality: {"test": scores[quality], "val": model.card.networks[quality].validation}
         for quality in model.card.networks

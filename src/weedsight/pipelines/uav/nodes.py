@@ -1,8 +1,10 @@
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from weedsight.errors import ModelError
+from weedsight.inference.verdict import verdict_on
 from weedsight.models.card import SavedModel
 from weedsight.parameters import Parameters
 from weedsight.pipelines import jobs, places, registry, tracking
@@ -97,7 +99,9 @@ def report(
 
     titles = STAGES | ({"test": "Later stage (test)"} if split.table["separate"].any() else {})
     sections, warnings = [], split.about.warnings
-    for part, model in _trained(classifier, detector).items():
+    models = {part: replace(model, name=versions[part]) for part, model in _trained(classifier, detector).items()}
+    for part, model in models.items():
+        sections.append(training.verdict_section(model))
         sections += results.score_sections({titles[stage]: one for stage, one in evaluations[part].items()})
         sections.append(training.training_section(model, f"Training of the {part}"))
         log.info("%s on the test set: %s.", versions[part], results.headline(evaluations[part]["test"]))
@@ -109,4 +113,5 @@ def report(
     tracking.log_scores({"test": scores["test"]})
     tracking.log_report(page, "uav")
     about = {"models": versions, "synthetic": split.about.synthetic, "warnings": warnings}
+    about["verdict"] = {part: verdict_on(model).model_dump() for part, model in models.items()}
     return page, about | scores | ({"gan": restoration["scores"]} if restoration else {})

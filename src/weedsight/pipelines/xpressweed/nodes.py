@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from weedsight.errors import ModelError, ParameterError
+from weedsight.inference.verdict import verdict_on
 from weedsight.models.card import PURE_PLOTS, SavedModel
 from weedsight.parameters import Parameters
 from weedsight.pipelines import jobs, places, registry, tracking
@@ -110,8 +111,13 @@ def report(
 
     model, about = SavedModel.open(folder, version["model"]), patches.about
     warnings = held_out(patches, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots
-    sections = [*segmentation.species_sections(evaluation), training.training_section(model)]
+    sections = [
+        training.verdict_section(model),
+        *segmentation.species_sections(evaluation),
+        training.training_section(model),
+    ]
     metrics = {"test": evaluation["scores"], "val": model.card.networks["best"].validation}
+    metrics["verdict"] = verdict_on(model).model_dump()
     if prior.get("evaluation"):
         sections += segmentation.species_sections(prior["evaluation"], f"{prior['model']}, on held-out leaves: ")[:2]
         metrics["prior"] = {"model": prior["model"], "test": prior["evaluation"]["scores"]}

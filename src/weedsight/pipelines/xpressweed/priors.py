@@ -32,7 +32,9 @@ def prior_for(
         with TemporaryDirectory() as scratch:
             model = segmenter.train(job, Path(scratch), tracking.logger_of("prior"))
             (model.folder / SCORES).write_text(json.dumps(on_test_set(model, collages)))
-            name = registry.register(model, NAME, {"job": job.workspace.name, "source": collages.about.source})
+            name = registry.register(
+                model, NAME, {"job": job.workspace.name, "source": collages.about.source}, finds_weeds=False
+            )
         job.forget()
     scores = registry.fetch(name, parameters.output).folder / SCORES
     return {"model": name, "evaluation": json.loads(scores.read_bytes()) if scores.exists() else None}

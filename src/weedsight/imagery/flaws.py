@@ -1,0 +1,141 @@
+"""Ground on which no weed could be made out: blank, in deep shadow, burnt out or smeared. And lighter shade.
+
+Each cell is held against the flight's usual ground, so no figure here depends on the camera or the soil.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from weedsight.imagery.bands import RGB, Band
+
+CAUSES = (BLANK, DARK, BURNT, SMEARED, COLLAR) = "blank", "dark", "burnt out", "smeared", "collar"
+"""A pixel's flaw is its place here, from 1. Whether blank ground is a collar shows only in the whole field."""
+CELL = 32
+DARKEST, BRIGHTEST, LEAST_DETAIL = 0.45, 1.9, 0.24
+"""The shares of the usual brightness and detail past which models lose weeds."""
+MOST_CLIPPED = 0.3
+"""Ground is also burnt out where this share more of its pixels than is usual has a visible band at full scale."""
+SHADE, LIGHTENED = 0.7, 0.9
+"""Short of a flaw, ground that is darker than the first is brought up to the second."""
+_BLANK_TOLERANCE = 0.03
+
+
+class UsualGround(NamedTuple):
+    """A flight's median brightness by band, the fine detail of its sharpest quarter, and its median share clipped."""
+
+    brightness: np.ndarray
+    detail: float
+    clipped: float
+
+
+class _Cells(NamedTuple):
+    """A value for each cell. `seen` and `clipped` are shares of its pixels."""
+
+    brightness: np.ndarray
+    detail: np.ndarray
+    clipped: np.ndarray
+    seen: np.ndarray
+
+    @property
+    def are_flat(self) -> np.ndarray:
+        return (self.detail < 1e-5) & (self.seen > 0.99)
+
+
+def usual_ground(spots: Sequence[tuple[np.ndarray, np.ndarray]], bands: Sequence[Band]) -> UsualGround | None:
+    """Measure spots of a flight, each its pixels and which of them were seen. None if they show nothing at all."""
+    measured = [_cells(pixels, seen, bands) for pixels, seen in spots]
+    shown = [(cells, ~cells.are_flat & (cells.seen >= min(cells.seen.max(), 0.99))) for cells in measured]
+    if not any(usable.any() for _, usable in shown):
+        return None
+    every = _Cells(*map(np.concatenate, zip(*([own[usable] for own in cells] for cells, usable in shown), strict=True)))
+    detail, clipped = float(np.quantile(every.detail, 0.75)), float(np.median(every.clipped))
+    return UsualGround(np.median(every.brightness, 0), detail, clipped)
+
+
+class Judgement(NamedTuple):
+    """Each pixel's flaw or 0, and the gain that lightens its shade. Either is None where all is as usual."""
+
+    flaws: np.ndarray | None = None
+    lightening: np.ndarray | None = None
+
+
+def judge(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band], usual: UsualGround) -> Judgement:
+    """Hold a window against its flight's usual ground."""
+    cells = _cells(pixels, seen, bands)
+    light = cells.brightness / usual.brightness.clip(min=1e-6)
+    darkest, brightest, clipped = light.min(2), light.max(2), cells.clipped > usual.clipped + MOST_CLIPPED
+    blank = cells.are_flat & ((darkest < DARKEST) | (brightest > BRIGHTEST) | clipped)
+    unknown = blank | (cells.seen < 0.5)
+    causes = {
+        SMEARED: cells.detail < LEAST_DETAIL * usual.detail,
+        BURNT: (darkest > BRIGHTEST) | clipped,
+        DARK: brightest < DARKEST,
+    }
+    flaws, flawed = None, _wide(np.any(list(causes.values()), 0), unknown)
+    if flawed.any() or blank.any():
+        by_cell = np.zeros(blank.shape, np.uint8)
+        for cause, cells_with_it in causes.items():  # The rim of a flaw is half spoilt, and goes with it.
+            by_cell[_grown(flawed & cells_with_it)] = code_of(cause)
+        flaws = _to_pixels(by_cell, seen.shape)
+        if blank.any():
+            flaws[_blank(pixels, blank, usual)] = code_of(BLANK)
+        flaws *= seen
+
+    # Plants are darker than soil in some bands alone, so the brightest band counts.
+    level = cv2.medianBlur(np.where(unknown, 1, brightest).astype(np.float32), 3)
+    if not (shaded := _wide(level < SHADE, unknown) & ~flawed).any():
+        return Judgement(flaws)
+    gain = np.where(_grown(shaded), LIGHTENED / level.clip(DARKEST, LIGHTENED), 1).astype(np.float32)
+    return Judgement(flaws, cv2.resize(gain, seen.shape[::-1])[..., None])
+
+
+def _wide(odd: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """The odd cells with no ordinary neighbour. A single one is a clod's shadow or a broad leaf."""
+    return odd & ~unknown & cv2.erode((odd | unknown).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+
+
+def code_of(cause: str) -> int:
+    return CAUSES.index(cause) + 1
+
+
+def _cells(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band]) -> _Cells:
+    position = next((at for at, band in enumerate(bands) if band.name == "green"), 0)
+    layer = np.ascontiguousarray(pixels[..., position])
+    shape = tuple(max(round(side / CELL), 1) for side in seen.shape)
+
+    def means(values: np.ndarray) -> np.ndarray:
+        return cv2.resize(values.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
+
+    few = [np.ascontiguousarray(pixels[::4, ::4, band]) for band in range(len(bands))]  # They are plenty for a mean.
+    brightness, clipped = np.dstack([means(own) for own in few]), np.zeros(few[0].shape, bool)
+    for own, band in zip(few, bands, strict=True):
+        if band.name in RGB and pixels.dtype.kind != "f":
+            clipped |= own >= 0.98 * band.scale
+    detail = means(cv2.absdiff(layer, cv2.blur(layer, (3, 3)))[::4]) / brightness[..., position].clip(min=1e-6)
+    return _Cells(brightness, detail, means(clipped), means(seen[::4, ::4]))
+
+
+def _blank(pixels: np.ndarray, flat: np.ndarray, usual: UsualGround) -> np.ndarray:
+    """The pixels in and around flat cells that have those cells' colours."""
+    middles = (np.argwhere(flat) + 0.5) * pixels.shape[:2] / flat.shape
+    colours, counts = np.unique(pixels[*middles.astype(int).T], axis=0, return_counts=True)
+    leeway, alike = _BLANK_TOLERANCE * usual.brightness, np.zeros(pixels.shape[:2], bool)
+    for colour in colours[np.argsort(-counts)[:3]]:
+        bands = zip(np.moveaxis(pixels, 2, 0), colour - leeway, colour + leeway, strict=True)
+        alike |= np.all([(band >= low) & (band <= high) for band, low, high in bands], 0)
+    alike &= _to_pixels(_grown(flat).view(np.uint8), alike.shape).view(bool)
+    alike = cv2.morphologyEx(alike.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    # JPEG leaves ripples beside an edge.
+    alike = cv2.morphologyEx(alike, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+    return (alike | _to_pixels(flat.view(np.uint8), alike.shape)).view(bool)
+
+
+def _grown(cells: np.ndarray) -> np.ndarray:
+    return cv2.dilate(cells.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
+
+
+def _to_pixels(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(cells, shape[::-1], interpolation=cv2.INTER_NEAREST)
