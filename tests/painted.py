@@ -59,7 +59,7 @@ def bare_ground(shape=(700, 1200)):
 
 def known_places():
     pixels = bare_ground()
-    plants = [(DOCK, 5, 0, 255), (PATCH, 75, 0, 255), (GRASS, 4, 1, 255), (BEET, 9, 2, 255), (FAINT, 4, 0, 20)]
+    plants = [(DOCK, 5, 0, 240), (PATCH, 75, 0, 240), (GRASS, 4, 1, 240), (BEET, 9, 2, 240), (FAINT, 4, 0, 20)]
     for place, radius, band, value in plants:
         pixels[cv2.circle(np.zeros((700, 1200)), [round(at / PIXEL) for at in place], radius, 1, -1) > 0, band] = value
     pixels[:200, :200, 4] = pixels[320:380, 520:580, 4] = pixels[600, 400, 4] = 0  # The last is a glint on SOIL.

@@ -48,8 +48,8 @@ def blobs(rng, shape, share):
     """Smooth patches of every probability, and specks."""
     noise = cv2.resize(rng.random((shape[0] // 12, shape[1] // 12)), shape[::-1], interpolation=cv2.INTER_CUBIC)
     low = np.quantile(noise, 1 - share)
-    patches = ((noise - low) / (noise.max() - low) * 400).clip(0, 255)
-    return np.maximum(patches, rng.integers(0, 256, shape) * (rng.random(shape) < 3e-4)).astype(np.uint8)
+    patches = ((noise - low) / (noise.max() - low) * 400).clip(0, 240)
+    return np.maximum(patches, rng.integers(0, 240, shape) * (rng.random(shape) < 3e-4)).astype(np.uint8)
 
 
 def test_one_sure_pixel_does_not_unspray_a_faint_patch(model, tmp_path):
@@ -72,7 +72,7 @@ def test_more_probability_a_lower_threshold_or_a_wider_buffer_never_unsprays(mod
     rng, pixels = np.random.default_rng(seed), bare_ground((300, 420))
     pixels[..., 0] = blobs(rng, (300, 420), 0.03)
     before = Field(tmp_path / "before", model, pixels=pixels)
-    pixels[..., 0] = cv2.add(pixels[..., 0], blobs(rng, (300, 420), 0.05) // 2)
+    pixels[..., 0] = cv2.add(pixels[..., 0], blobs(rng, (300, 420), 0.05) // 2).clip(max=240)
     after = Field(tmp_path / "after", model, pixels=pixels)
     for threshold in (0.05, *rng.uniform(0.05, 0.95, 3)):
         given = {"threshold": threshold, "buffer": rng.choice([0, 0.03, 0.1]), "cell": rng.choice([0.05, 0.1, 0.25])}

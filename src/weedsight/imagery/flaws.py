@@ -38,10 +38,7 @@ class _Cells(NamedTuple):
     detail: np.ndarray
     clipped: np.ndarray
     seen: np.ndarray
-
-    @property
-    def are_flat(self) -> np.ndarray:
-        return (self.detail < 1e-5) & (self.seen > 0.99)
+    are_flat: np.ndarray
 
 
 def usual_ground(spots: Sequence[tuple[np.ndarray, np.ndarray]], bands: Sequence[Band]) -> UsualGround | None:
@@ -115,7 +112,11 @@ def _cells(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band]) -> _Cell
         if band.name in RGB and pixels.dtype.kind != "f":
             clipped |= own >= 0.98 * band.scale
     detail = means(cv2.absdiff(layer, cv2.blur(layer, (3, 3)))[::4]) / brightness[..., position].clip(min=1e-6)
-    return _Cells(brightness, detail, means(clipped), means(seen[::4, ::4]))
+    share_seen = means(seen[::4, ::4])
+    flat = (detail < 1e-5) & (share_seen > 0.99)
+    for own in few if flat.any() else ():  # Overexposed leaves may still show in one band.
+        flat &= means(cv2.absdiff(own, cv2.blur(own, (2, 2)))) < 1e-5
+    return _Cells(brightness, detail, means(clipped), share_seen, flat)
 
 
 def _blank(pixels: np.ndarray, flat: np.ndarray, usual: UsualGround) -> np.ndarray:
