@@ -20,7 +20,8 @@ MOST_CLIPPED = 0.3
 """Ground is also burnt out where this share more of its pixels than is usual has a visible band at full scale."""
 SHADE, LIGHTENED = 0.7, 0.9
 """Short of a flaw, ground that is darker than the first is brought up to the second."""
-_BLANK_TOLERANCE = 0.03
+_RIPPLE = 0.15
+"""Beside the imagery, JPEG moves a blank colour by up to this share of its distance from the ground's."""
 
 
 class UsualGround(NamedTuple):
@@ -123,15 +124,16 @@ def _blank(pixels: np.ndarray, flat: np.ndarray, usual: UsualGround) -> np.ndarr
     """The pixels in and around flat cells that have those cells' colours."""
     middles = (np.argwhere(flat) + 0.5) * pixels.shape[:2] / flat.shape
     colours, counts = np.unique(pixels[*middles.astype(int).T], axis=0, return_counts=True)
-    leeway, alike = _BLANK_TOLERANCE * usual.brightness, np.zeros(pixels.shape[:2], bool)
-    for colour in colours[np.argsort(-counts)[:3]]:
+    alike = np.zeros(pixels.shape[:2], bool)
+    for colour in colours[np.argsort(-counts)[:3]].astype(np.float32):
+        leeway = _RIPPLE * np.abs(colour - usual.brightness).max()
         bands = zip(np.moveaxis(pixels, 2, 0), colour - leeway, colour + leeway, strict=True)
         alike |= np.all([(band >= low) & (band <= high) for band, low, high in bands], 0)
     alike &= _to_pixels(_grown(flat).view(np.uint8), alike.shape).view(bool)
-    alike = cv2.morphologyEx(alike.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-    # JPEG leaves ripples beside an edge.
-    alike = cv2.morphologyEx(alike, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
-    return (alike | _to_pixels(flat.view(np.uint8), alike.shape)).view(bool)
+    solid = cv2.morphologyEx(alike.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    # The pixels at its edge are a mixture, in which a model would see plants.
+    solid = cv2.erode(cv2.dilate(solid, np.ones((15, 15), np.uint8)), np.ones((9, 9), np.uint8))
+    return (solid | _to_pixels(flat.view(np.uint8), solid.shape)).view(bool)
 
 
 def _grown(cells: np.ndarray) -> np.ndarray:

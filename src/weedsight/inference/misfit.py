@@ -31,9 +31,7 @@ def stop_unless_overruled(
     if evidence:
         next_step = LEARN_THIS_FIELD
     if evidence and pages:
-        text = (
-            "On the right, white is what the model calls a plant, red that where nothing is green, blue a missed leaf."
-        )
+        text = "On the right, white is a plant found, red one where nothing is green, and blue a missed leaf."
         shown = [(pictures.encoded(_close_up(one)), "") for one in most_telling(evidence, CLOSE_UPS)]
         sections = [Section("What to do", [next_step]), Section("Close-ups", [text], pictures=shown)]
         with whole(page := pages / f"misfit-{fingerprint(source)[:8]}.html") as scratch:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pyproj
 import rasterio
+import rasterio.features
 import shapely
 from PIL import Image
 
@@ -149,6 +150,9 @@ def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
     kinds = np.select([ground.unseen, prescription.levels > 0, ~ground.allowed], [2, 1, 3]).astype(np.uint8)
     to_cells = cv2.getAffineTransform(corners, in_cells.astype(np.float32))
     shown = cv2.warpAffine(kinds, to_cells, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    to_pixels = cv2.invertAffineTransform(to_cells.astype(float))
+    field = shapely.transform(ground.field, lambda xy: np.c_[xy - 0.5, np.ones(len(xy))] @ to_pixels.T)
+    shown[rasterio.features.geometry_mask([field], shown.shape, rasterio.Affine.identity())] = 3
     tinted = cv2.addWeighted(
         picture, 0.5, np.array([(0, 0, 0), SPRAYED, UNSEEN, BARRED], np.uint8)[shown.astype(int)], 0.5, 0
     )
