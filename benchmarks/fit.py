@@ -146,6 +146,8 @@ FLAWS = {
     "white": lambda part: np.full_like(part, 255),
     "black": np.zeros_like,
     **{f"shadow ×{gain}": lambda part, gain=gain: scaled(part, [gain] * 3) for gain in (0.6, 0.45, 0.35, 0.15)},
+    "blue shadow": lambda part: scaled(part, (0.5, 0.58, 0.7)),
+    "deep blue shadow": lambda part: scaled(part, (0.3, 0.36, 0.5)),
     **{f"exposure ×{gain}": lambda part, gain=gain: scaled(part, [gain] * 3) for gain in (1.6, 1.8, 2.2, 4)},
     **{
         f"blur of {sigma} px": lambda part, sigma=sigma: np.stack([cv2.GaussianBlur(b, (0, 0), sigma) for b in part])

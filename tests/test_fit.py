@@ -186,6 +186,8 @@ def test_an_older_model_learns_its_plants_from_its_training_images(model, tmp_pa
         ("blank", lambda part: 255),
         ("blank", lambda part: 0),
         ("dark", lambda part: lit(part, 0.25)),
+        ("dark", lambda part: lit(part, (0.3, 0.36, 0.5, 0.3))),
+        ("dark", lambda part: lit(part, (1, 1, 1, 0))),
         ("burnt out", lambda part: lit(part, 2.4)),
         ("smeared", lambda part: cv2.GaussianBlur(part, (0, 0), 6)),
     ],
@@ -208,10 +210,31 @@ def test_an_overexposure_that_leaves_only_plants_is_no_collar(loaded, tmp_path):
     assert sprayed(loaded.map(flight(tmp_path, pixels), tmp_path / "map"))[corner].mean() > 0.98
 
 
-def test_a_light_shadow_stays_seen(loaded, tmp_path):
+def test_an_overexposure_is_seen_through_a_stated_scale(loaded, tmp_path):
     pixels = PIXELS.copy()
-    pixels[THIRD] = lit(PIXELS[THIRD], 0.65)
-    assert loaded.map(flight(tmp_path, pixels), tmp_path / "map").record().not_seen == {}
+    pixels[THIRD] = lit(PIXELS[THIRD], (2.4, 2.4, 2.4, 1))
+    source = flight(tmp_path, pixels.astype(np.uint16) * 257)
+    source.with_suffix(".yml").write_text(f"bands: {NAMES}\nsynthetic: true\nscale: 65535")
+    assert (layer(loaded.map(source, tmp_path / "map").classes)[THIRD] == 255).mean() > 0.98
+
+
+@pytest.mark.parametrize("has_collar", [False, True])
+def test_a_blank_side_of_any_shape_is_no_collar(loaded, tmp_path, has_collar):
+    down, across = np.indices(LABELS.shape)
+    lost, flown = (across + down < 700) if has_collar else (across < 330 + down / 8), across - down < 1000
+    pixels = np.dstack([np.where(lost[..., None], np.uint8(255), PIXELS), (flown | (not has_collar)) * np.uint8(255)])
+    source = flight(tmp_path, pixels)
+    source.with_suffix(".yml").write_text(f"bands: {[*NAMES, 'alpha']}\nsynthetic: true")
+    assert sprayed(loaded.map(source, tmp_path / "map"))[lost].mean() > 0.99
+
+
+@pytest.mark.parametrize("gains", [0.6, (0.52, 0.6, 0.7, 0.6)])
+def test_a_light_shadow_stays_seen(loaded, tmp_path, gains):
+    pixels = PIXELS.copy()
+    pixels[THIRD] = lit(PIXELS[THIRD], gains)
+    weed_map = loaded.map(flight(tmp_path, pixels), tmp_path / "map")
+    assert weed_map.record().not_seen == {}
+    assert iou(layer(weed_map.classes)[THIRD] == 1, LABELS[THIRD] == 1) > 0.65
 
 
 @pytest.mark.parametrize("value", [0, 255])

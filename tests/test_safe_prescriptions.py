@@ -48,7 +48,7 @@ def blobs(rng, shape, share):
     """Smooth patches of every probability, and specks."""
     noise = cv2.resize(rng.random((shape[0] // 12, shape[1] // 12)), shape[::-1], interpolation=cv2.INTER_CUBIC)
     low = np.quantile(noise, 1 - share)
-    patches = ((noise - low) / (noise.max() - low) * 400).clip(0, 240)
+    patches = ((noise - low) / (noise.max() - low) * 400).clip(3, 240)
     return np.maximum(patches, rng.integers(0, 240, shape) * (rng.random(shape) < 3e-4)).astype(np.uint8)
 
 
@@ -63,6 +63,18 @@ def test_one_sure_pixel_does_not_unspray_a_faint_patch(model, tmp_path):
         assert before.area > 9
         assert before.symmetric_difference(after).area < HAIR
     assert (sure.prescribe(threshold=0.05).weeds, sure.sprayed(threshold=0.5).area < 0.5) == (1, True)
+
+
+def test_a_faint_patch_stays_sprayed_beside_another_species_and_keeps_its_count(model, tmp_path):
+    pixels = bare_ground()
+    pixels[200:350, 300:450, 0] = pixels[200:350, 450:800, 1] = 102
+    assert Field(tmp_path / "two", model, pixels=pixels).sprayed(targets="dock", threshold=0.05, buffer=0).area > 8.9
+    pixels = bare_ground()
+    pixels[200:202, 300:800, 0] = pixels[206:208, 300:800, 0] = 102
+    faint = Field(tmp_path / "faint", model, pixels=pixels).sprayed(min_count=2, threshold=0.05, cell=0.5)
+    pixels[200, 300, 0] = 153
+    sure = Field(tmp_path / "sure", model, pixels=pixels).sprayed(min_count=2, threshold=0.05, cell=0.5)
+    assert faint.area > 2 and faint.difference(sure).area < HAIR
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -139,6 +151,10 @@ def test_a_map_keeps_to_its_boundary_and_hands_it_on(model, tmp_path):
     assert (record.stands["dock"].plants, record.stands["beet"].plants) == (1, 0)
     assert record.seen_m2 == pytest.approx(outline.area - 1.2**2, rel=0.01)
     assert field.rates(tmp_path / "out", [DOCK, GRASS, (16.1, 11), (7, 9)]) == [200, 200, 0, 0]
+    (tmp_path / "field.gpkg").unlink()
+    assert field.rates(tmp_path / "gone", [DOCK, (7, 9)]) == [200, 0]
+    saved(tmp_path / "field.gpkg", outline - shapely.Point(DOCK).buffer(0.5))
+    assert field.rates(tmp_path / "edited", [DOCK, GRASS]) == [0, 200]
 
 
 @pytest.mark.parametrize("typed", ["no_spray={},no_spray={}", "no_spray={}, {}", "no_spray=['{}','{}']"])
@@ -261,6 +277,8 @@ def test_fields_are_told_apart_on_the_stick_and_the_sheet():
     sources += ["/farm/Север.tif", "/farm/Юг.tif", "/2026/north/result.tif", "/2027/north/result.tif"]
     names = [name_on_stick(source, False) for source in sources]
     assert [name[:-5] for name in names[:3]] == ["north_odm_orthophoto", "south_odm_orthophoto", "farm_Sever"]
+    assert name_on_stick("/farm/north/map/result.tif", False)[:-5] == "north_result"
+    assert field_title("/farm/north/3_dsm_ortho/2_mosaic/m.tif").startswith("north/")
     assert len(set(names)) == len(names)
     assert len(name_on_stick(f"/{'a' * 99}/{'b' * 99}.tif", True)) == 30
     assert [field_title(source) for source in sources[1:3]] == [sources[1][6:], "farm/Север.tif"]

@@ -90,6 +90,7 @@ def test_band_files_make_one_field_and_other_rasters_none(tmp_path):
         write_raster(tmp_path / name, soil(8, 8)[..., 0])
     (tmp_path / "a/june/truncated.tif").write_bytes(b"II")
     write_raster(tmp_path / "raw/photo.tif", soil(8, 8), crs=None)
+    write_raster(tmp_path / "a/preview.png", soil(8, 8), driver="PNG")
     assert fields_in(tmp_path) == [tmp_path / name for name in ("a", "b/plot_b.tif", "b/plot_r.tif")]
     assert fields_in(tmp_path / "a") == [tmp_path / "a"]
     assert "north.tif is left out" in " ".join(survey_folder(tmp_path)[1])

@@ -53,12 +53,11 @@ def export(prescription: Prescription, folder: Path) -> dict[str, Export]:
     return exports
 
 
-def _at_most(most: int, prescription: Prescription) -> tuple[np.ndarray, np.ndarray]:
+def _at_most(most: int, prescription: Prescription) -> tuple[np.ndarray, ...]:
     """Merge zones until few enough are left, even after the field's edge has cut some in two."""
     ground, shapes, aim = prescription.ground, prescription.zones, most
     while len(shapes[0]) > most:
-        levels = zones.merged(prescription.levels, ground.allowed, aim)
-        shapes = zones.clipped(levels, ground.field, ground.cells.precision)
+        shapes = ground.zones(zones.merged(prescription.levels, ground.allowed, aim))
         aim = aim * 3 // 4
     return shapes
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import geopandas as gpd
@@ -39,14 +40,23 @@ class Ground:
     unseen: np.ndarray
     warnings: list[str]
 
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """The cells that lie wholly in the field."""
+        return self.cells.inside(self.cells.to_degrees(self.field))
+
     @property
     def allowed_whole(self) -> np.ndarray:
         """The cells that a grid may spray. It cannot cut one, and must not spray past a boundary."""
-        return self.allowed & self.cells.inside(self.cells.to_degrees(self.field)) if self.is_bounded else self.allowed
+        return self.allowed & self.inside if self.is_bounded else self.allowed
+
+    def zones(self, levels: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Polygons in cell units that cover the whole grid and spray only within the field, and the level of each."""
+        return zones.clipped(levels, self.field, self.inside, self.cells.precision)
 
     def hectares(self, chosen: np.ndarray) -> float:
         """Measure some cells, as far as they lie in the field."""
-        cut = chosen & self.cells.touching(self.cells.to_degrees(self.field.boundary))
+        cut = chosen & ~self.inside
         shapes, is_cut = zones.polygons(cut.view(np.uint8))
         inside = shapely.area(shapely.intersection(shapes[is_cut > 0], self.field)).sum()
         return self.cells.hectares((chosen & ~cut).sum() + inside)
@@ -58,13 +68,14 @@ def lay_out(weed_map: WeedMap, settings: PrescriptionSettings, buffer: float) ->
     flawed = weed_map.layer(Layer.NOT_SEEN, ("cause",))
     seen, flown = (_in_degrees(parts) for parts in (seen_parts, flawed[flawed["cause"] != COLLAR]))
     flown = shapely.union(seen, flown)
-    if settings.boundary:
-        fields = read_boundary(settings.boundary, WGS84)
-        _require_exact(settings.boundary, fields.attrs["crs"], fields, buffer)
+    # The boundary of `map` counts as its file now is. The map's own copy serves where that file is gone.
+    if boundary := settings.boundary or next(filter(Path.exists, map(Path, filter(None, [record.boundary]))), None):
+        fields = read_boundary(boundary, WGS84)
+        _require_exact(boundary, fields.attrs["crs"], fields, buffer)
     else:
         fields = reprojected(weed_map.layer(Layer.BOUNDARY).geometry, WGS84)
     if len(fields):
-        field, warnings = flown_fields(fields.to_numpy(), flown, settings.boundary or "the map's boundary")
+        field, warnings = flown_fields(fields.to_numpy(), flown, boundary or "the map's boundary")
     else:
         field, warnings = _outline_of(flown), []
 
@@ -90,6 +101,11 @@ def lay_out(weed_map: WeedMap, settings: PrescriptionSettings, buffer: float) ->
     unseen = cells.touching(cells.to_degrees(shapely.MultiPolygon(list(gaps)))) & allowed
     if (share := shapely.area(gaps).sum() / outline.area) > MUCH_UNSEEN:
         warnings.append(f"{share:.0%} of the field was not seen, and is all treated.")
+    if not len(fields) and (collar := record.not_seen.get(COLLAR, 0) * pixel**2 / outline.area) > MUCH_UNSEEN:
+        warnings.append(
+            f"Blank ground at the edge, {collar:.0%} as large as the field, is taken for the flight's collar and is "
+            "not sprayed. If any of it is field, give a `boundary`."
+        )
     return Ground(cells, outline, bool(len(fields)), allowed, unseen, warnings)
 
 

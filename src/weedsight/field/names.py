@@ -8,10 +8,14 @@ from anyascii import anyascii
 from weedsight.files import fingerprint
 
 LONGEST = 30
+_PROGRAMS_FOLDERS = re.compile(
+    r"3_dsm_ortho|2_mosaic|4_index|map|(odm_)?ortho\w*|exports?|outputs?|results?|assets|reflectance", re.I
+)
+"""Those that Pix4D, DJI Terra, ODM and their like make in every project."""
 
 
 def field_title(source: str) -> str:
-    """Name a field by its file, from the nearest folder on that is not named like the file."""
+    """Name a field by its file, from the nearest folder on that its user named."""
     path = PurePath(source)
     folder = _own_folder(path)
     return path.relative_to(folder.parent).as_posix()
@@ -27,4 +31,11 @@ def name_on_stick(source: str, synthetic: bool) -> str:
 
 
 def _own_folder(path: PurePath) -> PurePath:
-    return next((folder for folder in path.parents if folder.name != path.stem), path.parent)
+    return next(
+        (
+            folder
+            for folder in path.parents
+            if folder.name != path.stem and not _PROGRAMS_FOLDERS.fullmatch(folder.name)
+        ),
+        path.parent,
+    )

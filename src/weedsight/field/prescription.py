@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from weedsight.errors import PrescriptionError
-from weedsight.field import tradeoff, zones
+from weedsight.field import tradeoff
 from weedsight.field.ground import Ground, lay_out
 from weedsight.field.settings import PrescriptionSettings
 from weedsight.field.weed_map import Layer, MapRecord, WeedMap, stamps
@@ -46,9 +46,8 @@ class Prescription:
     warnings: list[str]
 
     @cached_property
-    def zones(self) -> tuple[np.ndarray, np.ndarray]:
-        """Polygons in cell units that cover the whole grid and spray only within the field, and the level of each."""
-        return zones.clipped(self.levels, self.ground.field, self.ground.cells.precision)
+    def zones(self) -> tuple[np.ndarray, ...]:
+        return self.ground.zones(self.levels)
 
     @property
     def grid(self) -> np.ndarray:

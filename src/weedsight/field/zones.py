@@ -12,6 +12,8 @@ from weedsight.errors import PrescriptionError
 from weedsight.field.zoning import halves
 from weedsight.hardware import cores, threaded
 
+_OUTER = 255
+
 
 def polygons(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Single-part polygons in cell units that cover the whole grid, and the level of each."""
@@ -19,21 +21,21 @@ def polygons(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array([shapely.geometry.shape(shape) for shape in shapes]), np.array(values, int)
 
 
-def clipped(levels: np.ndarray, field: shapely.Geometry, precision: float) -> tuple[np.ndarray, np.ndarray]:
-    """As `polygons`, but spraying ends at the edge of the `field`. What is cut off joins the zones of level 0."""
-    shapes, values = polygons(levels)
+def clipped(levels: np.ndarray, field: shapely.Geometry, inside: np.ndarray, step: float) -> tuple[np.ndarray, ...]:
+    """As `polygons`, but spraying ends at the edge of the `field`, to within `step`. Cells `inside` lie wholly in it.
+
+    What is cut off joins the unsprayed cells at and past the edge. The zone of level 0 within, which has a hole for
+    every patch, takes no part in that.
+    """
+    shapes, values = polygons(np.where(inside | (levels > 0), levels, np.uint8(_OUTER)))
     shapely.prepare(field)
-    cut = (values > 0) & ~shapely.contains(field, shapes)
-    if not cut.any():
-        return shapes, values
-    inside, owners = _polygons_of(shapely.intersection(shapes[cut], field, grid_size=precision))
-    beside = np.zeros(len(shapes), bool)
-    beside[shapely.STRtree(shapes).query(shapely.boundary(field), "intersects")] = True
-    beside = (values == 0) & (beside | ~shapely.intersects(field, shapes))
-    opened = shapely.union_all(shapes[cut | beside], grid_size=precision)
-    off = _polygons_of(np.array([shapely.difference(opened, shapely.union_all(inside), grid_size=precision)]))[0]
-    kept = ~(cut | beside)
-    return np.r_[shapes[kept], inside, off], np.r_[values[kept], values[cut][owners], np.zeros(len(off), int)]
+    outer = values == _OUTER
+    cut = (values > 0) & ~outer & ~shapely.contains(field, shapes)
+    on, owners = _polygons_of(shapely.intersection(shapes[cut], field, grid_size=step))
+    offcuts = shapely.difference(shapes[cut], field, grid_size=step)
+    off = _polygons_of(np.array([shapely.union_all([*shapes[outer], *_polygons_of(offcuts)[0]], grid_size=step)]))[0]
+    kept = ~(cut | outer)
+    return np.r_[shapes[kept], on, off], np.r_[values[kept], values[cut][owners], np.zeros(len(off), int)]
 
 
 def _polygons_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -61,10 +61,9 @@ class Zoning:
         settings, sure = self.settings, self.confidence[self.weed] >= threshold
         grows = sure & (self.distance == 0)
         weed, (_, cell) = self.weed[grows], np.unique(self.cell[grows], return_inverse=True)
-        kind = self.kinds[weed]
-        plants, faint, rims = (np.bincount(cell, self.area[grows] * (kind == one)) for one in (PLANT, FAINT, RIM))
-        cover = faint + np.maximum(plants, rims)
-        count = np.bincount(np.unique((weed * len(cover) + cell)[kind != RIM]) % max(len(cover), 1), None, len(cover))
+        cover = _without_doubles(cell, self.area[grows], self.kinds[weed])
+        each, its_cell = np.divmod(np.unique(weed * len(cover) + cell), max(len(cover), 1))
+        count = _without_doubles(its_cell, np.ones(len(each)), self.kinds[each])
         level = np.searchsorted(settings.rate_steps or [], cover, "right") + 1
         level[(cover < settings.min_cover) | (count < settings.min_count)] = 0
 
@@ -80,6 +79,12 @@ class Zoning:
         row, column = np.divmod(self.cell[off], self.shape[1])
         inner = shapely.box(column + GRAZING, row + GRAZING, column + 1 - GRAZING, row + 1 - GRAZING)
         return np.unique(self.weed[off][shapely.intersects(self.outlines[self.weed[off]], inner)])
+
+
+def _without_doubles(cell: np.ndarray, amounts: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Add up amounts by cell. Rims hold their weeds, so only the greater of those two counts."""
+    plants, faint, rims = (np.bincount(cell, amounts * (kinds == kind)) for kind in (PLANT, FAINT, RIM))
+    return faint + np.maximum(plants, rims)
 
 
 def kinds_of(confidence: np.ndarray, is_rim: np.ndarray, model_threshold: float) -> np.ndarray:

@@ -10,16 +10,19 @@ import cv2
 import numpy as np
 
 from weedsight.imagery.bands import RGB, Band
+from weedsight.imagery.photos import resized
 
 CAUSES = (BLANK, DARK, BURNT, SMEARED, COLLAR) = "blank", "dark", "burnt out", "smeared", "collar"
 """A pixel's flaw is its place here, from 1. Whether blank ground is a collar shows only in the whole field."""
 CELL = 32
 DARKEST, BRIGHTEST, LEAST_DETAIL = 0.45, 1.9, 0.24
 """The shares of the usual brightness and detail past which models lose weeds."""
+DEAD_BAND = 0.03
+"""A band with less of its usual brightness has a gap."""
 MOST_CLIPPED = 0.3
 """Ground is also burnt out where this share more of its pixels than is usual has a visible band at full scale."""
-SHADE, LIGHTENED = 0.7, 0.9
-"""Short of a flaw, ground that is darker than the first is brought up to the second."""
+SHADE, LIGHTENED, BLUEST = 0.7, 0.9, 1.3
+"""Short of a flaw, ground that is darker than the first is brought up to the second, and loses its blue cast."""
 _RIPPLE = 0.15
 """Beside the imagery, JPEG moves a blank colour by up to this share of its distance from the ground's."""
 
@@ -63,14 +66,17 @@ class Judgement(NamedTuple):
 def judge(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band], usual: UsualGround) -> Judgement:
     """Hold a window against its flight's usual ground."""
     cells = _cells(pixels, seen, bands)
-    light = cells.brightness / usual.brightness.clip(min=1e-6)
-    darkest, brightest, clipped = light.min(2), light.max(2), cells.clipped > usual.clipped + MOST_CLIPPED
-    blank = cells.are_flat & ((darkest < DARKEST) | (brightest > BRIGHTEST) | clipped)
+    light = np.where(usual.brightness > 0, cells.brightness / usual.brightness.clip(min=1e-6), 1).astype(np.float32)
+    # Plants and soil are most alike in green. Without it, a plant is dark in some bands but never in all.
+    names = [band.name for band in bands]
+    lit = light[..., names.index("green")] if "green" in names else light.max(2)
+    darkest, clipped = light.min(2), cells.clipped > usual.clipped + MOST_CLIPPED
+    blank = cells.are_flat & ((darkest < DARKEST) | (lit > BRIGHTEST) | clipped)
     unknown = blank | (cells.seen < 0.5)
     causes = {
         SMEARED: cells.detail < LEAST_DETAIL * usual.detail,
         BURNT: (darkest > BRIGHTEST) | clipped,
-        DARK: brightest < DARKEST,
+        DARK: (lit < DARKEST) | (darkest < DEAD_BAND),
     }
     flaws, flawed = None, _wide(np.any(list(causes.values()), 0), unknown)
     if flawed.any() or blank.any():
@@ -82,12 +88,16 @@ def judge(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band], usual: Us
             flaws[_blank(pixels, blank, usual)] = code_of(BLANK)
         flaws *= seen
 
-    # Plants are darker than soil in some bands alone, so the brightest band counts.
-    level = cv2.medianBlur(np.where(unknown, 1, brightest).astype(np.float32), 3)
+    level = cv2.medianBlur(np.where(unknown, 1, lit).astype(np.float32), 3)
     if not (shaded := _wide(level < SHADE, unknown) & ~flawed).any():
         return Judgement(flaws)
-    gain = np.where(_grown(shaded), LIGHTENED / level.clip(DARKEST, LIGHTENED), 1).astype(np.float32)
-    return Judgement(flaws, cv2.resize(gain, seen.shape[::-1])[..., None])
+    gains = np.dstack([LIGHTENED / level.clip(DARKEST, LIGHTENED)] * len(names))
+    if {"red", "blue"} <= set(names):  # Blue is traded for red, which makes nothing more green or less.
+        red, blue = names.index("red"), names.index("blue")
+        tilt = cv2.medianBlur(np.sqrt(light[..., blue].clip(min=0) / light[..., red].clip(min=0.01)), 3)
+        gains[..., red] *= tilt.clip(1, BLUEST)
+        gains[..., blue] /= tilt.clip(1, BLUEST)
+    return Judgement(flaws, resized(np.where(_grown(shaded)[..., None], gains, np.float32(1)), seen.shape[::-1]))
 
 
 def _wide(odd: np.ndarray, unknown: np.ndarray) -> np.ndarray:
@@ -110,7 +120,7 @@ def _cells(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band]) -> _Cell
     few = [np.ascontiguousarray(pixels[::4, ::4, band]) for band in range(len(bands))]  # They are plenty for a mean.
     brightness, clipped = np.dstack([means(own) for own in few]), np.zeros(few[0].shape, bool)
     for own, band in zip(few, bands, strict=True):
-        if band.name in RGB and pixels.dtype.kind != "f":
+        if band.name in RGB:
             clipped |= own >= 0.98 * band.scale
     detail = means(cv2.absdiff(layer, cv2.blur(layer, (3, 3)))[::4]) / brightness[..., position].clip(min=1e-6)
     share_seen = means(seen[::4, ::4])

@@ -51,11 +51,12 @@ class Calls(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """One spot, and what a model found on it."""
+    """One spot, what a model found on it, and how many `points` of its leaves to describe."""
 
     card: Card
     spot: Spot
     found: Calls
+    points: int
 
     @cached_property
     def false_plants(self) -> np.ndarray:
@@ -82,14 +83,14 @@ class Evidence:
         """From points on its leaves to the most alike in the training images."""
         if not (known := self.card.familiar.plants) or not known.traits:
             return np.empty(0)
-        rows = traits(self.spot.pixels, self.spot.plants, points_on_leaves(self.spot.plants.leaves, POINTS))
+        rows = traits(self.spot.pixels, self.spot.plants, points_on_leaves(self.spot.plants.leaves, self.points))
         return distances(rows, np.array(known.traits), np.array(known.spread)).min(1)
 
 
-def evidence_of(card: Card, spots: Sequence[Spot], findings: Sequence[Calls]) -> list[Evidence]:
+def evidence_of(card: Card, spots: Sequence[Spot], findings: Sequence[Calls], points: int = POINTS) -> list[Evidence]:
     """Leave out the spots whose colour cannot speak: those of a single band, and those with no soil."""
     pairs = zip(spots, findings, strict=True) if can_tell_plants(card.band_names) else ()
-    return [Evidence(card, spot, found) for spot, found in pairs if spot.seen.any() and spot.shows_soil(card)]
+    return [Evidence(card, spot, found, points) for spot, found in pairs if spot.seen.any() and spot.shows_soil(card)]
 
 
 def doubts_from(evidence: Sequence[Evidence], one_photo: bool = False) -> list[str]:

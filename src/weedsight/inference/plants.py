@@ -10,7 +10,7 @@ import shapely
 
 from weedsight.inference.boxes import Boxes
 from weedsight.inference.finding import Finder
-from weedsight.inference.predictor import Predictor
+from weedsight.inference.predictor import Predictor, likeliest
 
 FEW_CORNERS, MOST_CORNERS = 12, 5000
 FLOOR = 0.05
@@ -43,15 +43,24 @@ def find_plants(
             plants.append(Plant(index, False, sureness[box][patch].max() / 255, _outline(box, patch, corner)))
 
     peaks, called_from = _block_peaks(weed), math.ceil(predictor.threshold * 255)
-    by_species = [_block_peaks(probabilities[index]) for index in predictor.weeds] if predictor.weeds[1:] else []
-    found = list(patches(peaks >= FLOOR * 255))
-    in_blocks = np.array([_outline(box, patch, (0, 0)) for box, patch in found], object)
-    shapes = shapely.transform(in_blocks, lambda xy: np.minimum(xy * BLOCK, weed.shape[::-1]) + corner)
-    for (box, patch), shape in zip(found, shapes, strict=True):
-        peak = int(peaks[box][patch].max())
-        index = predictor.weeds[np.argmax([own[box][patch].sum() for own in by_species]) if by_species else 0]
-        plants.append(Plant(index, True, min(peak, called_from - 1) / 255, shape, peak >= called_from))
-    return plants
+    species = None
+    if len(predictor.weeds) > 1:
+        species = likeliest(np.stack([_block_peaks(layer) for layer in probabilities]), predictor.weeds)
+    rows, in_blocks = [], []
+    for box, patch in patches(peaks >= FLOOR * 255):
+        confidence = min(int(peaks[box][patch].max()), called_from - 1) / 255
+        for index in predictor.weeds if species is None else np.unique(species[box][patch]).tolist():
+            # Each species gets its own part of a patch, so that `targets` finds it whatever it touches.
+            whole = np.s_[0:None, 0:None], patch
+            for within, part in [whole] if species is None else patches(patch & (species[box] == index)):
+                rows.append((index, confidence, bool(peaks[box][within][part].max() >= called_from)))
+                in_blocks.append(_outline_at(part, box[1].start + within[1].start, box[0].start + within[0].start))
+    shapes = shapely.transform(
+        np.array(in_blocks, object), lambda xy: np.minimum(xy * BLOCK, weed.shape[::-1]) + corner
+    )
+    return plants + [
+        Plant(index, True, sure, shape, rim) for (index, sure, rim), shape in zip(rows, shapes, strict=True)
+    ]
 
 
 def _block_peaks(layer: np.ndarray) -> np.ndarray:
@@ -101,9 +110,12 @@ def patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]
 
 
 def _outline(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int]) -> shapely.Geometry:
-    left, top = box[1].start + corner[0], box[0].start + corner[1]
+    return _outline_at(patch, box[1].start + corner[0], box[0].start + corner[1])
+
+
+def _outline_at(patch: np.ndarray, left: int, top: int) -> shapely.Geometry:
     if patch.all():
-        return shapely.box(left, top, box[1].stop + corner[0], box[0].stop + corner[1])
+        return shapely.box(left, top, left + patch.shape[1], top + len(patch))
     offset = np.array([left, top])
     outer, *holes = _rings(patch, offset)
     if shapely.is_valid(outline := _polygon(outer, holes)):

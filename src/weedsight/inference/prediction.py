@@ -12,8 +12,8 @@ import shapely
 
 from weedsight.imagery.photos import resized, spots_in
 from weedsight.inference.boxes import Boxes
-from weedsight.inference.colour import MOST_SPOTS, SPOT, Spot, in_known_light
-from weedsight.inference.evidence import Calls, Evidence, evidence_of
+from weedsight.inference.colour import SPOT, Spot, in_known_light
+from weedsight.inference.evidence import POINTS, Calls, Evidence, evidence_of
 from weedsight.inference.finding import Finder
 from weedsight.inference.naming import Namer, Names
 from weedsight.inference.plants import find_plants
@@ -24,6 +24,8 @@ from weedsight.models.card import Card
 
 SAME_SIZE = 0.1
 """Pixel sizes that differ by less than this share need no resampling."""
+PHOTO_SPOTS, PHOTO_POINTS = 9, 72
+"""What the check looks at in one photo."""
 SIDES = ["left", "top", "right", "bottom"]
 
 
@@ -99,12 +101,12 @@ def evidence_for(
     else:
         found = Calls.of_pixels(prediction.classes, prediction.weed_probability, weed_indices(card.classes))
     seen, spots, findings = np.ones(pixels.shape[:2], bool) if unseen is None else ~unseen, [], []
-    for at in spots_in(seen.shape, round(SPOT / zoom(card, pixel_size)), MOST_SPOTS):
+    for at in spots_in(seen.shape, round(SPOT / zoom(card, pixel_size)), PHOTO_SPOTS):
         stacked = np.dstack([seen[at], *found.within(at)]).view(np.uint8) * np.uint8(255)
         own_seen, *masks = np.moveaxis(_zoomed(card, stacked, pixel_size) > 127, 2, 0).copy()
         spots.append(Spot.of(np.array(_zoomed(card, pixels[at], pixel_size)), own_seen, card))
         findings.append(Calls(*masks))
-    return evidence_of(card, spots, findings)
+    return evidence_of(card, spots, findings, min(POINTS, PHOTO_POINTS // len(spots)))
 
 
 def calls_in(predictor: Predictor | Finder, pixels: np.ndarray) -> Calls:

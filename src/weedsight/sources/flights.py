@@ -12,6 +12,7 @@ from weedsight.errors import DataError
 from weedsight.files import file_fingerprint, fingerprint
 from weedsight.imagery.bands import ALPHA, band_of_file
 from weedsight.imagery.orthomosaic import Orthomosaic
+from weedsight.imagery.photos import TIFF
 from weedsight.sources.description import Description, describe
 from weedsight.sources.layout import walk
 
@@ -105,7 +106,8 @@ def _rasters(folder: Path, description: Description) -> list[Raster]:
             raise DataError(f"The raster cannot be opened: {error}") from error
         stated, ending = description.bands_of(Path(path.name)), None if is_colour else band_of_file(path)
         rasters.append(Raster(path, stated, stated or [*filter(None, [ending])], is_colour, is_placed))
-    return rasters
+    tiffs = [raster for raster in rasters if raster.path.suffix.lower() in TIFF]
+    return tiffs if _is_one_field(tiffs) else rasters  # Beside band files, the others are previews.
 
 
 def _band_files(rasters: list[Raster]) -> list[Raster]:
