@@ -189,7 +189,7 @@ def sparse(output):
             )
             drawn.to_file(source.with_suffix(".geojson"))
             source.hardlink_to(potato_field(output))
-        learn(source.stem, source, None, output)
+        learn(source.stem, source, "null", output)
         for quality in ("best", "fast"):
             given = {"model": model_of(source.stem, output).folder, "quality": quality, "output": output / "runs"}
             scores = kedro("evaluate", source=shared("data/potato-uav"), **given)["metrics"]["test"]

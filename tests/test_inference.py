@@ -9,10 +9,12 @@ import shapely
 from weedsight import sample
 from weedsight.errors import ModelError
 from weedsight.inference import runtimes
+from weedsight.inference.eager import Eager
 from weedsight.inference.plants import MOST_CORNERS, outlines, simplified
 from weedsight.inference.predictor import Predictor
 from weedsight.inference.views import class_table
 from weedsight.labels.classes import PlantClass
+from weedsight.models import networks
 from weedsight.models.card import SavedModel
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(5))
@@ -65,6 +67,15 @@ def test_a_runtime_that_loses_a_few_plants_is_not_used(model, tmp_path, monkeypa
     monkeypatch.setattr(runtimes.OpenVino, "__call__", blind_at_the_top)
     assert runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6).name.startswith("PyTorch")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_network_that_bf16_changes_too_much_runs_converted_in_float32(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(runtimes, "MOST_MEAN_ERROR", 1e-4)
+    runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6)
+    again, probe = runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6), PIXELS[None, :256, :256]
+    exact = Eager(networks.load(model, "fast"), model.card, exact=True)
+    assert again.name.startswith("OpenVINO") or exact.device.type != "cpu"
+    assert np.abs(again(probe).astype(int) - exact(probe)).max() <= 1
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -27,6 +27,8 @@ from weedsight.models.card import Card, Quality, SavedModel, TaskName
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
 MOST_MEAN_ERROR = 0.03
+NEEDS_FLOAT32 = "float32"
+"""A file beside a converted network whose answers bf16 changes too much."""
 log = logging.getLogger(__name__)
 
 
@@ -50,7 +52,8 @@ class OpenVino:
         steps.input().tensor().set_element_type(openvino.Type(np.dtype(depth)))
         # Pinned threads of several processes would all crowd onto the first cores.
         threads = {"NUM_STREAMS": str(self._streams), "INFERENCE_NUM_THREADS": cores(), "ENABLE_CPU_PINNING": False}
-        return self._core.compile_model(steps.build(), "CPU", threads)
+        precision = {"INFERENCE_PRECISION_HINT": "f32"} if self._path.with_name(NEEDS_FLOAT32).exists() else {}
+        return self._core.compile_model(steps.build(), "CPU", threads | precision)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         if not hasattr(self._local, "request"):
@@ -112,8 +115,10 @@ def fastest_runtime(
     with TemporaryDirectory(dir=cache) as scratch:
         trial = Path(scratch, "converted", converted.name)
         _convert(exact.module, probe, bool(model.card.resize), trial)
-        if not _agree(OpenVino(trial), exact, probe, task):
-            return exact
+        if not _agree(OpenVino(trial), exact, probe, task, logging.DEBUG):
+            trial.with_name(NEEDS_FLOAT32).touch()
+            if not _agree(OpenVino(trial), exact, probe, task):
+                return exact
         with suppress(OSError):  # Another run was first.
             trial.parent.rename(converted.parent)
     return OpenVino(converted, streams)
@@ -141,14 +146,14 @@ def _convert(module: Any, probe: np.ndarray, one_size: bool, path: Path) -> None
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 
-def _agree(runtime: Runtime, exact: Runtime, probe: np.ndarray, task: TaskName) -> bool:
+def _agree(runtime: Runtime, exact: Runtime, probe: np.ndarray, task: TaskName, level: int = logging.WARNING) -> bool:
     try:
         ours, theirs = runtime(probe), exact(probe)
     except RuntimeError as error:
-        log.warning("%s does not run here (%s), and is not used.", runtime.name, str(error).splitlines()[0])
+        log.log(level, "%s does not run here (%s), and is not used.", runtime.name, str(error).splitlines()[0])
         return False
     if (error_size := disagreement(ours, theirs, task)) > MOST_MEAN_ERROR:
-        log.warning("%s differs from the network by %.3f, and is not used.", runtime.name, error_size)
+        log.log(level, "%s differs from the network by %.3f, and is not used.", runtime.name, error_size)
     return bool(error_size <= MOST_MEAN_ERROR)
 
 
