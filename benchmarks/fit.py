@@ -22,6 +22,7 @@ import shapely
 import weedsight
 from weedsight.field import flight, mapping
 from weedsight.field.weed_map import WeedMap
+from weedsight.imagery.flaws import judge, usual_ground
 from weedsight.inference.batch import FolderCheck
 from weedsight.inference.evaluation import held_out
 from weedsight.inference.views import applied
@@ -175,6 +176,11 @@ def flaws(output):
         given = {"source": weedmap_field(output, number), "model": model_of("weedmap-000", output).folder}
         record = WeedMap(kedro("map", output=output / "runs", **given)["Weed map"]).record()
         print(f"weedmap {number}: {sum(record.not_seen.values()) * record.pixel_size**2 / record.seen_m2:.2%} not seen")
+    for path in sorted(shared("data/trial").glob("*.tif")):  # No model has their pixel size.
+        with rasterio.open(path) as file:
+            ground, bands = (np.dstack(file.read()[:3]), file.dataset_mask() > 0), model.card.bands
+        found = judge(*ground, bands, usual_ground([ground], bands)).flaws
+        print(f"trial {path.stem}: {0 if found is None else (found > 0).sum() / ground[1].sum():.2%} not seen")
 
 
 def sparse(output):

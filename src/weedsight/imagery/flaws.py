@@ -28,7 +28,7 @@ _RIPPLE = 0.15
 
 
 class UsualGround(NamedTuple):
-    """A flight's median brightness by band, the fine detail of its sharpest quarter, and its median share clipped."""
+    """A flight's median brightness out of the shade, the detail of its sharpest quarter, and its share clipped."""
 
     brightness: np.ndarray
     detail: float
@@ -53,7 +53,9 @@ def usual_ground(spots: Sequence[tuple[np.ndarray, np.ndarray]], bands: Sequence
         return None
     every = _Cells(*map(np.concatenate, zip(*([own[usable] for own in cells] for cells, usable in shown), strict=True)))
     detail, clipped = float(np.quantile(every.detail, 0.75)), float(np.median(every.clipped))
-    return UsualGround(np.median(every.brightness, 0), detail, clipped)
+    level = every.brightness.mean(1)
+    lit = level >= SHADE * np.quantile(level, 0.6) if np.median(level) > 0 else slice(None)
+    return UsualGround(np.median(every.brightness[lit], 0), detail, clipped)
 
 
 class Judgement(NamedTuple):
@@ -97,7 +99,16 @@ def judge(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band], usual: Us
         tilt = cv2.medianBlur(np.sqrt(light[..., blue].clip(min=0) / light[..., red].clip(min=0.01)), 3)
         gains[..., red] *= tilt.clip(1, BLUEST)
         gains[..., blue] /= tilt.clip(1, BLUEST)
-    return Judgement(flaws, resized(np.where(_grown(shaded)[..., None], gains, np.float32(1)), seen.shape[::-1]))
+    return Judgement(
+        flaws,
+        resized(np.where(_joined_to(shaded, level < LIGHTENED)[..., None], gains, np.float32(1)), seen.shape[::-1]),
+    )
+
+
+def _joined_to(core: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Those patches of some cells that hold a part of the core."""
+    patch = cv2.connectedComponents(cells.view(np.uint8))[1]
+    return cells & np.isin(patch, patch[core])
 
 
 def _wide(odd: np.ndarray, unknown: np.ndarray) -> np.ndarray:
