@@ -67,6 +67,7 @@ def distil(job: Job[Recipe], teacher: SavedModel, folder: Path, logger: Logger) 
     card = _fit(job, card, "fast", student, full, folder, logger)
     fast = card.networks["fast"].validation
     as_well = all(fast[score] >= best.validation[score] - light.most_loss for score in ("weed_iou", "weeds_found"))
+    as_well &= not card.partly_labelled  # Their few weeds cannot show it.
     card.model_copy(update={"fast_finds_as_well": as_well}).write(folder)
 
 

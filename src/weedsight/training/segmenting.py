@@ -21,7 +21,7 @@ from weedsight.training.losses import swnet_loss, weighted_cross_entropy
 from weedsight.training.settings import Recipe
 from weedsight.training.trainer import Batch
 
-MOST_VALIDATION_PIXELS = 40e6
+MOST_VALIDATION_PIXELS, PARTIAL_THRESHOLD = 40e6, 0.3
 
 
 def _plants_in(view: View) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +90,7 @@ class Segmenting:
             if wants_miou:
                 by_class.add(predictor.classes(probabilities), labels)
         # Partial labels hold all the soil but few of the weeds, which would raise the threshold.
-        threshold = min(best_threshold(counts), 0.5 if self.card.partly_labelled else 1)
+        threshold = min(best_threshold(counts), PARTIAL_THRESHOLD if self.card.partly_labelled else 1)
         false, true = counts[:, math.ceil(threshold * 255) :].sum(1)
         goal = {"miou": by_class.results()["miou"]} if wants_miou else {}
         return goal | {"weed_iou": float(true / max(false + counts[1].sum(), 1)), "threshold": threshold}
