@@ -45,7 +45,9 @@ def script(*arguments):
 
 
 def run(pipeline, output, **parameters):
-    return kedro(pipeline, output=output / "runs", **parameters)
+    """The models here are barely trained, so the checks are made and then overruled."""
+    overrule = {"overrule": "true"} if pipeline in ("predict", "map", "prescribe") else {}
+    return kedro(pipeline, output=output / "runs", **overrule, **parameters)
 
 
 def training(output):
@@ -61,7 +63,7 @@ def training(output):
         for count, steps in (small, large):
             short = {f"{recipe}.training": f"{{steps: {steps}, validations: 1}}" for recipe in recipes}
             source = labelled_photos(output, count)
-            ours = run(method, output, source=source, **short, **{"ccnn.dense_share": 0})
+            ours = run(method, output, source=source, **short, **{"ccnn.dense_share": 0} if method == "ccnn" else {})
             show(f"{method}, {count} photos, {steps} steps", ours, script(peer, source, steps, *options))
 
 
@@ -101,8 +103,10 @@ def serving(output):
                 )
             }
             for quality in ("best", "fast"):
-                jobs[f"API, {quality}"] = partial(model.predict, content, quality=quality)
-                jobs[f"served, {quality}"] = partial(_ask, port, body | {"params": {"quality": quality}})
+                jobs[f"API, {quality}"] = partial(model.predict, content, quality=quality, overrule=True)
+                jobs[f"served, {quality}"] = partial(
+                    _ask, port, body | {"params": {"quality": quality, "overrule": True}}
+                )
             times = side_by_side(3 if size == PHOTO_SIZES[0] else 1, **jobs)
             peer = {"seconds": times.pop("plain")}
             for name, seconds in times.items():
