@@ -24,8 +24,8 @@ import plain
 from ingest import emptied, growth, ingest
 from inputs import labelled_photos, large_map, orthomosaic, photo
 from servers import Guard, free_port, ray_cluster, running
-from weedsight.field.weed_map import WeedMap
-from weedsight.pipelines.places import source_key, tracking_uri
+from weedsight.app.places import source_key, tracking_uri
+from weedsight.mapping.weed_map import WeedMap
 from yardsticks import BIN, SHARED, kedro, main, measured, side_by_side
 
 MODEL = "sample-swnet/1"

@@ -13,10 +13,10 @@ import onnxruntime
 import torch
 from sklearn.metrics import roc_auc_score
 
-from weedsight.imagery.photos import decode
-from weedsight.inference.runtimes import eager_predictor
+from weedsight.core.card import SavedModel
+from weedsight.data.imagery.photos import decode
+from weedsight.engine.runtimes import eager_predictor
 from weedsight.models.architectures import CcnnSettings
-from weedsight.models.card import SavedModel
 from weedsight.models.ccnn import Ccnn
 from yardsticks import kedro, main, report, shared, side_by_side
 

@@ -15,15 +15,15 @@ import numpy as np
 import rasterio
 import torch
 
-from weedsight.field.mapping import Mapper
-from weedsight.field.parts import CORE, window_sizes
-from weedsight.field.weed_map import WeedMap
-from weedsight.hardware import autocast, cores
-from weedsight.inference.runtimes import fastest_runtime
-from weedsight.labels.labelme import read_labelme
-from weedsight.metrics.cost import cost_of
+from weedsight.core.card import SavedModel
+from weedsight.core.hardware import autocast, cores
+from weedsight.data.labels.labelme import read_labelme
+from weedsight.engine.runtimes import fastest_runtime
+from weedsight.mapping.mapper import Mapper
+from weedsight.mapping.parts import CORE, window_sizes
+from weedsight.mapping.weed_map import WeedMap
 from weedsight.models import networks
-from weedsight.models.card import SavedModel
+from weedsight.models.cost import cost_of
 from yardsticks import kedro, shared, side_by_side
 
 MODEL, TILE, TEST_COLUMNS = SavedModel.open(Path(sys.argv[1]).resolve()), 640, (11, 13)

@@ -20,16 +20,16 @@ import rasterio.features
 import shapely
 
 import weedsight
-from weedsight.field import flight, mapping
-from weedsight.field.weed_map import WeedMap
-from weedsight.imagery.flaws import judge, usual_ground
-from weedsight.inference.batch import FolderCheck
-from weedsight.inference.evaluation import held_out
-from weedsight.inference.views import applied
-from weedsight.labels.classes import IGNORE, weed_indices
-from weedsight.sources.description import describe
-from weedsight.sources.flights import open_field
-from weedsight.sources.ingest import ingest
+from weedsight.core.classes import IGNORE, weed_indices
+from weedsight.data.imagery.flaws import judge, usual_ground
+from weedsight.data.model_images import applied
+from weedsight.data.sources.description import describe
+from weedsight.data.sources.flights import open_field
+from weedsight.data.sources.ingest import ingest
+from weedsight.mapping import flight, mapper
+from weedsight.mapping.weed_map import WeedMap
+from weedsight.tasks.evaluation import held_out
+from weedsight.tasks.prediction_files import FolderCheck
 from yardsticks import kedro, main, newest_model, shared, side_by_side
 
 MINUTES = {"potato": 7, "galore": 3, "soy": 3, "species": 3, "weedmap-000": 4, "cwfid": 3, "weednet": 3}
@@ -212,14 +212,14 @@ def cost(output):
 
     def unchecked():
         with (
-            patch.object(mapping.Mapper, "_checked", lambda _, plan, __: plan),
+            patch.object(mapper.Mapper, "_checked", lambda _, plan, __: plan),
             patch.object(flight, "judge", lambda *_: flight.Judgement()),
-            patch.object(mapping, "survey", lambda one: replace(surveyed, flight=one)),
+            patch.object(mapper, "survey", lambda one: replace(surveyed, flight=one)),
         ):
             checked()
 
     with open_field(field, about := describe(field)) as opened:
-        surveyed = mapping.survey(flight.flight_for(model.saved, opened, about, None))
+        surveyed = mapper.survey(flight.flight_for(model.saved, opened, about, None))
     times = side_by_side(7, unchecked=unchecked, checked=checked)
     print(f"{times}: the checks take {1 - times['unchecked'] / times['checked']:.1%} of the map")
 

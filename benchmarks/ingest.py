@@ -8,9 +8,9 @@ import numpy as np
 
 import plain
 from inputs import labelled_photos
-from weedsight.sampling.splits import split
-from weedsight.sources.ingest import ingest as read
-from weedsight.sources.memo import SETTLING
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest as read
+from weedsight.data.sources.manifest_cache import SETTLING
 from yardsticks import main, recipe, report, timed
 
 MANY = 10_000

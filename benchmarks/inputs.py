@@ -12,9 +12,9 @@ import rasterio
 import shapely
 from PIL import Image
 
-from weedsight import sample
-from weedsight.field.weed_map import MapRecord, Stand, WeedMap
-from weedsight.files import whole
+from weedsight.core.files import atomic_write
+from weedsight.data import sample
+from weedsight.mapping.weed_map import MapRecord, Stand, WeedMap
 
 SIDE, ACROSS = 320, 5
 BGR = [3, 1, 0]
@@ -25,7 +25,7 @@ CLASSES = "classes: {weed: {role: weed}, crop: {role: crop}}\npixel_size: 0.005\
 def labelled_photos(root, count):
     """JPEG photos of distinct ground, each with its plants as LabelMe polygons."""
     if not (folder := root / f"photos-{count}").exists():
-        with whole(folder) as scratch:
+        with atomic_write(folder) as scratch:
             scratch.mkdir()
             for scene in range(count // ACROSS**2):
                 pixels, labels = sample.scene((SIDE * ACROSS,) * 2, 0.3, np.random.default_rng([count, scene]))
@@ -40,7 +40,7 @@ def labelled_photos(root, count):
 def orthomosaic(root, repeat):
     """The colours of a sample field, `repeat` times across and down: 3.84 megapixels each."""
     if not (folder := root / f"field-{repeat}").exists():
-        with whole(folder) as scratch:
+        with atomic_write(folder) as scratch:
             sample.write_field(scratch, 7)
             with rasterio.open(scratch / "field.tif") as small:
                 pixels, grid = np.tile(small.read((1, 2, 4, 5)), (repeat, repeat)), small.meta

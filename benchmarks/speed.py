@@ -16,19 +16,19 @@ import numpy as np
 import py_sod_metrics
 import torch
 
-from weedsight import sample
-from weedsight.hardware import best_device
-from weedsight.inference.runtimes import fastest_runtime
-from weedsight.inference.views import View
+from weedsight.core.card import SavedModel
+from weedsight.core.hardware import best_device
+from weedsight.data import sample
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest
+from weedsight.engine.runtimes import fastest_runtime
+from weedsight.engine.trainer import Trainer
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.models import networks
 from weedsight.models.base import with_background
-from weedsight.models.card import SavedModel
-from weedsight.sampling.splits import split
-from weedsight.sources.ingest import ingest
-from weedsight.training.segmenter import plan
-from weedsight.training.segmenting import Segmenting
-from weedsight.training.trainer import Trainer
+from weedsight.tasks.segmentation.objective import SegmentationObjective
+from weedsight.tasks.segmentation.training import plan
 from yardsticks import apart, copy_weights, recipe, report, shared, side_by_side
 
 DEVICE = best_device()
@@ -38,7 +38,9 @@ def trainer_on(source, env, scratch):
     parameters = recipe(env)
     images = split(ingest(source, scratch / "cache"), parameters.split, 0)
     card = plan(images, parameters.swnet)
-    task = Segmenting(View(images.part("train"), card), View(images.part("val"), card), parameters.swnet, 0)
+    task = SegmentationObjective(
+        ModelImages(images.part("train"), card), ModelImages(images.part("val"), card), parameters.swnet, 0
+    )
     return Trainer(networks.build(card, "best"), task, parameters.swnet.training, DEVICE)
 
 

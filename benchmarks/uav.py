@@ -14,17 +14,18 @@ import timm
 import torch
 import torch.nn.functional as F
 
-from weedsight.hardware import best_device, cores, threaded
-from weedsight.inference.finding import Finder
-from weedsight.inference.runtimes import fastest_predictor
-from weedsight.inference.views import View
+from weedsight.core.hardware import best_device, cores, thread_map
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sampling.degrade import degraded
+from weedsight.data.sources.ingest import ingest
+from weedsight.data.sources.plants import cut_plants
+from weedsight.engine.runtimes import fastest_predictor
+from weedsight.engine.trainer import Trainer
+from weedsight.methods.gan import upscaling
+from weedsight.methods.gan.scoring import SIDE, plant_crops
 from weedsight.models import networks
-from weedsight.sampling.degrade import degraded
-from weedsight.sources.ingest import ingest
-from weedsight.sources.plants import cut_plants
-from weedsight.training import classifying, enlarging
-from weedsight.training.restoration_scores import SIDE, plant_crops
-from weedsight.training.trainer import Trainer
+from weedsight.tasks.classification import training as classifying
+from weedsight.tasks.detection.predictor import DetectionPredictor
 from yardsticks import apart, kedro, main, newest, newest_model, recipe, report, shared, side_by_side
 
 DEVICE, MINUTES = best_device(), 15
@@ -80,7 +81,7 @@ def gan(output):
         **{"restorer.training.steps": 1200},
     )
     later = ingest(STAGES["test"], output / "ablation/02_intermediate/cache")
-    restorer = enlarging.enlarger(recipe().restorer, newest(output / "ablation", "restorer"), later.about.bands)
+    restorer = upscaling.upscaler(recipe().restorer, newest(output / "ablation", "restorer"), later.about.bands)
     clean, rng = plant_crops(later, 128), np.random.default_rng(0)
     spoilt = [degraded(crop, rng) for crop in clean]
     restored = [restorer.restore(crop, (SIDE, SIDE)) for crop in spoilt]
@@ -125,8 +126,8 @@ def swin(output):
     settings, images = recipe("paper").uav.classifier, ingest(STAGES["source"], output / "cache")
     images.table["split"] = "train"
     plants = cut_plants(images.where(images.table.index < 10))
-    view = View(plants, card := classifying.plan(plants, settings, None))
-    task = classifying.Classifying(view, view, settings, 0)
+    view = ModelImages(plants, card := classifying.plan(plants, settings, None))
+    task = classifying.ClassificationObjective(view, view, settings, 0)
     trainer = Trainer(networks.build(card, "best"), task, settings.training, DEVICE)
     if DEVICE.type == "cuda":
         trainer.compile()
@@ -145,16 +146,16 @@ def detection(output):
         ingest(STAGES["test"], output / "soy/02_intermediate/cache"),
     )
     tiles = [np.array(later.array(index, "pixels")) for index in range(0, len(later), 28)]
-    finder = fastest_predictor(model, "best", output / "cache", tiles[0], 0, cores())
+    predictor = fastest_predictor(model, "best", output / "cache", tiles[0], 0, cores())
     detr = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50").eval()
 
     @torch.inference_mode()
     def plain():
         return [detr(torch.tensor(tile).permute(2, 0, 1)[None] / 255).logits for tile in tiles]
 
-    for one in (finder, Finder(finder.runtime, finder.card))[: 1 + bool(finder.namer)]:
+    for one in (predictor, DetectionPredictor(predictor.runtime, predictor.card))[: 1 + bool(predictor.namer)]:
         what = f"{len(tiles)} tiles, {'with' if one.namer else 'without'} a second stage"
-        report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(threaded(one, tiles))))
+        report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(thread_map(one, tiles))))
 
 
 if __name__ == "__main__":

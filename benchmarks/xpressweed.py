@@ -17,15 +17,15 @@ import numpy as np
 import torch
 from learn2learn.algorithms.maml import MAML
 
-from weedsight.hardware import autocast, keep_freed_memory
-from weedsight.inference.views import View
+from weedsight.core.hardware import autocast, keep_freed_memory
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest
+from weedsight.methods.maml.objective import MamlObjective
+from weedsight.methods.recipes import changed
 from weedsight.models import networks
-from weedsight.recipes import changed
-from weedsight.sampling.splits import split
-from weedsight.sources.ingest import ingest
-from weedsight.training.losses import weighted_cross_entropy
-from weedsight.training.meta_learning import MetaLearning
-from weedsight.training.segmenter import plan
+from weedsight.models.losses import weighted_cross_entropy
+from weedsight.tasks.segmentation.training import plan
 from yardsticks import kedro, main, newest, recipe, report, shared, side_by_side
 
 DATA = shared("data/potato-species")
@@ -114,8 +114,8 @@ def ablation(output):
 def _meta_learning(output, **meta):
     settings = changed(recipe("paper").xpressweed, {"meta": meta})
     images = split(ingest(tiles(output / "tiles/draw0-80", DRAWS["draws"][0]), output / "cache"), recipe().split, 0)
-    view = View(images.part("train"), card := plan(images, settings.for_field))
-    return MetaLearning(view, view, settings.for_field, 0, settings.meta, settings.patch), networks.build(card, "best")
+    view = ModelImages(images.part("train"), card := plan(images, settings.for_field))
+    return MamlObjective(view, view, settings.for_field, 0, settings.meta, settings.patch), networks.build(card, "best")
 
 
 def step(output):

@@ -15,7 +15,7 @@ from threading import Thread
 
 import psutil
 
-from weedsight.models.card import SavedModel
+from weedsight.core.card import SavedModel
 
 ROOT, BIN = Path(__file__).resolve().parents[1], Path(sys.executable).parent
 sys.path.append(str(ROOT / "tests"))  # For its servers.
@@ -30,8 +30,8 @@ def shared(path):
 
 
 def recipe(env="local"):
-    from weedsight.configuration import LayeredLoader
-    from weedsight.parameters import Parameters
+    from weedsight.app.configuration import LayeredLoader
+    from weedsight.app.parameters import Parameters
     from weedsight.settings import CONFIG_LOADER_ARGS
 
     return Parameters.checked(LayeredLoader(ROOT / "conf", env, **CONFIG_LOADER_ARGS)["parameters"])

@@ -10,7 +10,7 @@ import pytest
 import weedsight  # noqa: F401 - switches usage reports off before anything else is imported
 from servers import GDAL_ON_LOOPBACK, Guard
 from support import QUICK, TINY_CCNN, Results, kedro_process, run, write_plant_folders
-from weedsight.models.card import SavedModel
+from weedsight.core.card import SavedModel
 
 os.environ.update(GDAL_ON_LOOPBACK)
 

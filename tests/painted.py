@@ -16,14 +16,14 @@ from isoxml.converter.np_grid import to_numpy_array
 from isoxml.util.isoxml_io import isoxml_from_path
 
 from support import UTM, write_raster
-from weedsight.field import mapping
-from weedsight.field.exports import export
-from weedsight.field.prescription import prescribe
-from weedsight.field.settings import TERMINALS, PrescriptionSettings
-from weedsight.field.weed_map import WeedMap
-from weedsight.inference import runtimes
-from weedsight.labels.classes import PlantClass
-from weedsight.models.card import SavedModel
+from weedsight.core.card import SavedModel
+from weedsight.core.classes import PlantClass
+from weedsight.engine import runtimes
+from weedsight.mapping.mapper import Mapper
+from weedsight.mapping.weed_map import WeedMap
+from weedsight.spraying.exports import export
+from weedsight.spraying.prescription import prescribe
+from weedsight.spraying.settings import TERMINALS, PrescriptionSettings
 
 PIXEL, FOOT = 0.02, 1200 / 3937
 GRIDS = {
@@ -79,7 +79,7 @@ class Field:
         self.map.folder.mkdir()
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(runtimes, "fastest_runtime", lambda *_: ByColour())
-            mapper = mapping.Mapper(
+            mapper = Mapper(
                 SavedModel(model.folder, card, "swnet/7"),
                 "fast",
                 folder / "work",

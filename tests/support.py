@@ -17,10 +17,10 @@ from click.testing import CliRunner
 from kedro.framework.startup import bootstrap_project
 
 from weedsight import cli, settings
-from weedsight.configuration import LayeredLoader
-from weedsight.models.card import Card, SavedModel
-from weedsight.parameters import Parameters
-from weedsight.pipelines import places, registry, store
+from weedsight.app import places, registry, store
+from weedsight.app.configuration import LayeredLoader
+from weedsight.app.parameters import Parameters
+from weedsight.core.card import Card, SavedModel
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

@@ -12,10 +12,10 @@ from PIL import Image
 
 import weedsight
 from support import run, write_image, write_raster
-from weedsight import sample
+from weedsight.data import sample
 from weedsight.errors import DataError, FlightError, ModelError, ParameterError
-from weedsight.field import mapping
-from weedsight.field.weed_map import WeedMap
+from weedsight.mapping import mapper
+from weedsight.mapping.weed_map import WeedMap
 
 PIXELS, LABELS = sample.scene((301, 437), 0.4, np.random.default_rng(8))
 
@@ -96,12 +96,12 @@ def test_the_registry_is_that_of_the_configuration_and_not_the_callers(sample_ru
 
 
 def test_windows_that_are_pruned_meanwhile_leave_no_blank_in_a_map(loaded, sample_run, tmp_path, monkeypatch):
-    def pruned(part, map_part=mapping.map_part, **given):
+    def pruned(part, map_part=mapper.map_part, **given):
         map_part(part, **given)
         if part.window.col_off:
             shutil.rmtree(part.path)
 
-    monkeypatch.setattr(mapping, "map_part", pruned)
+    monkeypatch.setattr(mapper, "map_part", pruned)
     with pytest.raises(DataError, match="deleted during the map"):
         loaded.map(sample_run.output / "01_raw/sample-0/flight/field.tif", tmp_path / "map")
     assert not (tmp_path / "map").exists()

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from servers import BIN, Guard, file_server, mlflow_server
 from support import ROOT
-from weedsight.pipelines.places import tracking_uri
+from weedsight.app.places import tracking_uri
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from support import TINY_CCNN, card_of, parameters, plant_picture, run, soil, write_image, write_plant_folders
-from weedsight import sample
+from weedsight.data import sample
+from weedsight.data.sampling.cleaning import cleaned, faults
+from weedsight.data.sources.ingest import ingest
 from weedsight.models import networks
-from weedsight.sampling.cleaning import cleaned, faults
-from weedsight.sources.ingest import ingest
 
 
 def weights_of(architecture, classes):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from weedsight.imagery.photos import squared
+from weedsight.data.imagery.photos import squared
+from weedsight.data.sampling.plants import PlantCrops
+from weedsight.data.sampling.settings import AugmentSettings
 from weedsight.metrics.classification import calibration_error, classification_scores
-from weedsight.sampling.plants import PlantCrops
-from weedsight.sampling.settings import AugmentSettings
-from weedsight.training.classifying import best_temperature
+from weedsight.tasks.classification.training import best_temperature
 
 
 def softmax(logits):

@@ -5,9 +5,9 @@ import pytest
 import weedsight
 from support import ROOT, parameters, run
 from weedsight import models, settings
-from weedsight.configuration import LayeredLoader
+from weedsight.app.configuration import LayeredLoader
+from weedsight.app.parameters import Parameters
 from weedsight.errors import ModelError, ParameterError
-from weedsight.parameters import Parameters
 from weedsight.pipeline_registry import register_pipelines
 from weedsight.pipelines import usage
 

@@ -16,18 +16,18 @@ from transformers import DetrConfig
 from transformers.loss.loss_for_object_detection import ForObjectDetectionLoss
 
 from support import UTM_GRID, card_of, write_raster
-from weedsight.field import flight, mapping
-from weedsight.field.weed_map import WeedMap
-from weedsight.inference.boxes import Boxes
-from weedsight.inference.finding import Finder
-from weedsight.inference.holdout import empty_holdout
+from weedsight.core.boxes import Boxes
+from weedsight.core.card import SavedModel
+from weedsight.data.sampling.boxes import BoxCrops
+from weedsight.data.sampling.settings import AugmentSettings
+from weedsight.engine.holdout import empty_holdout
+from weedsight.mapping import flight, mapper
+from weedsight.mapping.weed_map import WeedMap
 from weedsight.metrics.detection import TWELVE, coco_records, coco_scores
 from weedsight.models.base import Candidates
-from weedsight.models.card import SavedModel
+from weedsight.models.box_losses import detr_loss, pyramid_loss
 from weedsight.models.pyramid import cells
-from weedsight.sampling.boxes import BoxCrops
-from weedsight.sampling.settings import AugmentSettings
-from weedsight.training.box_losses import detr_loss, pyramid_loss
+from weedsight.tasks.detection.predictor import DetectionPredictor
 
 PYRAMID, DETR = {"kind": "pyramid", "encoder": "none"}, {"kind": "detr"}
 
@@ -93,10 +93,10 @@ def test_a_tiles_edge_is_not_taught_as_soil():
         torch.cat([grid[:, :2] - 8, grid[:, :2] + 8], 1)[None], torch.zeros(1, len(grid), 3, requires_grad=True)
     )
     for loss, nothing in ((pyramid_loss, -1), (detr_loss, 2)):
-        (slope,) = torch.autograd.grad(loss(found, plants, unknown), found.logits)
+        (gradient,) = torch.autograd.grad(loss(found, plants, unknown), found.logits)
         at_edge = ((grid[:, :2] < 10) | (grid[:, :2] > 118)).any(1)
-        assert (slope[0, at_edge, nothing] == 0).all()
-        assert (slope[0, (grid[:, :2] == 28).all(1), nothing] != 0).all()
+        assert (gradient[0, at_edge, nothing] == 0).all()
+        assert (gradient[0, (grid[:, :2] == 28).all(1), nothing] != 0).all()
 
 
 def test_a_crowded_tile_is_taught_in_parts_that_detr_can_hold():
@@ -108,7 +108,9 @@ def test_a_crowded_tile_is_taught_in_parts_that_detr_can_hold():
 
 def test_more_plants_than_queries_are_all_found():
     plants = grid_of_plants(16, 40, 14)
-    found = Finder(Blobs(most=100), card_of("detect", DETR, resize=640, image_side=640))(scene((640, 640), plants))
+    found = DetectionPredictor(Blobs(most=100), card_of("detect", DETR, resize=640, image_side=640))(
+        scene((640, 640), plants)
+    )
     assert len(found.corners) == 256
     assert np.abs(found.corners[:, None] - np.array(plants)[:, :4]).max(2).min(0).max() < 2
 
@@ -167,11 +169,11 @@ def test_each_plant_is_once_at_its_place_on_the_map(tmp_path, monkeypatch, shift
     card = card_of("detect", PYRAMID, pixel_size=0.005)
     model = SavedModel(tmp_path, card, "blobs")
     model.weights("best").touch(), empty_holdout().to_parquet(model.holdout("best"))
-    monkeypatch.setattr(mapping, "fastest_predictor", lambda *_: Finder(Blobs(), card))
+    monkeypatch.setattr(mapper, "fastest_predictor", lambda *_: DetectionPredictor(Blobs(), card))
     monkeypatch.setattr(flight, "judge", lambda *_: flight.Judgement())  # The scene is flat, like blank ground.
     field, weed_map = write_raster(tmp_path / "field.tif", scene((1700, 1700), plants)), WeedMap(tmp_path / "map")
     weed_map.folder.mkdir()
-    mapping.Mapper(model, "best", tmp_path / "work", tmp_path, overrule=True, shift=shift).map(field, weed_map)
+    mapper.Mapper(model, "best", tmp_path / "work", tmp_path, overrule=True, shift=shift).map(field, weed_map)
 
     mapped = gpd.read_file(weed_map.plants, layer="plants")
     bounds = mapped.affine_transform((~UTM_GRID).to_shapely()).bounds.round().astype(int).to_numpy().tolist()

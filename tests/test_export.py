@@ -11,12 +11,12 @@ import pytest
 import torch
 
 from support import ROOT, card_of, plant_picture, run, soil, write_image
+from weedsight.core.card import SavedModel
+from weedsight.data.imagery.photos import resized, squared
+from weedsight.engine.tiling import padded
+from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.export.graphs import write_float
-from weedsight.imagery.photos import resized, squared
-from weedsight.inference.eager import Eager
-from weedsight.inference.predictor import padded
 from weedsight.models import networks
-from weedsight.models.card import SavedModel
 
 DETR = {"kind": "detr", "encoder": "resnet10t", "options": {"encoder_layers": 1, "decoder_layers": 1}}
 KINDS = {
@@ -43,7 +43,7 @@ def test_a_graph_takes_any_batch_and_size_and_does_its_own_preprocessing(kind, t
         pixels = np.stack([resized(soil(8, 8, n), (width, height)) for n in range(count)])
         answer = session.run(None, {"pixels": pixels})
         prepared = [squared(image, 64, card.keep_shape) if card.resize else padded(image) for image in pixels]
-        expected = Eager(network, card, exact=True)(np.stack(prepared))
+        expected = TorchRuntime(network, card, exact=True)(np.stack(prepared))
         if kind == "segmenter":
             assert answer[0] == pytest.approx(expected[..., :height, :width] / 255, abs=0.005)
         elif kind == "classifier":
@@ -71,7 +71,7 @@ def test_a_segmenter_is_exported_with_its_classes_or_refused(sample_run, monkeyp
         """As quantising can: with ranges from blank images."""
         write_int8(source, [np.full_like(image, image.mean((0, 1))) for image in images], path)
 
-    from weedsight.export.checking import write_int8
+    from weedsight.export.quantising import write_int8
 
     monkeypatch.setattr("weedsight.export.checking.write_int8", spoil)
     result = run("export", sample_run.output, model="sample-swnet/1")

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from support import KEDRO, ROOT, Results, kedro_process, parameters, run
-from weedsight import sample
+from weedsight.app import registry, running
+from weedsight.app.places import tracking_uri
+from weedsight.data import sample
 from weedsight.models import networks
-from weedsight.pipelines import registry, running
-from weedsight.pipelines.places import tracking_uri
 
 SMALL = "network.encoder=test_resnet", "training.pretrained=false", "training.steps=40", "training.encoder_rate=3e-3"
 SMALL = ",".join(f"swnet.{setting}" for setting in (*SMALL, "crop=64", "flips=false", "light=null"))
@@ -129,7 +129,9 @@ def test_a_moved_and_pruned_output_keeps_working_within_itself(field, unbroken, 
 
 
 def test_a_model_that_finds_no_weeds_registers_nothing(field, tmp_path, monkeypatch):
-    monkeypatch.setattr("weedsight.inference.predictor.Predictor.weed_probability", lambda _, layers: layers[0] * 0)
+    monkeypatch.setattr(
+        "weedsight.tasks.segmentation.predictor.SegmentationPredictor.weed_probability", lambda _, layers: layers[0] * 0
+    )
     assert (
         "finds none of the weeds"
         in run("swnet", tmp_path, source=field, extra=f"{SMALL},swnet.training.steps=2").stderr

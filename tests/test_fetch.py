@@ -6,8 +6,8 @@ import pytest
 
 from servers import file_server, free_port
 from support import SHARED, needs_shared, run, soil, square, write_image, write_labelme
-from weedsight.sources import public
-from weedsight.sources.ingest import ingest
+from weedsight.data.sources import public
+from weedsight.data.sources.ingest import ingest
 
 
 @pytest.fixture

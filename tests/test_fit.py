@@ -17,16 +17,17 @@ from PIL import Image
 
 import weedsight
 from support import UTM, UTM_GRID, run, write_image, write_raster
-from weedsight import pyfunc, sample
+from weedsight import pyfunc
+from weedsight.checks.colour import Spot, in_known_light
+from weedsight.checks.evidence import PredictedMasks, doubts_from, evidence_of
+from weedsight.core.card import SavedModel
+from weedsight.data import sample
+from weedsight.data.imagery.orthomosaic import Orthomosaic
+from weedsight.data.imagery.vegetation import around, vegetation
 from weedsight.errors import FlightError
-from weedsight.field.prescription import prescribe
-from weedsight.field.settings import PrescriptionSettings
-from weedsight.field.weed_map import Layer
-from weedsight.imagery.orthomosaic import Orthomosaic
-from weedsight.imagery.vegetation import around, vegetation
-from weedsight.inference.colour import Spot, in_known_light
-from weedsight.inference.evidence import Calls, doubts_from, evidence_of
-from weedsight.models.card import SavedModel
+from weedsight.mapping.weed_map import Layer
+from weedsight.spraying.prescription import prescribe
+from weedsight.spraying.settings import PrescriptionSettings
 
 PIXELS, LABELS = sample.scene((768, 1152), 0.4, np.random.default_rng(11))
 NAMES = ["red", "green", "blue", "nir"]
@@ -122,7 +123,7 @@ def test_findings_are_held_against_what_is_green(model, is_old, classes, doubt):
     card = model.card
     if is_old:
         card = card.model_copy(update={"familiar": card.familiar.model_copy(update={"soil": None, "plants": None})})
-    calls = Calls.of_pixels(classes.astype(np.uint8), (classes == 1) * 255, [1])
+    calls = PredictedMasks.of_pixels(classes.astype(np.uint8), (classes == 1) * 255, [1])
     doubts = doubts_from(evidence_of(card, [Spot.of(PIXELS, None, card)], [calls]))
     assert [doubt in one for one in doubts] == [True] * bool(doubt)
 

@@ -9,15 +9,15 @@ import torch.nn.functional as F
 from spandrel.architectures.ESRGAN import ESRGAN
 
 from support import parameters, write_image
-from weedsight import sample
+from weedsight.core.bands import RGB, Band
+from weedsight.data import sample
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest
+from weedsight.engine.job import Job
 from weedsight.errors import ModelError
-from weedsight.imagery.bands import RGB, Band
-from weedsight.models.restorer import STYLE, Styled
-from weedsight.sampling.splits import split
-from weedsight.sources.ingest import ingest
-from weedsight.training import enlarging, restoring
-from weedsight.training.job import Job
-from weedsight.training.restoration_scores import restoration_scores
+from weedsight.methods.gan import training, upscaling
+from weedsight.methods.gan.scoring import restoration_scores
+from weedsight.models.gan import STYLE, Styled
 
 SMALL = "restorer.widths=16,16,8,restorer.training.pretrained=false,"
 SMALL += "restorer.training.batch=4,restorer.training.validations=1"
@@ -33,8 +33,8 @@ def trained(source, cache, folder, steps, more="seed=0"):
     settings = parameters(f"{SMALL},restorer.training.steps={steps},{more}")
     images = split(ingest(source, cache), settings.split, 0)
     folder.mkdir()
-    restoring.train(Job(images, settings.restorer, 0, None, None, folder), folder, lambda _: lambda *_: None)
-    return images, enlarging.enlarger(settings.restorer, folder, images.about.bands)
+    training.train(Job(images, settings.restorer, 0, None, None, folder), folder, lambda _: lambda *_: None)
+    return images, upscaling.upscaler(settings.restorer, folder, images.about.bands)
 
 
 def test_nothing_from_validation_or_test_reaches_the_gan(photos, tmp_path, cache):
@@ -47,12 +47,12 @@ def test_nothing_from_validation_or_test_reaches_the_gan(photos, tmp_path, cache
                 source / part / "Imgs/patch_0000.png",
                 sample.scene((128, 128), 1, np.random.default_rng(seed))[0][..., :3],
             )
-        images, enlarger = trained(source, cache, source.parent / "gan", 8)
-        copies = enlarging.with_copies(images, enlarger, [1, 2])
+        images, upscaler = trained(source, cache, source.parent / "gan", 8)
+        copies = upscaling.with_copies(images, upscaler, [1, 2])
         copies = copies.where(copies.table["enlarged"] > 0)
         assert copies.table["split"].tolist() == ["train"] * 4
         results[changed] = (
-            (source.parent / "gan" / restoring.WEIGHTS).read_bytes(),
+            (source.parent / "gan" / training.WEIGHTS).read_bytes(),
             [pixels.tobytes() for pixels, _ in copies],
         )
     assert results[()] == results["val", "test"]
@@ -60,20 +60,20 @@ def test_nothing_from_validation_or_test_reaches_the_gan(photos, tmp_path, cache
 
 
 def test_the_gan_learns_to_restore(photos, tmp_path, cache):
-    images, enlarger = trained(
+    images, upscaler = trained(
         photos, cache, tmp_path / "gan", 200, "restorer.losses.perceptual=0.1"
     )  # Its eye is random here.
-    scores = restoration_scores(images.part("val"), enlarger, [])["scores"]
+    scores = restoration_scores(images.part("val"), upscaler, [])["scores"]
     assert scores["Degraded, restored"]["mse"] < 0.97 * scores["Degraded, bicubic"]["mse"]
 
 
 def test_generator_and_critic_learn_from_their_own_losses_alone(photos, cache):
     settings, bands = parameters(SMALL), [Band(name=name) for name in (*RGB, "nir")]
     gan, task = (
-        restoring.Gan(bands, (16, 16, 8)),
-        restoring.Generating(ingest(photos, cache), bands, settings.restorer, 0),
+        training.Gan(bands, (16, 16, 8)),
+        training.PriorObjective(ingest(photos, cache), bands, settings.restorer, 0),
     )
-    losses = task.contest(gan, gan.restorer.decoder.sample(4), task.load(0)[0])
+    losses = task.adversarial_losses(gan, gan.restorer.decoder.sample(4), task.load(0)[0])
     for loss, learner, other in zip(losses, (gan.restorer, gan.critic), (gan.critic, gan.restorer), strict=True):
         gan.zero_grad()
         loss.backward()
@@ -90,7 +90,7 @@ def test_a_styled_convolution_is_stylegan2s():
 
 def test_copies_have_their_masks_and_boxes_scaled(photos, cache):
     images = ingest(photos, cache)
-    copies = enlarging.with_copies(images, enlarging.BICUBIC, [3])
+    copies = upscaling.with_copies(images, upscaling.BICUBIC, [3])
     (pixels, labels), (large, large_labels) = images.part("train")[0], copies[len(images)]
     assert (large_labels[1::3, 1::3] == labels).all()
     assert np.abs(large[1::3, 1::3].astype(int) - pixels).max() <= 1
@@ -103,7 +103,7 @@ def test_a_users_checkpoint_stands_in(tmp_path):
     network, image = ESRGAN(num_filters=8, num_blocks=1, scale=2).eval(), torch.rand(1, 4, 64, 64)
     torch.save({"params_ema": network.state_dict()}, tmp_path / "own.pth")
     recipe = parameters(f"restorer.checkpoint={tmp_path / 'own.pth'}").restorer
-    restored = enlarging.enlarger(recipe, tmp_path, [*RGB, "nir"]).restore(
+    restored = upscaling.upscaler(recipe, tmp_path, [*RGB, "nir"]).restore(
         image[0].permute(1, 2, 0).numpy(), (128, 128)
     )
     with torch.no_grad():
@@ -112,4 +112,4 @@ def test_a_users_checkpoint_stands_in(tmp_path):
         )
     (tmp_path / "own.pth").write_text("no weights")
     with pytest.raises(ModelError, match="no checkpoint"):
-        enlarging.enlarger(recipe, tmp_path, RGB)
+        upscaling.upscaler(recipe, tmp_path, RGB)

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 import shapely
 
-from weedsight import sample
+from weedsight.core.card import SavedModel
+from weedsight.core.classes import PlantClass
+from weedsight.data import sample
+from weedsight.data.model_images import class_table
+from weedsight.engine import runtimes
+from weedsight.engine.outlines import MOST_CORNERS, outlines, simplified
+from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.errors import ModelError
-from weedsight.inference import runtimes
-from weedsight.inference.eager import Eager
-from weedsight.inference.plants import MOST_CORNERS, outlines, simplified
-from weedsight.inference.predictor import Predictor
-from weedsight.inference.views import class_table
-from weedsight.labels.classes import PlantClass
 from weedsight.models import networks
-from weedsight.models.card import SavedModel
+from weedsight.tasks.segmentation.predictor import SegmentationPredictor
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(5))
 
@@ -28,7 +28,7 @@ def echo(pixels):
 def test_tiles_and_flips_put_every_pixel_back_in_its_place(model, seed):
     rng = np.random.default_rng(seed)
     image = rng.integers(0, 256, (*rng.integers(1, 700, 2), 4), np.uint8)
-    result = Predictor(echo, model.card, "best", flips=seed % 2).probabilities(
+    result = SegmentationPredictor(echo, model.card, "best", flips=seed % 2).probabilities(
         image, 256, int(rng.choice([0, 64, 100]))
     )
     np.testing.assert_array_equal(result, echo(image[None])[0])
@@ -44,7 +44,7 @@ def test_shifting_the_tile_grid_keeps_the_weed_area(model):
 def test_weeds_reach_the_threshold_together(model):
     roles = {"dock": "weed", "beet": "crop", "grass": "weed"}
     card = model.card.model_copy(update={"classes": [PlantClass(name=name, role=role) for name, role in roles.items()]})
-    predictor = Predictor(echo, card, "best")
+    predictor = SegmentationPredictor(echo, card, "best")
     predictor.threshold = 0.5
     probabilities = np.array([(10, 65, 100, 80), (10, 60, 125, 60), (135, 60, 0, 60)], np.uint8).T[:, None]
     assert predictor.classes(probabilities).tolist() == [[3, 2, 0]]
@@ -53,7 +53,7 @@ def test_weeds_reach_the_threshold_together(model):
 @pytest.mark.parametrize("quality", ["best", "fast"])
 def test_the_fast_runtime_gives_the_eager_networks_classes_at_any_size(model, cache, quality):
     eager = runtimes.eager_predictor(model, quality)
-    fast = Predictor(runtimes.fastest_runtime(model, quality, cache, PIXELS, 1e6), model.card, quality)
+    fast = SegmentationPredictor(runtimes.fastest_runtime(model, quality, cache, PIXELS, 1e6), model.card, quality)
     assert fast.runtime.name != eager.runtime.name or "cpu" not in eager.runtime.name
     assert (fast.classes(fast.probabilities(PIXELS)) == eager.classes(eager.probabilities(PIXELS))).mean() > 0.998
 
@@ -64,7 +64,7 @@ def test_a_runtime_that_loses_a_few_plants_is_not_used(model, tmp_path, monkeypa
         probabilities[:, 0, :50], probabilities[:, 1:, :50] = 255, 0
         return probabilities
 
-    monkeypatch.setattr(runtimes.OpenVino, "__call__", blind_at_the_top)
+    monkeypatch.setattr(runtimes.OpenVinoRuntime, "__call__", blind_at_the_top)
     assert runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6).name.startswith("PyTorch")
     assert not list(tmp_path.iterdir())
 
@@ -73,7 +73,7 @@ def test_a_network_that_bf16_changes_too_much_runs_converted_in_float32(model, t
     monkeypatch.setattr(runtimes, "MOST_MEAN_ERROR", 1e-4)
     runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6)
     again, probe = runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6), PIXELS[None, :256, :256]
-    exact = Eager(networks.load(model, "fast"), model.card, exact=True)
+    exact = TorchRuntime(networks.load(model, "fast"), model.card, exact=True)
     assert again.name.startswith("OpenVINO") or exact.device.type != "cpu"
     assert np.abs(again(probe).astype(int) - exact(probe)).max() <= 1
 

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from support import SHARED, needs_shared, soil, square, write_image, write_labelme, write_raster
+from weedsight.data.sources.description import describe
+from weedsight.data.sources.ingest import ingest, with_test_set
 from weedsight.errors import BadFilesError, DataError
-from weedsight.sources.description import describe
-from weedsight.sources.ingest import ingest, with_test_set
 
 PHOTO = soil(96, 128)
 NIR = 255 - PHOTO[..., 0]
@@ -218,7 +218,7 @@ def test_real_sets_are_read_whole(cache, name, images, tested):
 
 
 def test_an_unchanged_folder_is_not_read_again_but_any_change_is_seen(tmp_path, monkeypatch):
-    monkeypatch.setattr("weedsight.sources.memo.SETTLING", 0.02)
+    monkeypatch.setattr("weedsight.data.sources.manifest_cache.SETTLING", 0.02)
     source, cache = tmp_path / "photos", tmp_path / "cache"
     write_image(source / "a.png", soil(40, 40))
     label = write_labelme(source / "a.json", ("weed", square(10, 10, 10)))
@@ -229,7 +229,7 @@ def test_an_unchanged_folder_is_not_read_again_but_any_change_is_seen(tmp_path, 
 
     assert weed_pixels() == [121]
     with monkeypatch.context() as patched:
-        patched.delattr("weedsight.sources.folders.FolderReader.labelled")
+        patched.delattr("weedsight.data.sources.folders.FolderReader.labelled")
         assert weed_pixels() == [121]
     before = label.stat()
     write_labelme(label, ("weed", square(10, 10, 20)))

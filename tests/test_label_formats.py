@@ -20,12 +20,12 @@ from support import (
     write_labelme,
     write_raster,
 )
+from weedsight.core.classes import IGNORE, PlantClass
+from weedsight.data.labels.annotation import Annotation
+from weedsight.data.labels.drawing import box
+from weedsight.data.sources.ingest import ingest
+from weedsight.data.sources.plants import cut_plants
 from weedsight.errors import BadFilesError, DataError
-from weedsight.labels.annotation import Annotation
-from weedsight.labels.classes import IGNORE, PlantClass
-from weedsight.labels.drawing import box
-from weedsight.sources.ingest import ingest
-from weedsight.sources.plants import cut_plants
 
 WIDTH, HEIGHT, NAMES = 96, 64, ["crop", "weed"]
 

@@ -10,12 +10,12 @@ import yaml
 from PIL import Image
 
 from support import TINY, run, write_raster
-from weedsight import sample
-from weedsight.field.picking import varied
-from weedsight.inference.drafts import polygons
-from weedsight.inference.prediction import Prediction
-from weedsight.labels.annotation import Annotation
-from weedsight.sources.ingest import ingest
+from weedsight.data import sample
+from weedsight.data.labels.annotation import Annotation
+from weedsight.data.sources.ingest import ingest
+from weedsight.labelling.drafts import polygons
+from weedsight.labelling.picking import diverse_picks
+from weedsight.tasks.prediction import Prediction
 
 
 def test_corrected_files_train_the_next_version(model, tmp_path, cache):
@@ -91,7 +91,7 @@ def test_ground_that_was_learned_in_smaller_tiles_is_not_picked(model, tmp_path,
 
 def test_a_pick_makes_its_like_less_worth():
     looks = np.array([[0, 0], [0.01, 0], [5, 5], [5, 0]])
-    assert varied(np.array([10.0, 9, 3, 0]), looks, 3) == [0, 2, 1]
+    assert diverse_picks(np.array([10.0, 9, 3, 0]), looks, 3) == [0, 2, 1]
 
 
 def test_a_classifier_sets_a_flag(plant_run, cache):

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from support import square, write_image, write_labelme
+from weedsight.core.classes import IGNORE, PlantClass
+from weedsight.data.labels.labelme import read_labelme
+from weedsight.data.labels.masks import read_mask
 from weedsight.errors import DataError
-from weedsight.labels.classes import IGNORE, PlantClass
-from weedsight.labels.labelme import read_labelme
-from weedsight.labels.masks import read_mask
 
 CLASSES = [PlantClass(name="weed", role="weed"), PlantClass(name="Maïs", role="crop")]
 COLOURS, VALUES = {(255, 0, 0): 1, (0, 255, 0): 2}, {1: 1, 2: 2}

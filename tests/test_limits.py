@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from support import soil, square, write_image, write_labelme
+from weedsight.data.sources.ingest import ingest
 from weedsight.reports.data import data_report
-from weedsight.sources.ingest import ingest
 
 READ = """
 import sys; from pathlib import Path

@@ -7,14 +7,14 @@ from learn2learn.algorithms.maml import MAML
 from torch.func import functional_call
 
 from support import parameters
+from weedsight.core.bands import RGB, Band
+from weedsight.data.sampling.episodes import Episodes
 from weedsight.errors import DataError
-from weedsight.imagery.bands import RGB, Band
+from weedsight.methods.maml.folding import folded
+from weedsight.methods.maml.gradients import Maml
 from weedsight.models.architectures import FcnSettings
 from weedsight.models.fcn import Fcn
-from weedsight.sampling.episodes import Episodes
-from weedsight.training.folding import folded
-from weedsight.training.losses import weighted_cross_entropy
-from weedsight.training.maml import Maml
+from weedsight.models.losses import weighted_cross_entropy
 
 META = parameters().xpressweed.meta
 WEIGHTS = torch.ones(3, dtype=torch.float64)
@@ -73,7 +73,7 @@ def test_second_order_follows_the_clamp(episode):
         weights = {
             name: value - 0.1 * g.clamp(-0.01, 0.01) for (name, value), g in zip(weights.items(), slopes, strict=True)
         }
-    assert any((slope.abs() > 0.01).any() for slope in slopes)
+    assert any((gradient.abs() > 0.01).any() for gradient in slopes)
     theirs = flat(loss_of(functional_call(network, weights, query[0]), query[1]), network)
     assert (ours(*episode, order=2, steps=2, rate=0.1, clamp=0.01) - theirs).norm() < 1e-4 * theirs.norm()
 

@@ -14,7 +14,7 @@ import yaml
 
 from servers import BIN, Guard
 from support import ROOT, command_line, write_image, write_raster
-from weedsight import sample
+from weedsight.data import sample
 
 PAGES = [
     "swnet",

@@ -5,12 +5,12 @@ import pytest
 import rasterio
 
 from support import UTM, UTM_GRID, write_raster
-from weedsight import sample
+from weedsight.core.card import SavedModel
+from weedsight.data import sample
+from weedsight.engine.runtimes import eager_predictor
 from weedsight.errors import FlightError, ModelError
-from weedsight.field import looks, mapping, parts
-from weedsight.field.weed_map import WeedMap
-from weedsight.inference.runtimes import eager_predictor
-from weedsight.models.card import SavedModel
+from weedsight.mapping import looks, mapper, parts
+from weedsight.mapping.weed_map import WeedMap
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(6))
 NAMES = ["red", "green", "blue", "nir"]
@@ -26,7 +26,7 @@ def mapped(model, cache, tmp_path, monkeypatch):
         (tmp_path / "field.yml").write_text(f"bands: {names}\n{more}")
         weed_map = WeedMap(tmp_path / f"map{len(list(tmp_path.glob('map*')))}")
         weed_map.folder.mkdir()
-        mapping.Mapper(using, "fast", tmp_path / "work", cache, **options).map(source, weed_map)
+        mapper.Mapper(using, "fast", tmp_path / "work", cache, **options).map(source, weed_map)
         return weed_map
 
     return mapped

@@ -5,13 +5,13 @@ import torch
 import torch.nn.functional as F
 
 from support import ROOT, SHARED, needs_shared, parameters
+from weedsight.core.bands import Band
+from weedsight.core.classes import IGNORE
 from weedsight.errors import ModelError
-from weedsight.imagery.bands import Band
-from weedsight.labels.classes import IGNORE
 from weedsight.models.base import Logits
+from weedsight.models.losses import box_sum, swnet_loss
 from weedsight.models.networks import NETWORKS
 from weedsight.models.swnet import Swnet
-from weedsight.training.losses import box_sum, swnet_loss
 
 DEFAULTS, PAPER = parameters(), parameters(env="paper").swnet
 

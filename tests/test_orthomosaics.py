@@ -7,14 +7,14 @@ import shapely
 from rasterio.windows import Window
 
 from support import SHARED, UTM, UTM_GRID, needs_shared, parameters, soil, square, write_labelme, write_raster
+from weedsight.core.classes import IGNORE
+from weedsight.data.imagery.orthomosaic import Orthomosaic
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.description import describe
+from weedsight.data.sources.flights import open_field, pixel_size
+from weedsight.data.sources.ingest import ingest, with_test_set
 from weedsight.errors import DataError
-from weedsight.field.tiles import cut_tiles
-from weedsight.imagery.orthomosaic import Orthomosaic
-from weedsight.labels.classes import IGNORE
-from weedsight.sampling.splits import split
-from weedsight.sources.description import describe
-from weedsight.sources.fields import open_field, pixel_size
-from weedsight.sources.ingest import ingest, with_test_set
+from weedsight.labelling.tiles import cut_tiles
 
 BANDS = dict(
     zip(

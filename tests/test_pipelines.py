@@ -15,10 +15,10 @@ import pytest
 from PIL import Image
 
 from support import KEDRO, QUICK, ROOT, TINY, Results, kedro_process, parameters, run
-from weedsight import sample
+from weedsight.app.places import tracking_uri
+from weedsight.core.card import SavedModel
+from weedsight.data import sample
 from weedsight.errors import ParameterError
-from weedsight.models.card import SavedModel
-from weedsight.pipelines.places import tracking_uri
 
 
 def test_plain_kedro_run_takes_the_sample_to_a_prescription(sample_run):

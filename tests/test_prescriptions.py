@@ -13,12 +13,12 @@ import xmlschema
 from painted import BEET, BY_DOCK, COLLAR, DOCK, FAINT, GRASS, GRIDS, HOLE, PAST_DOCK, PATCH, SOIL, Field
 from support import SHARED, UTM, needs_shared, write_raster
 from weedsight.errors import PrescriptionError
-from weedsight.field import tradeoff, zones
-from weedsight.field.exports import export
-from weedsight.field.settings import PrescriptionSettings
-from weedsight.field.zoning import Zoning
 from weedsight.reports.page import render
 from weedsight.reports.prescriptions import prescription_pages
+from weedsight.spraying import polygons, tradeoff
+from weedsight.spraying.exports import export
+from weedsight.spraying.settings import PrescriptionSettings
+from weedsight.spraying.zoning import Zoning
 
 
 @pytest.fixture(scope="module")
@@ -149,10 +149,10 @@ def test_terminal_limits_drop_no_patch_and_spare_no_spray_areas(share):
     rng, allowed = np.random.default_rng(0), np.ones((150, 200), bool)
     allowed[40:60, 50:90] = False
     levels = ((rng.random(allowed.shape) < share) * rng.integers(1, 3, allowed.shape) * allowed).astype(np.uint8)
-    grown = zones.merged(levels, allowed, 100)
-    assert len(zones.polygons(grown)[0]) <= 100 < len(zones.polygons(levels)[0])
+    grown = polygons.merged(levels, allowed, 100)
+    assert len(polygons.polygons(grown)[0]) <= 100 < len(polygons.polygons(levels)[0])
     assert (grown >= levels).all() and not grown[~allowed].any()
-    shapes, values = zones.without_holes(*zones.polygons(levels))
+    shapes, values = polygons.without_holes(*polygons.polygons(levels))
     assert not shapely.get_num_interior_rings(shapes).any()
     np.testing.assert_array_equal(
         rasterio.features.rasterize(zip(shapes, values, strict=True), levels.shape, fill=9), levels

@@ -11,14 +11,14 @@ from scipy.stats import bootstrap
 
 import weedsight
 from support import altered, register, run
-from weedsight import sample
-from weedsight.inference.boxes import Boxes
-from weedsight.inference.duel import _forgotten
-from weedsight.labels.classes import PlantClass
+from weedsight.app.places import tracking_uri
+from weedsight.core.boxes import Boxes
+from weedsight.core.card import SavedModel
+from weedsight.core.classes import PlantClass
+from weedsight.data import sample
 from weedsight.metrics.detection import coco_scores
 from weedsight.metrics.paired import differences, mean_ap, ratio
-from weedsight.models.card import SavedModel
-from weedsight.pipelines.places import tracking_uri
+from weedsight.tasks.comparison import _forgotten
 
 NAME = "sample-swnet"
 

@@ -14,14 +14,15 @@ import shapely
 
 from painted import DOCK, GRASS, GRIDS, PATCH, PIXEL, Field, bare_ground, from_geojson, from_isoxml
 from support import UTM, parameters
+from weedsight.data.labels.vectors import read_features, read_polygons
 from weedsight.errors import DataError, PrescriptionError
-from weedsight.field import parts, tradeoff
-from weedsight.field.exports import export
-from weedsight.field.names import field_title, name_on_stick
-from weedsight.field.settings import TERMINALS
-from weedsight.labels.vectors import read_features, read_polygons
+from weedsight.mapping import parts
 from weedsight.reports.page import render
 from weedsight.reports.prescriptions import prescription_pages
+from weedsight.spraying import tradeoff
+from weedsight.spraying.exports import export
+from weedsight.spraying.names import field_title, name_on_stick
+from weedsight.spraying.settings import TERMINALS
 
 WEST, NORTH = 500_000, 5_500_000
 HAIR = 1e-4

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from support import parameters
-from weedsight.sampling.augment import mix, shaken
-from weedsight.sampling.crops import Crops, WholeImages
-from weedsight.sampling.settings import AugmentSettings
+from weedsight.data.sampling.augment import mix, shaken
+from weedsight.data.sampling.crops import Crops, WholeImages
+from weedsight.data.sampling.settings import AugmentSettings
 
 AUGMENT = parameters().swnet.augment
 

@@ -18,15 +18,15 @@ from rasterio.windows import Window
 
 from servers import GDAL_ON_LOOPBACK, QUIET_RAY, Guard, free_port, kill_tree, ray_cluster, s3_server, wait_for
 from support import KEDRO, ROOT, Results, kedro_process, run, soil, write_raster
-from weedsight import sample
+from weedsight.data import sample
+from weedsight.data.imagery.orthomosaic import Orthomosaic
+from weedsight.data.s3 import is_stand_in, located, refresh
+from weedsight.data.sources.description import describe
+from weedsight.data.sources.flights import fields_in, open_field, survey_folder
 from weedsight.errors import DataError
-from weedsight.field.flight import flight_for
-from weedsight.field.survey import signature, the_same
-from weedsight.field.weed_map import WeedMap
-from weedsight.imagery.orthomosaic import Orthomosaic
-from weedsight.s3 import is_stand_in, located, refresh
-from weedsight.sources.description import describe
-from weedsight.sources.flights import fields_in, open_field, survey_folder
+from weedsight.mapping.flight import flight_for
+from weedsight.mapping.survey import signature, the_same
+from weedsight.mapping.weed_map import WeedMap
 
 FIELDS = {"north.tif": (1400, 4000), "west/field_b.tif": (500, 700)}
 
@@ -212,7 +212,7 @@ def test_only_what_is_small_and_needed_is_copied(s3, farm, tmp_path, monkeypatch
         s3[0].put_object(Bucket="farm", Key=f"single/{name}", Body=b"pixels")
     refresh(photo := located("s3://farm/single/a.jpg", tmp_path), as_flights=False)
     assert {path.name for path in photo.parent.glob("[!.]*")} == {"a.jpg", "a_nir.png"}
-    monkeypatch.setattr("weedsight.s3.LARGEST_COPY", (farm / "north.tif").stat().st_size)
+    monkeypatch.setattr("weedsight.data.s3.LARGEST_COPY", (farm / "north.tif").stat().st_size)
     refresh(folder := located("s3://farm/2027 spring", tmp_path), as_flights=False)
     assert [is_stand_in(folder / name) for name in FIELDS] == [True, False]
 

@@ -4,7 +4,7 @@ import py_sod_metrics as reference
 import pytest
 from sklearn import metrics
 
-from weedsight.labels.classes import IGNORE, PlantClass
+from weedsight.core.classes import IGNORE, PlantClass
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.metrics.segmentation import SegmentationScores, best_threshold
 

@@ -14,9 +14,9 @@ from PIL import Image
 
 from servers import BIN, QUIET_MLFLOW, Guard, free_port, mlflow_server, running
 from support import ROOT, TINY, kedro_process, register, results_of, run, soil, write_image
-from weedsight import sample
-from weedsight.pipelines import store
-from weedsight.pipelines.places import tracking_uri
+from weedsight.app import store
+from weedsight.app.places import tracking_uri
+from weedsight.data import sample
 
 
 def test_every_kind_of_model_loads_as_a_pyfunc_and_answers_as_predict_does(tmp_path):

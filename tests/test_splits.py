@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from support import soil, write_image
+from weedsight.data.sampling.settings import SplitSettings
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest
 from weedsight.errors import DataError
-from weedsight.sampling.settings import SplitSettings
-from weedsight.sampling.splits import split
-from weedsight.sources.ingest import ingest
 
 SETTINGS = SplitSettings(val=0.15, test=0.2, most_lost=0.33)
 

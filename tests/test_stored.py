@@ -9,17 +9,17 @@ import pytest
 import shapely
 
 from support import ROOT, UTM
+from weedsight.core.card import FORMAT, SavedModel
+from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.errors import ModelError
-from weedsight.field.exports import export
-from weedsight.field.prescription import prescribe
-from weedsight.field.settings import PrescriptionSettings
-from weedsight.field.weed_map import Layer, WeedMap
-from weedsight.inference.eager import Eager
+from weedsight.mapping.weed_map import Layer, WeedMap
 from weedsight.models import networks
-from weedsight.models.card import FORMAT, SavedModel
 from weedsight.reports.maps import map_page
 from weedsight.reports.page import render
 from weedsight.reports.prescriptions import prescription_pages
+from weedsight.spraying.exports import export
+from weedsight.spraying.prescription import prescribe
+from weedsight.spraying.settings import PrescriptionSettings
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_every_stored_model_answers_as_it_did(stored, version):
     assert set(folders) == (set(networks.NETWORKS) if version == FORMAT else {*folders, "swnet", "baseline"})
     for kind, folder in folders.items():
         model, expected = SavedModel.open(folder), np.load(folder / "expected.npz")
-        answer = Eager(networks.load(model, "best"), model.card, exact=True)(expected["pixels"])
+        answer = TorchRuntime(networks.load(model, "best"), model.card, exact=True)(expected["pixels"])
         assert model.card.format == version
         assert answer.astype(float) == pytest.approx(expected["answer"], abs=1 if answer.dtype == np.uint8 else 2e-3), (
             kind

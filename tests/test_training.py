@@ -5,8 +5,8 @@ import torch
 from torch import nn
 
 from support import parameters
+from weedsight.engine.trainer import Trainer
 from weedsight.errors import TrainingError
-from weedsight.training.trainer import Trainer
 
 SETTINGS = parameters("swnet.training.rate=0.05,swnet.training.encoder_rate=0.05").swnet.training
 

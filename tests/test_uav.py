@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from support import TINY, TINY_CLASSIFIER, TINY_GAN, altered, register, run, write_labelimg, write_plant_folders
-from weedsight import sample
-from weedsight.models.card import SavedModel
-from weedsight.pipelines.places import tracking_uri
-from weedsight.sources.ingest import ingest
+from weedsight.app.places import tracking_uri
+from weedsight.core.card import SavedModel
+from weedsight.data import sample
+from weedsight.data.sources.ingest import ingest
 
 CLASSIFIER = ",".join(f"uav.classifier.{setting}" for setting in TINY_CLASSIFIER)
 DETECTOR = "uav.detector.network.encoder=test_resnet,uav.detector.network.width=32,uav.detector.crop=128,"

@@ -10,15 +10,15 @@ import pytest
 from scipy.stats import binomtest
 
 from support import TINY, altered, parameters, register, run, write_image
-from weedsight import sample
+from weedsight.app.places import tracking_uri
+from weedsight.checks.verdict import judged, least_share, verdict_from_holdout, verdict_on
+from weedsight.core.classes import IGNORE, PlantClass, require_roles
+from weedsight.data import sample
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest
 from weedsight.errors import BadFilesError, DataError
-from weedsight.inference.verdict import judged, least_share, verdict_from_holdout, verdict_on
-from weedsight.inference.views import View
-from weedsight.labels.classes import IGNORE, PlantClass, require_roles
-from weedsight.pipelines.places import tracking_uri
-from weedsight.sampling.splits import split
-from weedsight.sources.ingest import ingest
-from weedsight.training.segmenter import plan
+from weedsight.tasks.segmentation.training import plan
 
 UNFIT = {"weed_iou": 0.015, "weeds_found": 1, "miou": 0.4}
 
@@ -142,5 +142,5 @@ def test_training_on_a_base_converts_a_stated_scale_as_prediction_does(model, ph
     (source / "dataset.yml").write_text((photos / "dataset.yml").read_text() + "scale: 510\n")
     images = split(ingest(source, cache), parameters().split, 0)
     card = plan(images, parameters().swnet, model)
-    np.testing.assert_allclose(View(images, card).pixels(0), images.array(0, "pixels") / 2)
+    np.testing.assert_allclose(ModelImages(images, card).pixels(0), images.array(0, "pixels") / 2)
     assert np.multiply(card.familiar.brightness, 2) == pytest.approx(np.array(model.card.familiar.brightness), rel=0.02)

@@ -8,17 +8,17 @@ from PIL import Image
 from sklearn.metrics import average_precision_score
 
 from support import parameters, run, soil, write_image
-from weedsight import sample
-from weedsight.imagery.bands import RGB
+from weedsight.core.bands import RGB
+from weedsight.core.card import SavedModel
+from weedsight.data import sample
+from weedsight.data.sampling.augment import recoloured
+from weedsight.data.sampling.collages import leaf_mask, make_collages
+from weedsight.data.sampling.crops import Crops
+from weedsight.data.sampling.settings import AugmentSettings, CollageSettings
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest
+from weedsight.data.sources.patches import cut_patches, fewer
 from weedsight.metrics.ranking import RankingScores
-from weedsight.models.card import SavedModel
-from weedsight.sampling.augment import recoloured
-from weedsight.sampling.collages import leaf_mask, make_collages
-from weedsight.sampling.crops import Crops
-from weedsight.sampling.settings import AugmentSettings, CollageSettings
-from weedsight.sampling.splits import split
-from weedsight.sources.ingest import ingest
-from weedsight.sources.patches import cut_patches, fewer
 
 SMALL = [
     "collages={count: 8, side: 64, leaves: 3}",

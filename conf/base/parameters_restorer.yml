@@ -3,7 +3,7 @@ restorer:
   method: gan        # Or `bicubic`: plain enlarged copies.
   checkpoint: null   # A GFPGAN or Real-ESRGAN file to use, in place of training one.
   widths: [64, 48, 32, 16]  # From the coarsest resolution to the finest. Four make crops of 64 pixels.
-  eye: resnet18.tv_in1k     # The network of the perceptual loss.
+  perceptual_encoder: resnet18.tv_in1k
   share: 0.25        # Of `minutes`.
   prior_share: 0.15  # Of the GAN's training, for its decoder alone.
   losses: {pixel: 1, perceptual: 0.5, style: 1, adversarial: 0.005, r1: 1}

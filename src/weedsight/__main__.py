@@ -1,3 +1,3 @@
-from weedsight.project import main
+from weedsight.app.api import main
 
 main()

@@ -12,8 +12,8 @@ from kedro.framework.cli.project import run as kedro_run
 from omegaconf import OmegaConf
 from yaml import YAMLError
 
+from weedsight.app.typed_values import typed_value
 from weedsight.errors import WeedsightError
-from weedsight.typed_values import typed_value
 
 TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "cluster", "repository"}
 """These stay as typed: YAML would make a number of the folder `2024_05_01`."""

@@ -13,11 +13,12 @@ from kedro.io import DataCatalog, MemoryDataset
 from kedro.pipeline import Pipeline
 from kedro.pipeline.node import Node
 
-from weedsight import s3
-from weedsight.datasets import WholeDataset
+from weedsight.app import places, running, store
+from weedsight.app.parameters import SOURCES, Parameters
+from weedsight.data import s3
+from weedsight.datasets import AtomicDataset
 from weedsight.errors import DataError, ParameterError
-from weedsight.parameters import SOURCES, Parameters
-from weedsight.pipelines import places, running, store, usage
+from weedsight.pipelines import usage
 
 with warnings.catch_warnings(record=True):  # MLflow finds fault with a class of this plugin, past every filter.
     import kedro_mlflow.mlflow  # noqa: F401
@@ -54,14 +55,14 @@ class RunHooks:
         usage.refuse_unused(self.given, filter(None, whole))
         self._refresh_mirror(namespaces)
         if source and {"swnet", "map"} <= namespaces:
-            from weedsight.sources.ingest import is_field
+            from weedsight.data.sources.ingest import is_field
 
             if source.exists() and not is_field(source):
                 raise ParameterError(
                     "Plain `kedro run` needs a labelled orthomosaic. For photos, add --pipeline=swnet."
                 )
         if source and "prescribe" in namespaces:
-            from weedsight.sources.description import describe
+            from weedsight.data.sources.description import describe
 
             self.parameters.rates(describe(source).synthetic)
         for name in sorted(pipeline.inputs()):
@@ -96,7 +97,7 @@ class RunHooks:
         self.presence.release()
         self.results: dict[str, list[Path]] = {}
         for name in (output for node in pipeline.nodes for output in node.outputs):
-            if isinstance(dataset := catalog.get(name), WholeDataset) and (title := dataset.metadata.get("announce")):
+            if isinstance(dataset := catalog.get(name), AtomicDataset) and (title := dataset.metadata.get("announce")):
                 for path in filter(_has_content, dataset.paths):
                     self.results.setdefault(title, []).append(path)
                     print(f"{title}: {path}")

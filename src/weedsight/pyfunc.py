@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 from mlflow import MlflowException
 
-from weedsight.api import Model, input_bands
+from weedsight.app.model import Model, input_bands
+from weedsight.core.card import SavedModel
 from weedsight.errors import FlightError, WeedsightError
-from weedsight.inference.batch import as_png
-from weedsight.inference.prediction import Prediction
-from weedsight.models.card import SavedModel
+from weedsight.tasks.prediction import Prediction
+from weedsight.tasks.prediction_files import as_png
 
 OUTPUTS = {
     "segment": {"classes": "binary", "weed_cover": "double", "doubts": "string"},

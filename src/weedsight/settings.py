@@ -1,8 +1,8 @@
 """Kedro's project settings."""
 
-from weedsight.configuration import LayeredLoader
+from weedsight.app import places
+from weedsight.app.configuration import LayeredLoader
 from weedsight.hooks import RunHooks
-from weedsight.pipelines import places
 
 HOOKS = (RunHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)

@@ -13,9 +13,9 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import card_of, soil
-from weedsight.inference.eager import Eager
+from weedsight.core.card import FORMAT, SavedModel
+from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.models import networks
-from weedsight.models.card import FORMAT, SavedModel
 
 DETR = {"encoder_layers": 1, "decoder_layers": 1, "d_model": 32, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}
 SWNET = {"encoder": "test_resnet", "widths": (8, 8, 8), "residuals": 1, "norm": "batch", "gates": "local", "detail": 4}
@@ -45,6 +45,6 @@ with tempfile.TemporaryDirectory() as scratch:
         model.folder.mkdir()
         card.write(model.folder)
         networks.save(network, model.weights("best"))
-        answer = Eager(network, card, torch.device("cpu"), exact=True)(pixels[:1])
+        answer = TorchRuntime(network, card, torch.device("cpu"), exact=True)(pixels[:1])
         np.savez(model.folder / "expected.npz", pixels=pixels[:1], answer=answer)
     shutil.make_archive(str(Path(__file__).with_name(f"format-{FORMAT}")), "xztar", scratch, owner="root", group="root")

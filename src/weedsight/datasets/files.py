@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from kedro_datasets._typing import ImagePreview, TablePreview
 
-from weedsight.datasets.whole import WholeDataset
+from weedsight.datasets.atomic import AtomicDataset
 from weedsight.reports.page import cell
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 PREVIEW_ROWS = 60
 
@@ -21,7 +21,7 @@ def table_preview(columns: list[str], rows: list[Any]) -> TablePreview:
     return TablePreview({"index": list(range(len(data))), "columns": columns, "data": data})
 
 
-class JsonDataset(WholeDataset):
+class JsonDataset(AtomicDataset):
     def _read(self, path: Path) -> Any:
         return json.loads(path.read_bytes())
 
@@ -37,7 +37,7 @@ class JsonDataset(WholeDataset):
         return table_preview(["What", "Value"], rows)
 
 
-class PageDataset(WholeDataset):
+class PageDataset(AtomicDataset):
     def _read(self, path: Path) -> str:
         return path.read_text("utf-8")
 
@@ -50,7 +50,7 @@ class PageDataset(WholeDataset):
         return first and ImagePreview(first[1])
 
 
-class ManifestDataset(WholeDataset):
+class ManifestDataset(AtomicDataset):
     """A manifest as Parquet. `cache` is where its pixels are."""
 
     def __init__(self, cache: str, **options: Any) -> None:
@@ -58,7 +58,7 @@ class ManifestDataset(WholeDataset):
         self._cache = Path(cache)
 
     def _read(self, path: Path) -> "Manifest":
-        from weedsight.sources.manifest import Manifest
+        from weedsight.data.sources.manifest import Manifest
 
         return Manifest.read(path, self._cache)
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from kedro_datasets._typing import ImagePreview, TablePreview
 
+from weedsight.core.card import SavedModel
+from weedsight.core.files import atomic_write
+from weedsight.datasets.atomic import AtomicDataset
 from weedsight.datasets.files import table_preview
-from weedsight.datasets.whole import WholeDataset
 from weedsight.errors import DataError
-from weedsight.field.weed_map import WeedMap
-from weedsight.files import whole
-from weedsight.models.card import SavedModel
+from weedsight.mapping.weed_map import WeedMap
 
 
-class FolderDataset(WholeDataset):
+class FolderDataset(AtomicDataset):
     def _read(self, path: Path) -> Path:
         return path
 
@@ -33,7 +33,7 @@ class ModelDataset(FolderDataset):
         return ImagePreview(training_section(SavedModel.open(self.path)).pictures[1][0].partition(",")[2])
 
 
-class WeedMapDataset(WholeDataset):
+class WeedMapDataset(AtomicDataset):
     """Loads as a list: one field's map, or the newest of each field in a folder.
 
     Maps of several fields are saved from a folder that holds each under its source's key. Each becomes a version of
@@ -63,7 +63,9 @@ class WeedMapDataset(WholeDataset):
         if not WeedMap(data).record_file.exists():
             fields = sorted(data.iterdir())
             for field in fields:
-                with whole(self._entry(field.name) / str(self.resolve_save_version()) / self._filepath.name) as own:
+                with atomic_write(
+                    self._entry(field.name) / str(self.resolve_save_version()) / self._filepath.name
+                ) as own:
                     field.rename(own)
             (data / self.FIELDS).write_text(json.dumps([field.name for field in fields]))
         data.rename(path)

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from weedsight.core.card import Card, Quality, SavedModel
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sources.manifest import Manifest
+from weedsight.engine.runtimes import predictor_of
+from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.export.graphs import depth_of, write_float
 from weedsight.export.quantising import write_int8
-from weedsight.inference.eager import Eager
-from weedsight.inference.evaluation import as_scored, evaluate, held_out
-from weedsight.inference.naming import Namer, Names
-from weedsight.inference.runtimes import predictor_of
-from weedsight.inference.views import View
 from weedsight.models import networks
-from weedsight.models.card import Card, Quality, SavedModel
-from weedsight.sources.manifest import Manifest
+from weedsight.tasks.classification.predictor import ClassificationPredictor, ClassScores
+from weedsight.tasks.evaluation import as_scored, evaluate, held_out
 
 MAIN_SCORES = {"segment": "weed_iou", "classify": "accuracy", "detect": "map"}
 CALIBRATION_PIXELS, CALIBRATION_SIDE = 8e6, 512
 
 
-class Onnx:
+class OnnxRuntime:
     """An exported file, answering as any other runtime does."""
 
     name = "onnxruntime on cpu"
@@ -38,12 +38,12 @@ class Onnx:
         return np.dstack(answer) if self.card.task == "detect" else np.c_[*answer]
 
 
-class OnnxNamer(Namer):
+class OnnxNamer(ClassificationPredictor):
     """Leaves each picture as it is, so that the resizing inside the graph is checked too."""
 
-    def __call__(self, plants: Iterable[np.ndarray]) -> Names:
+    def __call__(self, plants: Iterable[np.ndarray]) -> ClassScores:
         answers = np.concatenate([self.runtime(plant[None]) for plant in plants])
-        return Names(answers[:, :-1], answers[:, -1])
+        return ClassScores(answers[:, :-1], answers[:, -1])
 
 
 @dataclass(frozen=True)
@@ -63,21 +63,25 @@ def export(model: SavedModel, quality: Quality, images: Manifest, stem: Path, mo
     """Write `stem`.onnx and `stem`.int8.onnx. Like is compared with like: one pass, no flips and no second stage."""
     card = model.card.with_network(quality, flips=False).model_copy(update={"second_stage": False})
     model, learned = SavedModel(model.folder, card, model.name), images.table["digest"].isin(card.learned_from)
-    test = View(as_scored(held_out(images, card), card), card)
-    known = View(as_scored(images.where(learned), card), card) if learned.any() else test
+    test = ModelImages(as_scored(held_out(images, card), card), card)
+    known = ModelImages(as_scored(images.where(learned), card), card) if learned.any() else test
     paths = stem.with_name(f"{stem.name}.onnx"), stem.with_name(f"{stem.name}.int8.onnx")
     write_float(model, quality, paths[0])
     write_int8(paths[0], _calibration_images(known), paths[1])
 
     def scores(runtime: Any) -> dict[str, Any]:
-        names_inside = card.task == "classify" and isinstance(runtime, Onnx)
+        names_inside = card.task == "classify" and isinstance(runtime, OnnxRuntime)
         return evaluate(
             test, OnnxNamer(runtime, card) if names_inside else predictor_of(model, quality, lambda _: runtime)
         )["scores"]
 
-    original, main, results = scores(Eager(networks.load(model, quality), card, exact=True)), MAIN_SCORES[card.task], []
+    original, main, results = (
+        scores(TorchRuntime(networks.load(model, quality), card, exact=True)),
+        MAIN_SCORES[card.task],
+        [],
+    )
     for path in paths:
-        ours = scores(Onnx(path, card))
+        ours = scores(OnnxRuntime(path, card))
         lost = max((original[key] or 0) - (ours[key] or 0) for key in (main, "weeds_found"))
         results.append(
             Export(path.name, main, original[main], ours[main], lost, path.stat().st_size / 1e6, lost <= most_loss)
@@ -87,7 +91,7 @@ def export(model: SavedModel, quality: Quality, images: Manifest, stem: Path, mo
     return results
 
 
-def _calibration_images(view: View) -> list[np.ndarray]:
+def _calibration_images(view: ModelImages) -> list[np.ndarray]:
     side = view.card.resize or min(view.card.image_side, CALIBRATION_SIDE)
     chosen = np.random.default_rng(0).permutation(len(view))[: max(int(CALIBRATION_PIXELS / side**2), 4)]
     part = (slice(None if view.card.resize else CALIBRATION_SIDE),) * 2

@@ -12,17 +12,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from weedsight.inference.eager import Answering
-from weedsight.inference.naming import UNKNOWN
-from weedsight.labels.classes import weed_indices
+from weedsight.core.card import Card, Quality, SavedModel
+from weedsight.core.classes import weed_indices
+from weedsight.engine.torch_runtime import OnRawPixels
 from weedsight.models import networks
 from weedsight.models.architectures import GRID
-from weedsight.models.card import Card, Quality, SavedModel
+from weedsight.tasks.classification.predictor import UNKNOWN
 
 OUTPUTS = {"segment": ["probabilities"], "classify": ["probabilities", "strangeness"], "detect": ["boxes", "scores"]}
 
 
-class Exported(Answering):
+class Exported(OnRawPixels):
     """With all that is done to an image before the network."""
 
     def __init__(self, model: SavedModel, quality: Quality) -> None:

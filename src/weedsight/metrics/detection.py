@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from weedsight.inference.boxes import Boxes, iou, joined, shared, sizes
-from weedsight.labels.classes import Classes
+from weedsight.core.boxes import Boxes, iou, joined, shared, sizes
+from weedsight.core.classes import Classes
 
 TWELVE: tuple[str, ...] = ("map", "map50", "map75", "map_small", "map_medium", "map_large")
 TWELVE += ("recall_1", "recall_10", "recall_100", "recall_small", "recall_medium", "recall_large")

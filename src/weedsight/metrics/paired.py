@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weedsight.inference.boxes import Boxes, iou, shared, sizes
+from weedsight.core.boxes import Boxes, iou, shared, sizes
 from weedsight.metrics.detection import LEAST_SCORE, MOST_PER_CLASS
 from weedsight.metrics.ranking import IOU_THRESHOLDS
 

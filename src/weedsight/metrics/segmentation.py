@@ -5,8 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from weedsight.labels.annotation import SMALLEST_PLANT
-from weedsight.labels.classes import Classes, weed_indices
+from weedsight.core.classes import SMALLEST_PLANT, Classes, weed_indices
 
 FOUND_SHARE = 0.25
 """A weed plant is found when this share of its pixels is called weed."""
@@ -14,7 +13,7 @@ THRESHOLD_SLACK = 0.995
 _RESAMPLES = 2000
 
 
-def among(labels: np.ndarray, indices: list[int]) -> np.ndarray:
+def class_mask(labels: np.ndarray, indices: list[int]) -> np.ndarray:
     return cv2.LUT(labels, np.isin(np.arange(256), indices).astype(np.uint8)).view(bool)
 
 
@@ -30,7 +29,7 @@ def joint_counts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def weed_plants(labels: np.ndarray, plants: np.ndarray | None, weeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """The flat position of each labelled weed plant's pixels, and the plant's number there."""
-    is_weed = among(labels, weeds)
+    is_weed = class_mask(labels, weeds)
     pixels = np.flatnonzero(is_weed)
     if plants is not None:
         return pixels, plants.ravel()[pixels]
@@ -59,7 +58,7 @@ class SegmentationScores:
         self.confusion += confusion
         hit = confusion[np.ix_(self.weeds, self.weeds)].sum()
         pixels, numbers = weed_plants(labels, plants, self.weeds)
-        areas, called = np.bincount(numbers), np.bincount(numbers, among(predicted, self.weeds).ravel()[pixels])
+        areas, called = np.bincount(numbers), np.bincount(numbers, class_mask(predicted, self.weeds).ravel()[pixels])
         counts = {
             "hit": hit,
             "false": confusion[:, self.weeds].sum() - hit,

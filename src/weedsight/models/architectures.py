@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator
 
-from weedsight.schema import Schema, Share
+from weedsight.core.schema import Schema, Share
 
 GRID = 64
 """Every network takes inputs whose sides are multiples of this."""

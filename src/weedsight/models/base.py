@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from weedsight.core.bands import Band
 from weedsight.errors import WeightsError
-from weedsight.imagery.bands import Band
 
 
-class Standardising(nn.Module):
+class BaseNetwork(nn.Module):
     """Takes (N, bands, H, W) with 1 as full scale. `encoder` is the part that may begin pretrained."""
 
     encoder: nn.Module
@@ -44,7 +44,7 @@ def with_background(logits: Tensor) -> Tensor:
     return torch.cat([torch.zeros_like(logits[:, :1]), logits], 1)
 
 
-class Segmenter(Standardising):
+class Segmenter(BaseNetwork):
     """Gives `Logits`."""
 
     def answer(self, image: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ class Segmenter(Standardising):
         return (with_background(self(image).final).softmax(1) * 255).round().to(torch.uint8)
 
 
-class Classifier(Standardising):
+class Classifier(BaseNetwork):
     """Gives a logit per class. `encoder` gives a map of features, which Grad-CAM reads at `tap`."""
 
     temperature: Tensor
@@ -84,7 +84,7 @@ class Candidates(NamedTuple):
     logits: Tensor
 
 
-class Detector(Standardising):
+class Detector(BaseNetwork):
     """Gives `Candidates`."""
 
     def scores(self, logits: Tensor) -> Tensor:

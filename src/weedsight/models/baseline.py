@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from weedsight.core.bands import Band
 from weedsight.errors import ModelError
-from weedsight.imagery.bands import Band
 from weedsight.models.architectures import BaselineSettings
 from weedsight.models.base import Logits, Segmenter, fetching_weights
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from weedsight.imagery.bands import Band
+from weedsight.core.bands import Band
 from weedsight.models.architectures import CcnnSettings, DenseCcnnSettings
 from weedsight.models.base import Classifier, Logits, Segmenter, conv_bn_relu, enlarge
 

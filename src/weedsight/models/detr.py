@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
-from weedsight.imagery.bands import Band
+from weedsight.core.bands import Band
 from weedsight.models.architectures import DetrSettings
 from weedsight.models.base import Candidates, Detector, fetching_weights
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from weedsight.imagery.bands import Band
+from weedsight.core.bands import Band
 from weedsight.models.architectures import FcnSettings
 from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge
 

@@ -11,19 +11,19 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from weedsight.core.card import Card, Quality, SavedModel
 from weedsight.errors import ModelError
 from weedsight.models.architectures import OwnSettings
-from weedsight.models.base import Classifier, Detector, Segmenter, Standardising
+from weedsight.models.base import BaseNetwork, Classifier, Detector, Segmenter
 from weedsight.models.baseline import Baseline
-from weedsight.models.card import Card, Quality, SavedModel
 from weedsight.models.ccnn import Ccnn, DenseCcnn
 from weedsight.models.detr import Detr
 from weedsight.models.fcn import Fcn
 from weedsight.models.pyramid import Pyramid
 from weedsight.models.swnet import Swnet
-from weedsight.models.timm_classifier import TimmClassifier
+from weedsight.models.timm import TimmClassifier
 
-NETWORKS: dict[str, Callable[..., Standardising]] = {
+NETWORKS: dict[str, Callable[..., BaseNetwork]] = {
     "swnet": Swnet,
     "baseline": Baseline,
     "fcn": Fcn,
@@ -44,7 +44,7 @@ def build(card: Card, quality: Quality, pretrained: bool = False) -> Any:
     return network.to(memory_format=torch.channels_last)
 
 
-def _own(settings: OwnSettings, card: Card, pretrained: bool) -> Standardising:
+def _own(settings: OwnSettings, card: Card, pretrained: bool) -> BaseNetwork:
     wanted = {"segment": Segmenter, "classify": Classifier, "detect": Detector}[card.task]
     network: Any = getattr(import_module(f"{__package__}.{settings.kind}"), "NETWORK", object)
     if not issubclass(network, wanted):
@@ -70,7 +70,7 @@ def load(model: SavedModel, quality: Quality) -> Any:
     return network.eval()
 
 
-def take_what_fits(network: nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
+def load_matching_weights(network: nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
     own = network.state_dict()
     fitting = {name: value for name, value in weights.items() if name in own and own[name].shape == value.shape}
     network.load_state_dict(fitting, strict=False)

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from weedsight.imagery.bands import Band
+from weedsight.core.bands import Band
 from weedsight.models.architectures import PyramidSettings
 from weedsight.models.base import Candidates, Detector, conv_bn_relu, feature_encoder
 

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from weedsight.imagery.bands import Band
+from weedsight.core.bands import Band
 from weedsight.models.architectures import SwnetSettings
 from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge, feature_encoder
 

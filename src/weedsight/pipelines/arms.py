@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from weedsight.files import whole
-from weedsight.models.card import SavedModel
-from weedsight.pipelines import tracking
+from weedsight.app import tracking
+from weedsight.core.card import SavedModel
+from weedsight.core.files import atomic_write
 
 if TYPE_CHECKING:
-    from weedsight.training.job import Job
+    from weedsight.engine.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +28,12 @@ class Arms:
 
     def result(self, name: str, job: "Job[Any]", train: Callable[..., SavedModel]) -> dict[str, Any]:
         """Its `steps` and `minutes`, its scores under `test` and `val`, and its `worst` error."""
-        from weedsight.inference.evaluation import on_test_set
+        from weedsight.tasks.evaluation import on_test_set
 
         self.jobs.append(job)
         if not (kept := job.workspace / "result.json").exists():
             log.info("Arm %s", name)
-            with TemporaryDirectory() as scratch, whole(kept) as path:
+            with TemporaryDirectory() as scratch, atomic_write(kept) as path:
                 model = train(job, Path(scratch), tracking.logger_of(name))
                 test = on_test_set(model, job.manifest)
                 run = json.loads(model.history("best").read_bytes())

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from weedsight import s3
+from weedsight.app import places, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.data import s3
 from weedsight.errors import DataError
-from weedsight.field.weed_map import WeedMap
-from weedsight.parameters import Parameters
-from weedsight.pipelines import places, tracking
+from weedsight.mapping.weed_map import WeedMap
 from weedsight.reports.page import Page, joined, render
 
 
@@ -23,7 +23,7 @@ def by_name(maps: Sequence[WeedMap], parameters: Parameters) -> dict[str, WeedMa
 
 def require_all_mapped(maps: Sequence[WeedMap], parameters: Parameters) -> None:
     """Stop where a folder has gained a field since it was mapped, which would get no prescription."""
-    from weedsight.sources.flights import fields_in
+    from weedsight.data.sources.flights import fields_in
 
     if (source := places.flight(parameters)).is_dir():
         mapped = {weed_map.record().source for weed_map in maps}

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from weedsight.models.card import SavedModel
-from weedsight.parameters import Parameters
-from weedsight.pipelines import registry
+from weedsight.app import registry
+from weedsight.app.parameters import Parameters
+from weedsight.core.card import SavedModel
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
-    from weedsight.training.job import Job
+    from weedsight.data.sources.manifest import Manifest
+    from weedsight.engine.job import Job
 
 
 def base_of(parameters: Parameters) -> SavedModel | None:
@@ -23,7 +23,7 @@ def job(
     base: SavedModel | None,
     prior: SavedModel | None = None,
 ) -> "Job[Any]":
-    from weedsight.training.job import Job
+    from weedsight.engine.job import Job
 
     return Job(images, recipe, parameters.seed, minutes, base, parameters.work / "checkpoints", prior)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from weedsight.errors import ParameterError
-from weedsight.field.settings import PrescriptionSettings
+from weedsight.spraying.settings import PrescriptionSettings
 
 _EVERY_RUN = {"output", "seed"}
 _TRAINING = {"source", "test", "base", "minutes", "gan", "restorer", "split", "pixel_size"}

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from weedsight.data.sampling.splits import NAMES
+from weedsight.data.sources.manifest import Manifest
 from weedsight.reports import pictures
 from weedsight.reports.page import Scores, Section, render
-from weedsight.sampling.splits import NAMES
-from weedsight.sources.manifest import Manifest
 
 OVERLAYS, UNCLEAN_SHOWN = 8, 12
 

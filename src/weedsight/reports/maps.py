@@ -8,10 +8,10 @@ import rasterio
 import rasterio.features
 from PIL import Image
 
-from weedsight.field.weed_map import Layer, MapRecord, WeedMap
-from weedsight.imagery.flaws import COLLAR
-from weedsight.labels.classes import palette, weed_indices
-from weedsight.models.card import PURE_PLOTS
+from weedsight.core.card import PURE_PLOTS
+from weedsight.core.classes import palette, weed_indices
+from weedsight.data.imagery.flaws import COLLAR
+from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap
 from weedsight.reports import pictures
 from weedsight.reports.page import Page, Section, overruled
 

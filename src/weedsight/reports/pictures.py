@@ -9,9 +9,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from weedsight.imagery.bands import RGB
-from weedsight.imagery.photos import resized
-from weedsight.labels.classes import COLOUR_NAMES, IGNORE, Classes, palette
+from weedsight.core.bands import RGB
+from weedsight.core.classes import COLOUR_NAMES, IGNORE, Classes, palette
+from weedsight.data.imagery.photos import resized
 
 SIDE, PLANT_SIDE = 640, 160
 

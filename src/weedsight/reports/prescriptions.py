@@ -12,17 +12,17 @@ import rasterio.features
 import shapely
 from PIL import Image
 
-from weedsight.field.exports import Export
-from weedsight.field.names import field_title
-from weedsight.field.prescription import Prescription
-from weedsight.field.settings import ISOXML, UNITS
-from weedsight.field.tradeoff import COVERED_SHARE
-from weedsight.field.weed_map import WeedMap
-from weedsight.inference.verdict import least_share
-from weedsight.labels.projections import WGS84
+from weedsight.checks.verdict import least_share
+from weedsight.data.labels.projections import WGS84
+from weedsight.mapping.weed_map import WeedMap
 from weedsight.reports import pictures
 from weedsight.reports.maps import UNSEEN, about_the_model, hectares, lineage, not_seen, stands, weeds_picture
 from weedsight.reports.page import Page, Section, overruled
+from weedsight.spraying.exports import Export
+from weedsight.spraying.names import field_title
+from weedsight.spraying.prescription import Prescription
+from weedsight.spraying.settings import ISOXML, UNITS
+from weedsight.spraying.tradeoff import COVERED_SHARE
 
 SPRAYED, BARRED = (30, 110, 255), (60, 60, 60)
 

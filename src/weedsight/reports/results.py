@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
 
-from weedsight.models.card import Card
+from weedsight.core.card import Card
 from weedsight.reports import pictures
 from weedsight.reports.page import Scores, Section
 

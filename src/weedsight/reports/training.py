@@ -2,8 +2,8 @@
 
 import json
 
-from weedsight.inference.verdict import verdict_on
-from weedsight.models.card import SavedModel
+from weedsight.checks.verdict import verdict_on
+from weedsight.core.card import SavedModel
 from weedsight.reports import pictures
 from weedsight.reports.page import Scores, Section, score_title
 

@@ -3,21 +3,22 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weedsight.inference.verdict import verdict_on
-from weedsight.models.card import SavedModel
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, places, registry, tracking
+from weedsight.app import places, registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.checks.verdict import verdict_on
+from weedsight.core.card import SavedModel
+from weedsight.pipelines import jobs
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
-    from weedsight.training.job import Job
+    from weedsight.data.sources.manifest import Manifest
+    from weedsight.engine.job import Job
 
 log = logging.getLogger(__name__)
 
 
 def clean(split: "Manifest", parameters: Parameters) -> tuple["Manifest", dict[str, Any]]:
+    from weedsight.data.sampling import cleaning
     from weedsight.reports.data import unclean
-    from weedsight.sampling import cleaning
 
     found = cleaning.faults(split, parameters.ccnn.cleaning) if parameters.ccnn.cleaning else {}
     log.info("Cleaning leaves out %d training images.", len(found))
@@ -25,7 +26,7 @@ def clean(split: "Manifest", parameters: Parameters) -> tuple["Manifest", dict[s
 
 
 def cut_plants(images: "Manifest") -> "Manifest":
-    from weedsight.sources import plants
+    from weedsight.data.sources import plants
 
     return plants.cut_plants(images, soil=True)
 
@@ -40,7 +41,8 @@ def _jobs(images: "Manifest", plants: "Manifest", parameters: Parameters) -> tup
 
 
 def train(images: "Manifest", plants: "Manifest", parameters: Parameters) -> Path:
-    from weedsight.training import classifying, segmenter
+    from weedsight.tasks.classification import training as classifying
+    from weedsight.tasks.segmentation import training as segmenter
 
     tracking.log_run(parameters, "ccnn")
     job, dense = _jobs(images, plants, parameters)
@@ -52,7 +54,7 @@ def train(images: "Manifest", plants: "Manifest", parameters: Parameters) -> Pat
 
 
 def train_dense(images: "Manifest", classifier: Path, parameters: Parameters) -> Path:
-    from weedsight.training import segmenter
+    from weedsight.tasks.segmentation import training as segmenter
 
     _, job = _jobs(images, images, parameters)
     with places.staging(parameters) as folder:
@@ -64,9 +66,9 @@ def train_dense(images: "Manifest", classifier: Path, parameters: Parameters) ->
 
 
 def evaluate(images: "Manifest", plants: "Manifest", folder: Path) -> dict[str, Any]:
-    from weedsight.inference.evaluation import on_held_out_sets, on_test_set
-    from weedsight.metrics.cost import cost_of
     from weedsight.models import networks
+    from weedsight.models.cost import cost_of
+    from weedsight.tasks.evaluation import on_held_out_sets, on_test_set
 
     model = SavedModel.open(folder)
     cost = cost_of(networks.load(model, "best"), len(model.card.bands), model.card.resize or 0)

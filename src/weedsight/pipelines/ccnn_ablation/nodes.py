@@ -1,23 +1,24 @@
 import logging
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import tracking
+from weedsight.app.parameters import Parameters
 from weedsight.errors import WeightsError
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, tracking
+from weedsight.methods.recipes import changed
+from weedsight.pipelines import jobs
 from weedsight.pipelines.arms import Arms
-from weedsight.recipes import changed
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 
 def train_arms(split: "Manifest", plants: "Manifest", parameters: Parameters) -> dict[str, Any]:
     """A network whose pretrained weights cannot be had starts from random ones, and its row says so."""
-    from weedsight.metrics.cost import cost_of
     from weedsight.models import networks
-    from weedsight.training import classifying
+    from weedsight.models.cost import cost_of
+    from weedsight.tasks.classification import training as classifying
 
     tracking.log_run(parameters, "ccnn")
     ablation, arms, results = parameters.ccnn_ablation, Arms(), {}

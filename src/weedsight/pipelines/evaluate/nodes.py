@@ -2,18 +2,18 @@ import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from weedsight.labels.classes import require_roles, with_new_classes
-from weedsight.parameters import Parameters
-from weedsight.pipelines import places, registry, tracking
+from weedsight.app import places, registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.core.classes import require_roles, with_new_classes
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 
 def ingest(parameters: Parameters) -> "Manifest":
-    from weedsight.sources import ingest as sources
+    from weedsight.data.sources import ingest as sources
 
     source, options = parameters.test or places.photos(parameters), dict[str, Any](whole_images=bool(parameters.model))
     if parameters.model and source.exists() and sources.is_field(source):  # Cut as in training, to know its tiles.
@@ -22,8 +22,8 @@ def ingest(parameters: Parameters) -> "Manifest":
 
 
 def evaluate(images: "Manifest", parameters: Parameters) -> dict[str, Any]:
-    from weedsight.inference import evaluation
-    from weedsight.inference.views import applied
+    from weedsight.data.model_images import applied
+    from weedsight.tasks import evaluation
 
     model = registry.chosen_model(parameters, images.about.synthetic)
     if model.card.task != "classify":  # A model of 0.3.0 may lack roles, which the source can give.

@@ -3,25 +3,27 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import places, registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.core.card import SavedModel
 from weedsight.errors import ModelError, ParameterError
-from weedsight.models.card import SavedModel
-from weedsight.parameters import Parameters
-from weedsight.pipelines import places, registry, tracking
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 
 def _labelled_images(model: SavedModel, parameters: Parameters) -> "Manifest":
     """The user's, else those of the run that trained the model."""
-    from weedsight.inference.evaluation import held_out
-    from weedsight.sources.ingest import with_test_set
-    from weedsight.sources.learned import read_for, sources_of
+    from weedsight.data.sources.ingest import with_test_set
+    from weedsight.data.sources.training_data import read_for, training_sources
+    from weedsight.tasks.evaluation import held_out
 
     card, given = model.card, filter(None, (parameters.source, parameters.test))
-    if not (sets := [read_for(card, place, parameters.cache) for place in given] or sources_of(card, parameters.cache)):
+    if not (
+        sets := [read_for(card, place, parameters.cache) for place in given] or training_sources(card, parameters.cache)
+    ):
         raise ParameterError(
             f"The data of {model.name} is not at hand. Give labelled images to check it on as source=."
         )
@@ -34,8 +36,8 @@ def _labelled_images(model: SavedModel, parameters: Parameters) -> "Manifest":
 
 
 def export(parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
+    from weedsight.data.model_input import band_positions
     from weedsight.export import checking
-    from weedsight.inference import fitness
     from weedsight.reports.exports import export_section
     from weedsight.reports.page import render
 
@@ -48,7 +50,7 @@ def export(parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
         parts["dense"] = model.dense_form, "best"
     with places.staging(parameters) as folder:
         for stem, (part, quality) in parts.items():
-            fitness.band_positions(part, images.about.bands, images.about.synthetic)
+            band_positions(part, images.about.bands, images.about.synthetic)
             files += checking.export(part, quality, images, folder / stem, most)
         refusals = [
             f"{one.file} is refused: it loses {one.lost:.3f}, and `export.most_loss` is {most:g}."

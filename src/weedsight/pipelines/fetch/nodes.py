@@ -1,7 +1,7 @@
 import logging
 from typing import Any
 
-from weedsight.parameters import Parameters
+from weedsight.app.parameters import Parameters
 from weedsight.reports.page import Section, render
 
 NAME = "potato-uav"
@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 
 def fetch(parameters: Parameters) -> tuple[str, dict[str, Any]]:
-    from weedsight.sources.public import COMMIT, CREDIT, fetch_potatoes
+    from weedsight.data.sources.public import COMMIT, CREDIT, fetch_potatoes
 
     folder = parameters.output / "01_raw" / NAME
     changed = fetch_potatoes(parameters.repository, folder, parameters.work / NAME)

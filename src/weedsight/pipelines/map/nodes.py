@@ -2,30 +2,31 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from weedsight import s3
-from weedsight.field.weed_map import WeedMap
-from weedsight.parameters import Parameters
-from weedsight.pipelines import fields, places, registry, tracking
+from weedsight.app import places, registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.data import s3
+from weedsight.mapping.weed_map import WeedMap
+from weedsight.pipelines import fields
 
 log = logging.getLogger(__name__)
 
 
 def choose_model(parameters: Parameters, trained: dict[str, str] | None = None) -> dict[str, str]:
     """`trained` names the model that this same run registered."""
-    from weedsight.sources.description import describe
+    from weedsight.data.sources.description import describe
 
     synthetic = describe(places.flight(parameters)).synthetic
     return {"model": registry.chosen_model(parameters.model_copy(update=trained), synthetic).name}
 
 
 def map_fields(chosen: dict[str, str], parameters: Parameters) -> Path:
-    from weedsight.field.mapping import Mapper
-    from weedsight.inference.familiarity import knowing_its_plants
-    from weedsight.sources.flights import fields_in
+    from weedsight.checks.familiarity import with_known_plants
+    from weedsight.data.sources.flights import fields_in
+    from weedsight.mapping.mapper import Mapper
 
     source, model = places.flight(parameters), registry.fetch(chosen["model"], parameters.output)
     model, options = (
-        knowing_its_plants(model.for_fields, parameters.cache),
+        with_known_plants(model.for_fields, parameters.cache),
         parameters.model_dump(include={"pixel_size", "overrule", "cluster", "boundary"}),
     )
     quality, flights = model.quality(parameters.quality, prefer_fast=True), fields_in(source)
@@ -49,8 +50,8 @@ def map_fields(chosen: dict[str, str], parameters: Parameters) -> Path:
 
 
 def report(maps: list[WeedMap], parameters: Parameters) -> tuple[str, dict[str, Any]]:
+    from weedsight.data.sources.flights import survey_folder
     from weedsight.reports.maps import map_page
-    from weedsight.sources.flights import survey_folder
 
     results = {}
     for name, weed_map in fields.by_name(maps, parameters).items():

@@ -2,25 +2,25 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import places, registry
+from weedsight.app.parameters import Parameters
 from weedsight.errors import ModelError
-from weedsight.parameters import Parameters
-from weedsight.pipelines import places, registry
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 
 def ingest(parameters: Parameters) -> "Manifest":
     """The photos, or the tiles of an orthomosaic that are most worth labelling."""
-    from weedsight.sources import ingest as sources
-    from weedsight.sources.description import describe
+    from weedsight.data.sources import ingest as sources
+    from weedsight.data.sources.description import describe
 
     source, side = places.photos(parameters), parameters.tile_size
     if not sources.is_mosaic(source, side):
         return sources.ingest(source, parameters.cache, labelled=False, pixel_size=parameters.pixel_size)
-    from weedsight.field.picking import pick_tiles
+    from weedsight.labelling.picking import pick_tiles
 
     description = describe(source)
     model = registry.chosen_model(parameters, description.synthetic).for_fields
@@ -30,15 +30,15 @@ def ingest(parameters: Parameters) -> "Manifest":
 
 def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, Path, str, dict[str, Any]]:
     """The second folder has the label files to correct, and is empty where none are wanted."""
-    from weedsight.inference.batch import FolderCheck, Results
-    from weedsight.inference.familiarity import knowing_its_plants
-    from weedsight.inference.misfit import stop_unless_overruled
-    from weedsight.inference.views import applied
+    from weedsight.checks.familiarity import with_known_plants
+    from weedsight.checks.misfit import stop_unless_overruled
+    from weedsight.data.model_images import applied
     from weedsight.reports.page import Section, overruled, render
     from weedsight.reports.results import PREDICTED, prediction_sections
+    from weedsight.tasks.prediction_files import FolderCheck, Results
 
     model, are_picked = registry.chosen_model(parameters, images.about.synthetic), "unsureness" in images.table
-    model = knowing_its_plants(model.for_fields if are_picked else model, parameters.cache)
+    model = with_known_plants(model.for_fields if are_picked else model, parameters.cache)
     quality, label_format = model.quality(parameters.quality), parameters.label_format or "labelme" * are_picked
     if label_format == "labelimg" and model.card.task == "classify":
         raise ModelError(f"{model.name} names whole images, but LabelImg has only boxes. Give label_format=labelme.")
@@ -48,7 +48,7 @@ def predict(images: "Manifest", parameters: Parameters) -> tuple[Path, Path, str
     with places.staging(parameters) as folder, places.staging(parameters) as to_label:
         results, drafts = Results(images, folder), None
         if label_format:
-            from weedsight.inference.drafts import Drafts
+            from weedsight.labelling.drafts import Drafts
 
             drafts = Drafts(images, places.photos(parameters), to_label, label_format == "labelme")
             drafts.describe(model.card)

@@ -2,18 +2,19 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weedsight.labels.classes import require_roles, with_new_classes
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, places, tracking
+from weedsight.app import places, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.core.classes import require_roles, with_new_classes
+from weedsight.pipelines import jobs
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 
 def ingest(parameters: Parameters, pipeline: str) -> "Manifest":
-    from weedsight.sources import ingest as sources
+    from weedsight.data.sources import ingest as sources
 
     classifies = pipeline.startswith(("uav", "ccnn"))
     options: dict[str, Any] = {"whole_images": classifies}
@@ -31,7 +32,7 @@ def ingest(parameters: Parameters, pipeline: str) -> "Manifest":
 
 
 def split(images: "Manifest", parameters: Parameters) -> "Manifest":
-    from weedsight.sampling import splits
+    from weedsight.data.sampling import splits
 
     learned = base.card.learned_from if (base := jobs.base_of(parameters)) else ()
     return splits.split(images, parameters.split, parameters.seed, learned)
@@ -59,24 +60,24 @@ def train_gan(
     with places.staging(parameters) as folder:
         if not scales:
             return folder, {}
-        from weedsight.training import enlarging, restoring
-        from weedsight.training.restoration_scores import restoration_scores
+        from weedsight.methods.gan import training, upscaling
+        from weedsight.methods.gan.scoring import restoration_scores
 
         if recipe.trains:
-            restoring.train(jobs.of_restorer(split, parameters), folder, tracking.logger_of)
-        enlarger = enlarging.enlarger(recipe, folder, split.about.bands)
-        return folder, restoration_scores(split.part("val"), enlarger, scales)
+            training.train(jobs.of_restorer(split, parameters), folder, tracking.logger_of)
+        upscaler = upscaling.upscaler(recipe, folder, split.about.bands)
+        return folder, restoration_scores(split.part("val"), upscaler, scales)
 
 
 def augment(images: "Manifest", restorer: Path, parameters: Parameters, pipeline: str) -> "Manifest":
     if not (scales := parameters.scales(pipeline)):
         return images
-    from weedsight.training import enlarging
+    from weedsight.methods.gan import upscaling
 
-    return enlarging.with_copies(images, enlarging.enlarger(parameters.restorer, restorer, images.about.bands), scales)
+    return upscaling.with_copies(images, upscaling.upscaler(parameters.restorer, restorer, images.about.bands), scales)
 
 
 def cut_plants(split: "Manifest") -> "Manifest":
-    from weedsight.sources import plants
+    from weedsight.data.sources import plants
 
     return plants.cut_plants(split)

@@ -3,25 +3,26 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weedsight import s3
-from weedsight.field.settings import PrescriptionSettings
-from weedsight.field.weed_map import WeedMap
-from weedsight.parameters import Parameters
-from weedsight.pipelines import fields, places, tracking
+from weedsight.app import places, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.data import s3
+from weedsight.mapping.weed_map import WeedMap
+from weedsight.pipelines import fields
+from weedsight.spraying.settings import PrescriptionSettings
 
 if TYPE_CHECKING:
-    from weedsight.field.exports import Export
-    from weedsight.field.prescription import Prescription
+    from weedsight.spraying.exports import Export
+    from weedsight.spraying.prescription import Prescription
 
 log = logging.getLogger(__name__)
 
 
 def prescribe(maps: list[WeedMap], parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
     """Of several fields, each gets a folder of its own."""
-    from weedsight.field import prescription as prescribing
-    from weedsight.field.exports import export
     from weedsight.reports.page import render
     from weedsight.reports.prescriptions import prescription_pages
+    from weedsight.spraying import prescription as prescribing
+    from weedsight.spraying.exports import export
 
     fields.require_all_mapped(maps, parameters)
     results = {}

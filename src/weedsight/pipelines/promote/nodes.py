@@ -2,12 +2,12 @@ import logging
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import champions, places, registry, tracking
+from weedsight.app.parameters import Parameters
 from weedsight.errors import ModelError
-from weedsight.parameters import Parameters
-from weedsight.pipelines import champions, places, registry, tracking
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
@@ -23,22 +23,22 @@ def choose_models(parameters: Parameters) -> dict[str, str]:
 
 
 def ingest(rivals: dict[str, str], parameters: Parameters) -> "Manifest":
-    from weedsight.sampling.fresh import fresh_for
-    from weedsight.sources import ingest as sources
+    from weedsight.data.sampling.fair_images import fair_images
+    from weedsight.data.sources import ingest as sources
 
     models = [registry.fetch(name, parameters.output) for name in rivals.values()]
     card, source = models[-1].card, parameters.test or places.photos(parameters)
     options: dict[str, Any] = {"known": card.classes, "whole_images": card.task == "classify", "tile": card.tile}
     images = sources.ingest(source, parameters.cache, pixel_size=parameters.pixel_size, **options)
-    return fresh_for(models, images.outlined() if card.task == "segment" else images)
+    return fair_images(models, images.outlined() if card.task == "segment" else images)
 
 
 def compare(rivals: dict[str, str], images: "Manifest", parameters: Parameters) -> dict[str, Any]:
-    from weedsight.inference.duel import duel
-    from weedsight.inference.verdict import verdict_on
+    from weedsight.checks.verdict import verdict_on
+    from weedsight.tasks.comparison import compare_models
 
     champion, challenger = (registry.fetch(name, parameters.output) for name in rivals.values())
-    result = duel(champion, challenger, images, parameters.cache)
+    result = compare_models(champion, challenger, images, parameters.cache)
     objections = result.objections(parameters.margin)
     fitness = verdict_on(challenger)
     objections += [f"it is {fitness}"] * (fitness.grade == "unfit")
@@ -55,7 +55,7 @@ def decide(verdict: dict[str, Any], images: "Manifest") -> tuple[str, dict[str, 
 
     name, _, version = verdict["challenger"].partition("/")
     if verdict["promoted"]:
-        champions.crown(name, version, over=verdict["champion"].partition("/")[2])
+        champions.set_champion(name, version, over=verdict["champion"].partition("/")[2])
     tags = {key: verdict[key] for key in ("champion", "margin", "source", "data_fingerprint", "resampled")}
     tags |= {"verdict": promotion.headline(verdict), "promoted": verdict["promoted"], "run": tracking.run_id()}
     registry.retag(verdict["challenger"], "promotion", tracking.flat(tags | verdict["test"]))

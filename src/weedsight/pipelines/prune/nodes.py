@@ -8,9 +8,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from weedsight.app import places, running
+from weedsight.app.parameters import Parameters
 from weedsight.errors import ParameterError
-from weedsight.parameters import Parameters
-from weedsight.pipelines import places, running
 
 _VERSION = re.compile(r"\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\d\.\d{3}Z")
 log = logging.getLogger(__name__)

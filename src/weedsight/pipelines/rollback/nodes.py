@@ -2,9 +2,9 @@ import datetime
 import logging
 from typing import Any
 
+from weedsight.app import champions, registry, tracking
+from weedsight.app.parameters import Parameters
 from weedsight.errors import ModelError
-from weedsight.parameters import Parameters
-from weedsight.pipelines import champions, registry, tracking
 from weedsight.reports.page import Section, render
 
 log = logging.getLogger(__name__)

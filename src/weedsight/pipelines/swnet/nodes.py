@@ -2,25 +2,26 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weedsight.inference.verdict import verdict_on
-from weedsight.models.card import PURE_PLOTS, SavedModel
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, places, registry, tracking
-from weedsight.training.settings import Recipe
+from weedsight.app import places, registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.checks.verdict import verdict_on
+from weedsight.core.card import PURE_PLOTS, SavedModel
+from weedsight.engine.settings import SegmenterRecipe
+from weedsight.pipelines import jobs
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
-    from weedsight.training.job import Job
+    from weedsight.data.sources.manifest import Manifest
+    from weedsight.engine.job import Job
 
 log = logging.getLogger(__name__)
 
 
-def _job(images: "Manifest", parameters: Parameters) -> "Job[Recipe]":
+def _job(images: "Manifest", parameters: Parameters) -> "Job[SegmenterRecipe]":
     return jobs.job(images, parameters.swnet, parameters, parameters.minutes_for("swnet"), jobs.base_of(parameters))
 
 
 def train(images: "Manifest", parameters: Parameters) -> Path:
-    from weedsight.training import segmenter
+    from weedsight.tasks.segmentation import training as segmenter
 
     tracking.log_run(parameters, "swnet")
     job = _job(images, parameters)
@@ -30,7 +31,7 @@ def train(images: "Manifest", parameters: Parameters) -> Path:
 
 
 def distil(images: "Manifest", full_model: Path, parameters: Parameters) -> Path:
-    from weedsight.training import segmenter
+    from weedsight.tasks.segmentation import training as segmenter
 
     with places.staging(parameters) as folder, tracking.watching_the_machine("fast"):
         segmenter.distil(_job(images, parameters), SavedModel.open(full_model), folder, tracking.logger_of("fast"))
@@ -38,7 +39,7 @@ def distil(images: "Manifest", full_model: Path, parameters: Parameters) -> Path
 
 
 def evaluate(split: "Manifest", folder: Path) -> dict[str, Any]:
-    from weedsight.inference.evaluation import on_test_set
+    from weedsight.tasks.evaluation import on_test_set
 
     model = SavedModel.open(folder)
     return {quality: on_test_set(model, split, quality) for quality in model.card.networks}
@@ -54,9 +55,9 @@ def register(images: "Manifest", folder: Path, evaluations: dict[str, Any], para
 def report(
     split: "Manifest", folder: Path, evaluations: dict[str, Any], restoration: dict[str, Any], version: dict[str, str]
 ) -> tuple[str, dict[str, Any]]:
-    from weedsight.inference.evaluation import held_out
     from weedsight.reports import segmentation, training
     from weedsight.reports.page import render
+    from weedsight.tasks.evaluation import held_out
 
     model = SavedModel.open(folder, version["model"])
     warnings = held_out(split, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots

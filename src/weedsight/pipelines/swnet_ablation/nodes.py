@@ -1,17 +1,18 @@
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import tracking
+from weedsight.app.parameters import Parameters
 from weedsight.errors import DataError
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, tracking
+from weedsight.pipelines import jobs
 from weedsight.pipelines.arms import Arms
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 
 def train_arms(images: "Manifest", parameters: Parameters) -> dict[str, Any]:
-    from weedsight.training import segmenter
-    from weedsight.training.planning import chosen_bands
+    from weedsight.engine.planning import chosen_bands
+    from weedsight.tasks.segmentation import training as segmenter
 
     tracking.log_run(parameters, "swnet")
     arms, results, base = Arms(), {}, jobs.base_of(parameters)

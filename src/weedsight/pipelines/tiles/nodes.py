@@ -1,16 +1,16 @@
 from pathlib import Path
 from typing import Any
 
-from weedsight.parameters import Parameters
-from weedsight.pipelines import places
+from weedsight.app import places
+from weedsight.app.parameters import Parameters
 
 
 def cut(parameters: Parameters) -> tuple[Path, str, dict[str, Any]]:
-    from weedsight.field.tiles import cut_tiles
-    from weedsight.imagery.photos import decode
+    from weedsight.data.imagery.photos import decode
+    from weedsight.data.sources.description import describe
+    from weedsight.labelling.tiles import cut_tiles
     from weedsight.reports import pictures
     from weedsight.reports.page import Section, render
-    from weedsight.sources.description import describe
 
     source = places.flight(parameters)
     with places.staging(parameters) as folder:

@@ -3,15 +3,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import places, registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.checks.verdict import verdict_on
+from weedsight.core.card import SavedModel
 from weedsight.errors import ModelError
-from weedsight.inference.verdict import verdict_on
-from weedsight.models.card import SavedModel
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, places, registry, tracking
+from weedsight.pipelines import jobs
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
-    from weedsight.training.job import Job
+    from weedsight.data.sources.manifest import Manifest
+    from weedsight.engine.job import Job
 
 STAGES = {"val": "Training stage (validation)", "test": "Test"}
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ def _job(part: str, images: "Manifest", has_boxes: bool, parameters: Parameters)
 
 def train_classifier(split: "Manifest", plants: "Manifest", parameters: Parameters) -> Path:
     """The folder stays empty where all boxes are of one class."""
-    from weedsight.training import classifying
+    from weedsight.tasks.classification import training as classifying
 
     tracking.log_run(parameters, "uav")
     job = _job("classifier", plants, split.kind != "tag", parameters)
@@ -42,7 +43,7 @@ def train_classifier(split: "Manifest", plants: "Manifest", parameters: Paramete
 
 def train_detector(images: "Manifest", classifier: Path, parameters: Parameters) -> Path:
     """The folder stays empty where the labels give no boxes."""
-    from weedsight.training import detecting
+    from weedsight.tasks.detection import training as detecting
 
     with places.staging(parameters) as folder, tracking.watching_the_machine("detector"):
         if images.kind != "tag":
@@ -57,7 +58,7 @@ def _trained(classifier: Path, detector: Path) -> dict[str, SavedModel]:
 
 
 def evaluate(split: "Manifest", plants: "Manifest", classifier: Path, detector: Path) -> dict[str, Any]:
-    from weedsight.inference.evaluation import on_held_out_sets
+    from weedsight.tasks.evaluation import on_held_out_sets
 
     images = {"classifier": plants, "detector": split}
     return {part: on_held_out_sets(model, images[part]) for part, model in _trained(classifier, detector).items()}

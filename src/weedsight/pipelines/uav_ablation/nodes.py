@@ -1,17 +1,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, tracking
+from weedsight.app import tracking
+from weedsight.app.parameters import Parameters
+from weedsight.methods.recipes import changed
+from weedsight.pipelines import jobs
 from weedsight.pipelines.arms import Arms
-from weedsight.recipes import changed
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 
 def train_arms(split: "Manifest", plants: "Manifest", restorer: Path, parameters: Parameters) -> dict[str, Any]:
-    from weedsight.training import classifying, detecting, enlarging
+    from weedsight.methods.gan import upscaling
+    from weedsight.tasks.classification import training as classifying
+    from weedsight.tasks.detection import training as detecting
 
     tracking.log_run(parameters, "uav")
     parts: dict[str, Any] = {"classifier": (plants, classifying.train), "detector": (split, detecting.train)}
@@ -23,13 +26,13 @@ def train_arms(split: "Manifest", plants: "Manifest", restorer: Path, parameters
         for name in names:
             arm, recipe = parameters.uav_ablation.arms[name], getattr(parameters.uav, part)
             plain = arm.bicubic or not arm.gan
-            enlarger = (
-                enlarging.BICUBIC if plain else enlarging.enlarger(parameters.restorer, restorer, split.about.bands)
+            upscaler = (
+                upscaling.BICUBIC if plain else upscaling.upscaler(parameters.restorer, restorer, split.about.bands)
             )
             if arm.steps_of:
                 recipe = changed(recipe, {"training": {"steps": scored[arm.steps_of]["steps"]}})
             job = jobs.job(
-                enlarging.with_copies(images, enlarger, arm.gan), recipe, parameters, parameters.minutes, None
+                upscaling.with_copies(images, upscaler, arm.gan), recipe, parameters, parameters.minutes, None
             )
             scored[name] = arms.result(f"{part}.{name}", job, train)
         results[part] = scored

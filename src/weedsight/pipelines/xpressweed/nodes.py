@@ -2,26 +2,27 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import places, registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.checks.verdict import verdict_on
+from weedsight.core.card import PURE_PLOTS, SavedModel
 from weedsight.errors import ModelError, ParameterError
-from weedsight.inference.verdict import verdict_on
-from weedsight.models.card import PURE_PLOTS, SavedModel
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, places, registry, tracking
+from weedsight.methods.recipes import XpressweedRecipe
+from weedsight.pipelines import jobs
 from weedsight.pipelines.xpressweed.priors import prior_for
-from weedsight.recipes import XpressweedRecipe
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
-    from weedsight.training.job import Job
+    from weedsight.data.sources.manifest import Manifest
+    from weedsight.engine.job import Job
 
 log = logging.getLogger(__name__)
 
 
 def make_collages(parameters: Parameters, pipeline: str) -> "Manifest":
     """Empty where no prior is to be trained. Generated leaves stand in on the sample alone."""
-    from weedsight.sampling import collages, splits
-    from weedsight.sources.ingest import ingest
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sampling import collages, splits
+    from weedsight.data.sources.ingest import ingest
+    from weedsight.data.sources.manifest import Manifest
 
     is_comparison, has_start = pipeline == "xpressweed_ablation", parameters.base or parameters.prior
     needed = is_comparison or parameters.xpressweed.needs_prior
@@ -36,10 +37,10 @@ def make_collages(parameters: Parameters, pipeline: str) -> "Manifest":
 
 
 def cut_patches(split: "Manifest", parameters: Parameters) -> "Manifest":
-    from weedsight.sources import patches
+    from weedsight.data.sources import patches
 
     if base := jobs.base_of(parameters):
-        from weedsight.training.few_shot import with_known_classes
+        from weedsight.methods.few_shot import with_known_classes
 
         split = with_known_classes(split, base)
     return patches.cut_patches(split, parameters.xpressweed.patch)
@@ -69,7 +70,7 @@ def _job(patches: "Manifest", prior: dict[str, Any], parameters: Parameters) -> 
 
 
 def adapt(patches: "Manifest", prior: dict[str, Any], parameters: Parameters) -> Path:
-    from weedsight.training import few_shot
+    from weedsight.methods import few_shot
 
     job = _job(patches, prior, parameters)
     with places.staging(parameters) as folder, tracking.watching_the_machine("adapt"):
@@ -78,7 +79,7 @@ def adapt(patches: "Manifest", prior: dict[str, Any], parameters: Parameters) ->
 
 
 def evaluate(patches: "Manifest", folder: Path) -> dict[str, Any]:
-    from weedsight.inference.evaluation import on_test_set
+    from weedsight.tasks.evaluation import on_test_set
 
     return on_test_set(SavedModel.open(folder), patches)
 
@@ -105,9 +106,9 @@ def report(
     restoration: dict[str, Any],
     version: dict[str, str],
 ) -> tuple[str, dict[str, Any]]:
-    from weedsight.inference.evaluation import held_out
     from weedsight.reports import segmentation, training
     from weedsight.reports.page import render
+    from weedsight.tasks.evaluation import held_out
 
     model, about = SavedModel.open(folder, version["model"]), patches.about
     warnings = held_out(patches, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots

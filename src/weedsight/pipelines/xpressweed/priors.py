@@ -6,12 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from weedsight.parameters import Parameters
-from weedsight.pipelines import jobs, registry, tracking
-from weedsight.recipes import XpressweedRecipe
+from weedsight.app import registry, tracking
+from weedsight.app.parameters import Parameters
+from weedsight.methods.recipes import XpressweedRecipe
+from weedsight.pipelines import jobs
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 NAME, SCORES = "xpressweed-prior", "evaluation.json"
 log = logging.getLogger(__name__)
@@ -26,8 +27,8 @@ def prior_for(
     if name:
         log.info("Using the prior %s.", name)
     else:
-        from weedsight.inference.evaluation import on_test_set
-        from weedsight.training import segmenter
+        from weedsight.tasks.evaluation import on_test_set
+        from weedsight.tasks.segmentation import training as segmenter
 
         with TemporaryDirectory() as scratch:
             model = segmenter.train(job, Path(scratch), tracking.logger_of("prior"))

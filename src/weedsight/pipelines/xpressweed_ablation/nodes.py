@@ -1,23 +1,23 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from weedsight.app import tracking
+from weedsight.app.parameters import Parameters
 from weedsight.errors import ParameterError
-from weedsight.parameters import Parameters
-from weedsight.pipelines import tracking
+from weedsight.methods.recipes import changed
 from weedsight.pipelines.arms import Arms
 from weedsight.pipelines.prepare.nodes import augment
 from weedsight.pipelines.xpressweed.nodes import job_of
 from weedsight.pipelines.xpressweed.priors import prior_for
-from weedsight.recipes import changed
 
 if TYPE_CHECKING:
-    from weedsight.sources.manifest import Manifest
+    from weedsight.data.sources.manifest import Manifest
 
 
 def train_arms(patches: "Manifest", collages: "Manifest", restorer: Path, parameters: Parameters) -> dict[str, Any]:
     """Each arm's result, by the number of patches. `minutes` is the time of one arm, and of one prior."""
-    from weedsight.sources.patches import fewer
-    from weedsight.training import few_shot
+    from weedsight.data.sources.patches import fewer
+    from weedsight.methods import few_shot
 
     tracking.log_run(parameters, "xpressweed")
     ablation, arms = parameters.xpressweed_ablation, Arms()

@@ -1,0 +1,1 @@
+"""This package holds the Python API, the configuration, and MLflow's store and registry."""

@@ -1,0 +1,1 @@
+"""Every other package shares these types and helpers."""

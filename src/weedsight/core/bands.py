@@ -1,0 +1,46 @@
+"""Spectral bands, by name."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from pydantic import PositiveFloat
+
+from weedsight.core.schema import Schema
+
+RGB = ("red", "green", "blue")
+KNOWN = (*RGB, "rededge", "nir")
+ALPHA = "alpha"
+_SPELLINGS = {"r": "red", "g": "green", "b": "blue", "re": "rededge", "nearinfrared": "nir", "nearir": "nir"}
+_NAME_ENDING = re.compile(r"(?:^|[\W_])(red[ _-]?edge|near[ _-]?infrared|red|green|blue|nir|re|r|g|b)$", re.IGNORECASE)
+
+
+class Band(Schema):
+    """A network's input. `mean` and `std` standardise it, as fractions of `scale`."""
+
+    name: str
+    scale: PositiveFloat = 255.0
+    mean: float = 0.5
+    std: PositiveFloat = 0.5
+
+
+def band_name(text: str) -> str:
+    """One spelling for `Red edge`, `red_edge` and `RE`."""
+    name = re.sub(r"[\W_]", "", text).casefold()
+    return _SPELLINGS.get(name, name)
+
+
+def band_of_file(path: PurePath) -> str | None:
+    """The band that a name such as `result_NIR.tif` ends in."""
+    ending = _NAME_ENDING.search(path.stem)
+    return band_name(ending[1]) if ending else None
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """By wavelength, with unknown bands last."""
+    return sorted(names, key=lambda name: (KNOWN.index(name) if name in KNOWN else len(KNOWN), name))
+
+
+def visible_first(bands: Sequence[str] | None) -> tuple[int, bool]:
+    """Sorts a capture's files by their bands. A file with none named is a colour photo."""
+    return -len(bands or RGB), "nir" in (bands or RGB)

@@ -1,0 +1,181 @@
+"""A saved model is a folder: `card.json`, and safetensors weights for each of its networks. It holds no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from weedsight.core.bands import Band
+from weedsight.core.classes import PlantClass
+from weedsight.core.files import file_fingerprint
+from weedsight.core.schema import Schema, explain
+from weedsight.errors import ModelError
+from weedsight.models.architectures import Architecture
+
+FORMAT = 3
+TILE = 512
+"""The usual side of the tiles that a labelled orthomosaic is cut into. A model knows its own by their pixels."""
+Quality = Literal["best", "fast"]
+TaskName = Literal["segment", "classify", "detect"]
+Range = tuple[float, float]
+PURE_PLOTS = (
+    "The model learned from plots of only crop or only weeds. In mixed stands it misses many more weeds than "
+    "its validation shows. Label some mixed stands to mend that."
+)
+
+
+class Network(Schema):
+    """One of a model's networks, with what validation chose for it and found.
+
+    `threshold` is the least probability of a weed, the least confidence of a box, or the most strangeness of a known
+    plant.
+    """
+
+    architecture: Architecture
+    flips: bool = False
+    threshold: float = 0.5
+    validation: dict[str, float] = {}
+    validation_weeds: int | None = None
+
+
+class Colour(Schema):
+    """Ranges over the training images, by band: the share of full scale, and that against the other bands."""
+
+    brightness: list[Range]
+    balance: list[Range]
+
+
+class KnownPlants(Schema):
+    """The plants of the training images, as their colour alone shows them.
+
+    `green_share` of all labelled ground is green, `weeds_green_share` of the weeds', and `labelled_share` of the
+    leaves is labelled. `traits` describe points on the leaves. In units of `spread`, one lies a `usual_distance` from
+    the nearest in another image.
+    """
+
+    green_share: float
+    weeds_green_share: float
+    labelled_share: float
+    traits: list[list[float]] = []
+    spread: list[float] = []
+    usual_distance: float = 0
+
+
+class Familiar(Colour):
+    """The light of whole training images. Cards before format 3, and classifiers, have no `soil` and no `plants`."""
+
+    depths: list[str]
+    contrast: list[Range]
+    soil: Colour | None = None
+    plants: KnownPlants | None = None
+
+
+class Card(Schema):
+    format: int = FORMAT
+    task: TaskName = "segment"
+    classes: list[PlantClass]
+    bands: list[Band]
+    pixel_size: float | None
+    image_side: int
+    resize: int | None = None
+    keep_shape: bool = False
+    second_stage: bool = False
+    networks: dict[Quality, Network]
+    fast_finds_as_well: bool = False
+    pure_plots: bool = False
+    partly_labelled: bool = False
+    familiar: Familiar
+    synthetic: bool
+    data_fingerprint: str
+    learned_from: list[str]
+    tile: int = TILE
+    sources: tuple[str | None, str | None] = (None, None)
+
+    @property
+    def band_names(self) -> list[str]:
+        return [band.name for band in self.bands]
+
+    @property
+    def scales(self) -> list[float]:
+        return [band.scale for band in self.bands]
+
+    @property
+    def window(self) -> int | None:
+        """The side of the ground that is shrunk to `resize`, for a model that sees its images whole."""
+        return self.image_side if self.resize and self.task != "classify" else None
+
+    def with_network(self, quality: Quality, **chosen: Any) -> "Card":
+        changed = self.networks[quality].model_copy(update=chosen)
+        return self.model_copy(update={"networks": self.networks | {quality: changed}})
+
+    def write(self, folder: Path) -> None:
+        (folder / "card.json").write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """`name` is `swnet/3` for a registered version, else the folder. `run` is the tracked run that registered it."""
+
+    folder: Path
+    card: Card
+    name: str
+    run: str | None = None
+
+    @classmethod
+    def open(cls, folder: Path, name: str | None = None, run: str | None = None) -> "SavedModel":
+        try:
+            content = json.loads((folder / "card.json").read_bytes())
+            if content["format"] > FORMAT:
+                raise ModelError(f"{folder} has model format {content['format']}. Upgrade weedsight to read it.")
+            return cls(folder, Card.model_validate(content), name or str(folder), run)
+        except ValidationError as error:
+            raise ModelError(f"The card of {folder} is damaged: {explain(error)}") from error
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"{folder} is no model folder: its card.json is missing or damaged.") from error
+
+    @property
+    def second_stage_folder(self) -> Path:
+        """A detector's classifier, if its card says that it has one."""
+        return self.folder / "classifier"
+
+    @property
+    def dense_folder(self) -> Path:
+        return self.folder / "dense"
+
+    @property
+    def dense_form(self) -> "SavedModel | None":
+        """The segmenter that maps for a classifier, if it has one."""
+        return SavedModel.open(self.dense_folder, self.name, self.run) if self.dense_folder.exists() else None
+
+    @property
+    def for_fields(self) -> "SavedModel":
+        """The model that finds plants on open ground."""
+        if (model := self.dense_form or self).card.task == "classify":
+            raise ModelError(
+                f"{self.name} names a plant, but cannot find one in a field. Use uav-detector, which can have a "
+                "classifier as its second stage; a `ccnn` that learned from outlines; or a segmenter."
+            )
+        return model
+
+    def weights(self, quality: Quality) -> Path:
+        return self.folder / f"{quality}.safetensors"
+
+    def fingerprint(self, quality: Quality) -> str:
+        """That of a network's weights."""
+        if not self.weights(quality).exists():
+            raise ModelError(f"{self.weights(quality)} is missing.")
+        return file_fingerprint(self.weights(quality))
+
+    def holdout(self, quality: Quality) -> Path:
+        """The labelled and the found weeds of the validation images."""
+        return self.folder / f"{quality}.holdout.parquet"
+
+    def history(self, quality: Quality) -> Path:
+        return self.folder / f"{quality}.history.json"
+
+    def quality(self, asked: Quality | None, prefer_fast: bool = False) -> Quality:
+        if asked and asked not in self.card.networks:
+            raise ModelError(f"{self.name} has no `{asked}` network. Leave `quality` out.")
+        return asked or ("fast" if prefer_fast and self.card.fast_finds_as_well else "best")

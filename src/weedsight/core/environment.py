@@ -1,0 +1,33 @@
+"""Importing this module prepares the process: it switches usage reports off, and finds the configuration."""
+
+import os
+import warnings
+from pathlib import Path
+
+__version__ = "0.4.0"
+
+# A farm's data tool sends nothing. These libraries report usage unless told not to before their first import.
+os.environ.update(
+    DO_NOT_TRACK="1",
+    KEDRO_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    OPENVINO_TELEMETRY_OPTOUT="1",
+    ORT_DISABLE_TELEMETRY="1",
+    RAY_USAGE_STATS_ENABLED="0",
+)
+
+_HERE = Path(__file__).resolve().parents[1]
+PACKAGED_CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.parents[1] / "conf"
+"""A wheel holds it, and a checkout has it at the top."""
+
+TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
+"""Read once, since MLflow overwrites the variable with each store that is opened."""
+
+MOST_PHOTO_PIXELS = 250_000_000
+os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))
+
+# Chatter from Kedro, MLflow and PyTorch that users can do nothing about.
+warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|`torch.jit.script` is dep")
+os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

@@ -1,0 +1,1 @@
+"""This package reads users' images and labels, and prepares them for training."""

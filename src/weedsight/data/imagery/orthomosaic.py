@@ -1,0 +1,218 @@
+"""An orthomosaic of any size, in one file or a file per band, read in windows by band name."""
+
+import math
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyproj
+import rasterio
+import shapely
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
+
+from weedsight.core.bands import ALPHA, KNOWN, RGB, band_name, band_of_file, in_order
+from weedsight.data import s3
+from weedsight.data.imagery.nodata import nodata_of
+from weedsight.data.imagery.photos import resized
+from weedsight.data.labels.annotation import Place
+from weedsight.errors import DataError
+
+CACHE_BYTES = 256 << 20
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+@dataclass(frozen=True)
+class Grid:
+    crs: str | None
+    transform: rasterio.Affine
+    width: int
+    height: int
+
+    def pixel_metres(self) -> tuple[float, float] | None:
+        """A pixel's width and height on the ground, at the centre."""
+        crs = self.crs and pyproj.CRS(self.crs)
+        if not crs or crs.geodetic_crs is None:
+            return None
+        x, y = self.width / 2, self.height / 2
+        corners = np.array([self.transform * at for at in ((x, y), (x + 100, y), (x, y + 100))])
+        lon, lat = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(*corners.T)
+        across, down = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2] / 100
+        return float(across), float(down)
+
+    def scaled(self, across: float, down: float) -> "Grid":
+        """The same ground with that many times the columns and rows."""
+        width, height = max(round(self.width * across), 1), max(round(self.height * down), 1)
+        transform = self.transform * rasterio.Affine.scale(self.width / width, self.height / height)
+        return Grid(self.crs, transform, width, height)
+
+    def windows(self, size: int, shift: int = 0) -> Iterator[Window]:
+        for top in range(-shift, self.height, size):
+            for left in range(-shift, self.width, size):
+                yield Window(left, top, size, size).crop(self.height, self.width)
+
+    def part(self, window: Window) -> "Grid":
+        return Grid(self.crs, rasterio.windows.transform(window, self.transform), window.width, window.height)
+
+    @property
+    def place(self) -> Place | None:
+        return Place(self.crs, tuple(self.transform)[:6]) if self.crs else None
+
+    @property
+    def profile(self) -> dict[str, object]:
+        return {"crs": self.crs, "transform": self.transform, "width": self.width, "height": self.height}
+
+
+def pixel_box(window: Window) -> shapely.Polygon:
+    return shapely.box(window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height)
+
+
+class Orthomosaic:
+    """`files` gives each file's band names, or None where the file itself must say.
+
+    `reading` is all that decides, beside the files' bytes, what is read from them.
+    """
+
+    def __init__(self, files: Mapping[Any, Sequence[str] | None]) -> None:
+        self._places = {s3.raster_place(Path(path)): names for path, names in files.items()}
+        self._access, self._open, self._lock = s3.GdalAccess(self._places), ExitStack(), threading.Lock()
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # Its default grows with the machine's memory.
+        with self._access.settings() as self._credentials:
+            opened = self._open_files()
+            self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
+            self._nodata = [nodata_of(file) for file in self._sources]
+            self.reading = self._names, self._nodata, [file.mask_flag_enums[0] for file in opened], self.grid
+            local = [file for place, file in zip(self._places, opened, strict=True) if not s3.is_address(place)]
+            read = [Path(name) for file in local for name in file.files if not name.endswith(".aux.xml")]
+        named = [name for names in self._names for name in names if name != ALPHA]
+        if len(named) != len(set(named)):
+            raise DataError(f"A band is there twice ({', '.join(named)}); name each file's under `bands` in field.yml.")
+        self.bands = in_order(named)
+        self.files = [Path(path) for path in files if s3.is_stand_in(Path(path))] + list(filter(Path.exists, read))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine opens the same files for itself."""
+        return Orthomosaic, (self._places,)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._access.settings():
+            self._open.close()
+
+    def _open_files(self) -> list[rasterio.DatasetReader]:
+        self._open.close()
+        try:
+            opened = [rasterio.open(s3.gdal_name(place)) for place in self._places]
+        except RasterioIOError as error:
+            raise DataError(f"The raster cannot be opened: {error}") from error
+        for file in opened:
+            self._open.callback(file.close)
+        self.grid = _grid(max(opened, key=lambda file: file.width * file.height))
+        self._sources = [file if _grid(file) == self.grid else self._warped(file) for file in opened]
+        return opened
+
+    @contextmanager
+    def _source(self, index: int) -> Iterator[rasterio.DatasetReader]:
+        """Lend one file to one thread, opened anew if the bucket's credentials were renewed."""
+        with self._lock, self._access.settings() as credentials:
+            if credentials != self._credentials:
+                self._open_files()
+                self._credentials = credentials
+            source = self._sources[index]
+            try:
+                yield source
+            except RasterioIOError as error:
+                raise DataError(f"{source.name} is truncated or damaged: {error.__cause__ or error}") from error
+
+    def _warped(self, file: rasterio.DatasetReader) -> WarpedVRT:
+        if not (file.crs and self.grid.crs):
+            raise DataError(f"{file.name} has another size than the other bands, and no coordinate system to align it.")
+        alpha = file.nodata is None and ColorInterp.alpha not in file.colorinterp
+        warped = WarpedVRT(file, resampling=Resampling.bilinear, add_alpha=alpha, **self.grid.profile)
+        self._open.callback(warped.close)
+        return warped
+
+    def read(self, window: Window, grid: Grid | None = None) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The bands in a window of `grid` (by default the raster's own), and which pixels the flight saw."""
+        if grid is None or grid == self.grid:
+            return self._read(window)
+        across, down = self.grid.width / grid.width, self.grid.height / grid.height
+        left, top = round(window.col_off * across), round(window.row_off * down)
+        right, bottom = round((window.col_off + window.width) * across), round((window.row_off + window.height) * down)
+        covered = Window(
+            min(left, self.grid.width - 1), min(top, self.grid.height - 1), right - left or 1, bottom - top or 1
+        )
+        size = window.width, window.height
+        # GDAL thins out a much finer raster as it reads, which bounds memory; averaging does the rest.
+        bands, valid = self._read(covered, max(math.floor(min(across, down) / 2), 1))
+        seen = resized(valid[..., None].astype(np.uint8) * 255, size)[..., 0] > 250
+        return {name: resized(band[..., None], size)[..., 0] for name, band in bands.items()}, seen
+
+    def _read(self, window: Window, thin: int = 1) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        shape = math.ceil(window.height / thin), math.ceil(window.width / thin)
+        bands: dict[str, np.ndarray] = {}
+        valid = np.ones(shape, bool)
+        for index, names in enumerate(self._names):
+            with self._source(index) as source:
+                pixels = source.read(window=window, out_shape=(source.count, *shape))
+                if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+                    valid &= source.read_masks(1, window=window, out_shape=shape) > 0
+            layers = list(zip([*names, ALPHA], pixels, strict=False))  # Warping may have added an alpha band.
+            data = {name: layer for name, layer in layers if name != ALPHA}
+            for alpha in (layer for name, layer in layers if name == ALPHA):
+                valid &= alpha > 0
+            valid &= self._nodata[index].spares({at: layer for at, (name, layer) in enumerate(layers) if name != ALPHA})
+            bands |= data
+        if not valid.all():
+            bands = {name: np.where(valid, band, 0) for name, band in bands.items()}
+        return {
+            name: band if band.dtype.name in ("uint8", "uint16") else band.astype(np.float32)
+            for name, band in bands.items()
+        }, valid
+
+
+def _grid(file: rasterio.DatasetReader) -> Grid:
+    return Grid(file.crs.to_wkt() if file.crs else None, file.transform, file.width, file.height)
+
+
+def _band_names(file: rasterio.DatasetReader, given: Sequence[str] | None) -> list[str]:
+    """The user's names, else the file's descriptions, its name or its colour tags. A fourth band is never guessed."""
+    tags = [tag.name for tag in file.colorinterp]
+    if given:
+        names = [*given, ALPHA] if len(given) == file.count - 1 and tags[-1] == ALPHA else list(given)
+        if len(names) != file.count:
+            raise DataError(f"{file.name} has {file.count} bands, but {len(given)} are named ({', '.join(given)}).")
+        return names
+    names = [band_name(description or "") for description in file.descriptions]
+    if not set(names) & set(KNOWN):
+        if file.count == 1 or tags[1:] == [ALPHA]:
+            names = [band_of_file(Path(file.name)) or "grey", ""][: file.count]
+        elif file.count == 3 or (file.count == 4 and tags[:3] == list(RGB)):
+            names = [*RGB, ""][: file.count]
+        else:
+            names = [""] * file.count
+    if all(names[:-1]) and not names[-1] and _is_mask(file, tagged=tags[-1] == ALPHA):
+        names[-1] = ALPHA
+    if not all(names):
+        raise DataError(
+            f"{file.name} does not say what its {file.count} bands are. Name them in order in "
+            f"{Path(file.name).with_suffix('.yml').name}, such as `bands: [blue, green, red, nir, rededge, alpha]`."
+        )
+    return names
+
+
+def _is_mask(file: rasterio.DatasetReader, tagged: bool) -> bool:
+    """Whether the last band is all or nothing. GDAL tags any fourth 8-bit band as alpha, NIR too."""
+    size = min(64, file.width, file.height)
+    spots = [(x * (file.width - size) // 6, y * (file.height - size) // 6) for x in range(7) for y in range(7)]
+    values = np.array([file.read(file.count, window=Window(x, y, size, size)) for x, y in spots])
+    return bool(((values == 0) | (values == values.max())).mean() > (0.9 if tagged else 0.99))

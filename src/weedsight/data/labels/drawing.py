@@ -1,0 +1,108 @@
+"""What the readers of drawn labels share."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from PIL.Image import DecompressionBombError
+from pydantic import Field, FiniteFloat, ValidationError
+
+from weedsight.core.files import fingerprint
+from weedsight.core.schema import explain
+from weedsight.data.labels.annotation import Annotation, Shape
+from weedsight.errors import DataError
+
+MOST_BYTES, MOST_CORNERS = 1 << 29, 100_000
+Coordinate = Annotated[FiniteFloat, Field(gt=-1e6, lt=1e6)]
+Label = Annotated[str, Field(pattern=r"\S")]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A label file's content, before its image is read. `size` is the image's as the file states it, if it does."""
+
+    shapes: tuple[Shape, ...] = ()
+    size: tuple[int | None, int | None] = (None, None)
+    tags: tuple[str, ...] = ()
+    skipped: dict[str, int] = field(default_factory=dict)
+    in_fractions: bool = False
+    boxes_are_areas: bool = False
+    embedded: str | None = None
+    seal: str | None = None
+
+    @classmethod
+    def of(cls, drawn: Iterable[tuple[str, Shape | None]], **more: Any) -> "Drawing":
+        """From each figure's kind and its shape, which is None where it has no area."""
+        drawn = list(drawn)
+        skipped = Counter(kind for kind, shape in drawn if not shape)
+        return cls(tuple(shape for _, shape in drawn if shape), skipped=dict(skipped), **more)
+
+    def sealed(self) -> "Drawing":
+        """As a model drew it. Any later change to its shapes or flags breaks the seal."""
+        content = [(shape.label, shape.kind, shape.points.tolist(), shape.difficult) for shape in self.shapes]
+        return replace(self, seal=fingerprint(content, self.tags))
+
+    @property
+    def is_by_model(self) -> bool:
+        return bool(self.seal) and self.seal == self.sealed().seal
+
+    def annotation(self, size: tuple[int, int]) -> Annotation:
+        if all(self.size) and self.size != size:
+            raise DataError("it was drawn on {}×{} pixels, but the image has {}×{}".format(*self.size, *size))
+        shapes = self.shapes
+        if self.in_fractions:  # Rounding undoes the noise of six decimals, which would move a corner by a pixel.
+            shapes = tuple(replace(shape, points=(shape.points * size).round(1)) for shape in shapes)
+        return Annotation(
+            size, shapes=shapes, tags=self.tags, skipped=self.skipped, boxes_are_areas=self.boxes_are_areas
+        )
+
+
+def box(label: str, corners: Any, **more: Any) -> Shape | None:
+    """From corners in any order."""
+    points = np.array(corners, float).reshape(-1, 2)
+    return Shape(label, "box", np.array([points.min(0), points.max(0)]), **more) if _has_area(points) else None
+
+
+def polygon(label: str, corners: Any, **more: Any) -> Shape | None:
+    points = np.array(corners, float).reshape(-1, 2)
+    if len(points) > MOST_CORNERS:
+        raise DataError(f"a shape has {len(points):,} corners; the limit is {MOST_CORNERS:,}")
+    return Shape(label, "polygon", points, **more) if len(points) > 2 and _has_area(points) else None
+
+
+def _has_area(points: np.ndarray) -> bool:
+    across, down = points.T.tolist()  # For so few values, lists are faster than arrays.
+    return len(set(across)) > 1 and len(set(down)) > 1
+
+
+def content_of(path: Path) -> bytes:
+    if path.stat().st_size > MOST_BYTES:
+        raise DataError(f"it is larger than the limit of {MOST_BYTES >> 20} MB for a label file")
+    return path.read_bytes()
+
+
+def text_of(path: Path) -> str:
+    content = content_of(path)
+    return content.decode(json.detect_encoding(content))
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Say what is wrong with a file of some `kind`."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise DataError("its text cannot be decoded; save it as UTF-8") from error
+    except ValidationError as error:
+        raise DataError(f"it is no valid {kind} file ({explain(error)})") from error
+    except json.JSONDecodeError as error:
+        raise DataError(f"it is no valid JSON ({error}); save it again from its tool") from error
+    except RecursionError as error:
+        raise DataError("it is nested deeper than the limit of about 1,000 levels") from error
+    except (ValueError, SyntaxError, LookupError, OSError, DecompressionBombError) as error:
+        raise DataError(f"it cannot be read as a {kind} file ({error})") from error

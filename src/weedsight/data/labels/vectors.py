@@ -1,0 +1,123 @@
+"""Polygons on the map: GeoJSON, GeoPackage or Shapefile."""
+
+import json
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import ProjError
+
+from weedsight.data.labels.annotation import Annotation, Place, Shape
+from weedsight.data.labels.projections import Shapes, reprojected
+from weedsight.errors import DataError
+
+SUFFIXES = (".geojson", ".gpkg", ".shp")
+CLASS_COLUMNS = ("label", "class", "species", "name")
+_ANYWHERE = "EPSG:6933"
+"""A projection of the whole earth. Metres that are taken for degrees have no place in it."""
+_AREAS = ("Polygon", "MultiPolygon")
+
+
+def read_features(path: Path, crs: str | None) -> gpd.GeoDataFrame:
+    """Every feature of a file in `crs`; as they are for a raster that has none."""
+    try:
+        if len(layers := gpd.list_layers(path).dropna(subset="geometry_type").name) != 1:
+            raise DataError(f"{path} has {len(layers)} layers ({', '.join(layers)}); export the right one on its own.")
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            features = gpd.read_file(path, layer=layers.iloc[0], on_invalid="ignore")
+    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+        raise DataError(f"{path} cannot be read as GeoJSON, GeoPackage or Shapefile in UTF-8: {error}") from error
+    lost = (features.geometry.isna() | features.is_empty).to_numpy()
+    _refuse(path, lost | _partly_read(path, features), "no shape, or one that cannot be read")
+    return _placed(features, path, crs)
+
+
+def _placed(features: Shapes, path: Path, crs: str | None) -> Shapes:
+    if not crs or features.empty:
+        return features
+    if features.crs is None:
+        raise DataError(f"{path} has no coordinate system. Keep its .prj file beside it, or assign one in QGIS.")
+    try:
+        fits = all(np.isfinite(features.to_crs(to).get_coordinates().to_numpy()).all() for to in (crs, _ANYWHERE))
+    except ProjError:
+        fits = False
+    if not fits:
+        raise DataError(f"The coordinates of {path} do not fit its coordinate system. Assign the right one in QGIS.")
+    return reprojected(features, crs)
+
+
+def read_polygons(path: Path, crs: str | None) -> gpd.GeoSeries:
+    """Each polygon of a file on its own, and valid, even a part of a feature. `attrs` has the file's own CRS."""
+    features = read_features(path, None)
+    others = sorted(set(features.geom_type) - set(_AREAS))
+    if others or features.empty:
+        raise DataError(f"{path} must hold polygons alone, but holds {', '.join(others) or 'nothing'}.")
+    parts = features.geometry.explode().make_valid(method="structure", keep_collapsed=False)
+    _refuse(path, features.index.isin(parts.index[parts.is_empty]), "a polygon with no area")
+    polygons = _placed(parts.explode(), path, crs)
+    polygons.attrs["crs"] = features.crs
+    return polygons
+
+
+def _refuse(path: Path, faulty: np.ndarray, fault: str) -> None:
+    if faulty.any():
+        raise DataError(
+            f"{faulty.sum()} of the {len(faulty)} features of {path} have {fault}; the first is number "
+            f"{faulty.argmax() + 1}. Draw them again in QGIS, or delete them."
+        )
+
+
+def _partly_read(path: Path, features: gpd.GeoDataFrame) -> np.ndarray | bool:
+    """GDAL drops the rings of a GeoJSON polygon that it cannot read, and says nothing."""
+    if not path.suffix.lower().endswith("json"):
+        return False
+    try:
+        written = [feature["geometry"] for feature in json.loads(path.read_bytes())["features"]]
+        rings = np.array([_rings_in(geometry or {"type": None}) for geometry in written])
+    except (ValueError, KeyError, TypeError):  # Not a plain collection, so GDAL's word must do.
+        return False
+    parts, owner = shapely.get_parts(features.geometry.to_numpy(), return_index=True)
+    read = np.bincount(owner, shapely.get_num_interior_rings(parts) + 1, len(features))
+    return read < rings if len(rings) == len(read) else True
+
+
+def _rings_in(geometry: dict[str, Any]) -> int:
+    if geometry["type"] not in _AREAS:
+        return 0
+    return len(geometry["coordinates"]) if geometry["type"] == "Polygon" else sum(map(len, geometry["coordinates"]))
+
+
+class VectorLabels:
+    """A field's labelled polygons, in its raster's pixels."""
+
+    def __init__(self, path: Path, crs: str | None, to_pixels: list[float], column: str | None) -> None:
+        features = read_features(path, crs)
+        columns = {name.casefold(): name for name in features.columns if name != "geometry"}
+        found = [columns[name] for name in ([column.casefold()] if column else CLASS_COLUMNS) if name in columns]
+        if not found:
+            raise DataError(f"Set `label_column` to the column of {path} that has the class: {', '.join(columns)}.")
+        if unnamed := int(features[found[0]].isna().sum()):
+            raise DataError(f"{unnamed} features of {path} have nothing in their `{found[0]}` column.")
+        is_area = features.geom_type.isin(_AREAS)
+        self.skipped = dict(Counter(features.geom_type[~is_area]))
+        self.names: list[str] = features[found[0]][is_area].astype(str).tolist()
+        self.areas = features[is_area].affine_transform(to_pixels).to_numpy()
+        self.tree = shapely.STRtree(self.areas)
+
+    def annotation(self, left: int, top: int, mask: np.ndarray, place: Place | None) -> Annotation:
+        """The labels over a tile whose ignored pixels are marked in `mask`."""
+        height, width = mask.shape
+        shapes = []
+        for index in sorted(self.tree.query(shapely.box(left, top, left + width, top + height), "intersects")):
+            for part in shapely.get_parts(self.areas[index]):
+                # Rounding undoes the noise of reprojection, which would move a corner into the next pixel.
+                outline, *holes = (
+                    np.floor(shapely.get_coordinates(r).round(2)) - (left, top) for r in shapely.get_rings(part)
+                )
+                shapes.append(Shape(self.names[index], "polygon", outline, tuple(holes), plant=int(index)))
+        return Annotation((width, height), mask, tuple(shapes), place=place, is_tile=True)

@@ -1,0 +1,78 @@
+"""A detector's batches: crops with their boxes, and the ground on which it is not known whether a plant stands."""
+
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from weedsight.core.classes import IGNORE
+from weedsight.data.sampling import warps
+from weedsight.data.sampling.crops import Labelled, drawn_in_turn
+from weedsight.data.sampling.settings import AugmentSettings
+
+LEAST_VISIBLE, ANYWHERE = 0.2, 0.15
+"""A plant of which a crop shows less is neither taught nor taught as soil. This share of crops seeks no plant."""
+
+
+class Boxed(Labelled, Protocol):
+    def boxes(self, index: int) -> np.ndarray: ...
+
+
+class BoxCrops:
+    """Crops of `side` pixels that favour rare classes; or, if `whole`, each image in turn, resized to that side.
+
+    No crop has more plants than `most`: one that would is cut closer until they fit.
+    """
+
+    def __init__(self, images: Boxed, side: int, whole: bool, most: int | None, settings: AugmentSettings) -> None:
+        self.images, self.size, self.whole, self.most = images, (side, side), whole, most
+        self.settings = settings.model_copy(update={"turn": 0})  # A box stays tight only by quarter turns.
+        self.boxes = [images.boxes(index) for index in range(len(images))]
+        self.owners, self.plants = np.repeat(np.arange(len(images)), list(map(len, self.boxes))), np.vstack(self.boxes)
+        classes = self.plants[:, 4].astype(int)
+        self.appeal = np.bincount(classes)[classes] ** -0.5
+        sides = self.plants[:, 2:4] - self.plants[:, :2]
+        self.rim = int(np.quantile(sides.max(1), 0.75) / 2) + 1
+
+    def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, ...]:
+        """Pixels, boxes with their classes (0 fills the rows up), and where nothing is known."""
+        rng = np.random.default_rng([seed, step, 2])
+        indices = drawn_in_turn(np.ones(len(self.images)), step, count, seed)
+        pixels, boxes, unknown = zip(*(self.crop(index, rng) for index in indices), strict=True)
+        rows = max(*map(len, boxes), 1)
+        return np.stack(pixels), np.stack([np.pad(b, [(0, rows - len(b)), (0, 0)]) for b in boxes]), np.stack(unknown)
+
+    def crop(self, index: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        plant = None
+        if not self.whole and rng.random() > ANYWHERE:
+            plant = rng.choice(len(self.plants), p=self.appeal / self.appeal.sum())
+            index = self.owners[plant]
+        (image, labels), (turn, warped) = self.images[index], warps.random_turn(self.settings, rng)
+        turn = turn * (min(labels.shape) / self.size[0] if self.whole else 1)
+        centre = rng.uniform(0, labels.shape[::-1])
+        if plant is not None:
+            centre = self.plants[plant, :4].reshape(2, 2).mean(0) + turn @ rng.uniform(-0.4, 0.4, 2) * self.size[0]
+        while True:
+            matrix = warps.placed(turn, centre, self.size, labels.shape)
+            boxes, taught = self._moved(self.boxes[index], matrix)
+            if taught.sum() <= (self.most or np.inf):
+                break
+            turn = turn * 0.8
+
+        # People label whole plants, so what lies at an image's edge may be a cut one without a label.
+        known, inner = np.zeros(labels.shape, np.uint8), (slice(self.rim, -self.rim),) * 2
+        known[inner] = labels[inner] != IGNORE
+        unknown = 1 - warps.cut(known, matrix, self.size, False, cv2.BORDER_CONSTANT)
+        for left, top, right, bottom in boxes[~taught, :4].round().astype(int):
+            unknown[top:bottom, left:right] = 1
+        pixels = warps.cut(image, matrix, self.size, warped or self.whole)
+        return warps.blurred(pixels, self.settings, rng), boxes[taught, :5], unknown
+
+    def _moved(self, boxes: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes in a crop's pixels, and which of them it teaches."""
+        corners = (boxes[:, :4].reshape(-1, 2, 2) - 0.5 - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T + 0.5
+        corners = np.sort(corners, 1)
+        inside = corners.clip(0, self.size[0])
+        visible = np.diff(inside, axis=1).prod((1, 2)) / np.diff(corners, axis=1).prod((1, 2))
+        moved = np.c_[inside.reshape(-1, 4), boxes[:, 4:]].astype(np.float32)
+        return moved, (visible >= LEAST_VISIBLE) & (boxes[:, 5] == 0)

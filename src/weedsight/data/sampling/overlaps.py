@@ -1,0 +1,197 @@
+"""Which images show the same ground: copies, mirrored or turned copies, and shifted overlaps.
+
+Landmarks are matched through hashes of their descriptors, so the work grows with the number of images, not of pairs.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+import cv2
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
+from shapely.affinity import affine_transform
+
+from weedsight.core.files import atomic_write
+from weedsight.core.hardware import cores
+from weedsight.data.sources.manifest import Manifest
+
+LANDMARK = np.dtype([("at", np.float32, 2), ("code", np.uint32, 8), ("mirrored", bool)])
+_SIDE, _COUNT, _NEIGHBOURS, _BLOCK = 640, 600, 12, 1 << 17
+_MOST_BITS, _LEAST_INLIERS, _LEAST_SHARE = 14, 12, 0.01
+_TILE_NAME = re.compile(r"(.*?)[_-][a-z]?(\d+)[_-][a-z]?(\d+)", re.IGNORECASE)
+
+Link = tuple[int, int, int, np.ndarray]
+"""Two images, how many landmarks they share, and the 3×3 matrix from the second's pixels to the first's."""
+
+
+def landmarks_of(images: Manifest) -> list[np.ndarray]:
+    """Each image's, which are kept beside its pixels."""
+
+    def kept(index: int) -> np.ndarray:
+        if (path := images.file(index, "landmarks")).exists():
+            return np.load(path)
+        with atomic_write(path) as scratch:
+            np.save(scratch, marks := landmarks(images.array(index, "pixels")))
+        return marks
+
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(kept, range(len(images))))
+
+
+def landmarks(image: np.ndarray) -> np.ndarray:
+    """ORB features of an image and of its mirror image."""
+    band, shrink = image[..., min(1, image.shape[2] - 1)], max(max(image.shape[:2]) / _SIDE, 1)
+    size = max(round(band.shape[1] / shrink), 1), max(round(band.shape[0] / shrink), 1)
+    grey = cv2.normalize(
+        cv2.resize(band, size, interpolation=cv2.INTER_AREA), np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
+    )
+    orb = cv2.ORB.create(_COUNT, scaleFactor=1.2, nlevels=3, edgeThreshold=16, fastThreshold=7)
+    # Any two outlines against a blank background look alike, such as those of leaves on black.
+    blank = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((9, 9))) <= 1
+    textured, found = 1 - cv2.dilate(blank.view(np.uint8), np.ones((35, 35))), [np.empty(0, LANDMARK)]
+    for mirrored in (False, True):
+        seen, where = (cv2.flip(part, 1) if mirrored else part for part in (grey, textured))
+        points, codes = orb.detectAndCompute(seen, where)
+        if points:
+            part = np.empty(len(points), LANDMARK)
+            part["at"], part["code"] = (
+                np.multiply(cv2.KeyPoint.convert(points), shrink, dtype=float),
+                codes.view(np.uint32),
+            )
+            part["mirrored"] = mirrored
+            found.append(part)
+    return np.concatenate(found)
+
+
+def find_links(marks: Sequence[np.ndarray], widths: Sequence[int]) -> list[Link]:
+    owner, every = np.repeat(np.arange(len(marks)), [len(part) for part in marks]), np.concatenate(marks)
+    first, second = _matches(every, owner)
+    pair = (owner[first] * len(marks) + owner[second]) * 2 + every["mirrored"][second]
+    order = np.argsort(pair, kind="stable")
+    _, starts, counts = np.unique(pair[order], return_index=True, return_counts=True)
+    links = []
+    for start, count in zip(starts[counts >= _LEAST_INLIERS], counts[counts >= _LEAST_INLIERS], strict=True):
+        a, b = first[order[start : start + count]], second[order[start : start + count]]
+        here, there = every["at"][a], every["at"][b]
+        matrix, inliers = cv2.estimateAffinePartial2D(there, here, ransacReprojThreshold=widths[owner[a[0]]] / 200 + 2)
+        if matrix is None or not 0.1 < np.hypot(*matrix[0, :2]) < 10:
+            continue
+        agreeing = here[inliers.ravel() > 0]
+        # Landmarks that crowd one spot are a logo or a look-alike plant, not shared ground.
+        if len(np.unique(agreeing // (widths[owner[a[0]]] / 24), axis=0)) >= _LEAST_INLIERS * 0.75:
+            matrix = np.vstack([matrix, [0, 0, 1]])
+            if every["mirrored"][b[0]]:
+                matrix = matrix @ [[-1, 0, widths[owner[b[0]]]], [0, 1, 0], [0, 0, 1]]
+            links.append((int(owner[a[0]]), int(owner[b[0]]), len(agreeing), matrix))
+    return links
+
+
+def _matches(marks: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of landmarks from two images that share a word of their codes, and differ in few other bits."""
+    codes, mirrored = np.ascontiguousarray(marks["code"]), marks["mirrored"].copy()
+    quarters, places = codes.view(np.uint64), np.arange(len(marks), dtype=np.uint64)
+    # Shorter words let more distorted views match, and are used while they still sort the landmarks thinly enough.
+    bits = int(np.clip(np.log2(len(marks) + 1) + 2, 16, 32))
+
+    def by_word(column: int, shift: int) -> np.ndarray:
+        keys = np.sort((codes[:, column] << shift >> 32 - bits).astype(np.uint64) << 32 | places)
+        blocks = (keys[start : start + _BLOCK + _NEIGHBOURS] for start in range(0, len(keys) + 1, _BLOCK))
+        return np.concatenate([pairs for block in blocks for pairs in neighbours(block, (column // 2 + 2) % 4)])
+
+    def neighbours(keys: np.ndarray, quarter: int) -> Iterator[np.ndarray]:
+        """They are first compared on one quarter of their codes, without leaving the processor's cache."""
+        order, words = keys.astype(np.uint32), (keys >> 32).astype(np.uint32)
+        other = quarters[:, quarter][order]
+        for gap in range(1, _NEIGHBOURS + 1):
+            same = (words[gap:] == words[:-gap]) & (np.bitwise_count(other[gap:] ^ other[:-gap]) <= _MOST_BITS)
+            a, b = (order[np.flatnonzero(same) + step].astype(np.int64) for step in (0, gap))
+            close = (np.bitwise_count(quarters.take(a, 0) ^ quarters.take(b, 0)) <= _MOST_BITS).all(1)
+            a, b = a[close], b[close]
+            yield (a * len(marks) + b)[(owner[a] != owner[b]) & ~mirrored[a]]
+
+    with ThreadPoolExecutor(min(cores(), 4)) as pool:
+        pairs = list(pool.map(lambda word: by_word(*word), product(range(8), {0, 32 - bits})))
+    return np.divmod(np.unique(np.concatenate(pairs)), max(len(marks), 1))
+
+
+class Ground:
+    """Images laid out on sheets: by their place on the map, the ground that they share, or a tile's name."""
+
+    def __init__(self, table: pd.DataFrame, marks: Sequence[np.ndarray]) -> None:
+        count, sizes = len(table), table[["width", "height"]].to_numpy()
+        links = find_links(marks, sizes[:, 0].tolist())
+        for copies in table.groupby("digest").indices.values():
+            links += [(int(copies[0]), int(copy), 10 * _COUNT, np.eye(3)) for copy in copies[1:]]
+        sheets, matrices = _lay_out(count, links)
+        self.pairs = {(min(a, b), max(a, b)) for a, b, *_ in links} | _overlapping(_outlines(sizes, matrices), sheets)
+
+        self.sheets: list[object] = list(sheets)
+        self.centres = shapely.get_coordinates(shapely.centroid(_outlines(sizes, matrices)))
+        for index, name in enumerate(table["name"]):
+            if match := _TILE_NAME.fullmatch(name.rpartition("/")[2]):
+                self.sheets[index], self.centres[index] = match[1], (float(match[2]), float(match[3]))
+        # A separate test set may show the same place on another date.
+        for crs, rows in table.groupby(["crs", "separate"]).indices.items():
+            outlines = _outlines(sizes[rows], [np.reshape(table["transform"].iat[row], (2, 3)) for row in rows])
+            self.pairs |= {(int(rows[a]), int(rows[b])) for a, b in _overlapping(outlines, np.zeros(len(rows)))}
+            self.centres[rows] = shapely.get_coordinates(shapely.centroid(outlines))
+            for row in rows:
+                self.sheets[row] = crs
+
+    def blocks(self, most: int) -> list[np.ndarray]:
+        """Sets of at most `most` adjoining images."""
+        members = defaultdict(list)
+        for index, sheet in enumerate(self.sheets):
+            members[sheet].append(index)
+        pending, blocks = [np.array(sheet) for sheet in members.values()], []
+        while pending:
+            block = pending.pop()
+            centres = self.centres[block] - self.centres[block].min(0)
+            along = centres[:, np.ptp(centres, axis=0).argmax()]
+            if len(block) <= most or not along.any():
+                blocks.append(block)
+                continue
+            edges = np.unique(along)[1:]
+            cut = edges[np.abs(np.searchsorted(np.sort(along), edges) - len(block) / 2).argmin()]
+            pending += [block[along < cut], block[along >= cut]]
+        return blocks
+
+
+def _lay_out(count: int, links: list[Link]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each image's sheet and its matrix onto it, chained along the strongest links."""
+    strongest = {(a, b): (shared, matrix) for a, b, shared, matrix in sorted(links, key=lambda link: link[2])}
+    ends = np.array(list(strongest), np.int32).reshape(-1, 2).T
+    tree = minimum_spanning_tree(coo_array(([1 / shared for shared, _ in strongest.values()], ends), (count, count)))
+    sheets, matrices = connected_components(tree, directed=False)[1], [np.eye(3)] * count
+    _, roots, sizes = np.unique(sheets, return_index=True, return_counts=True)
+    for root in roots[sizes > 1]:
+        order, parents = breadth_first_order(tree, root, directed=False)
+        for image in order[1:]:
+            pair = parents[image], image
+            step = strongest[pair][1] if pair in strongest else np.linalg.inv(strongest[pair[::-1]][1])
+            matrices[image] = matrices[parents[image]] @ step
+    return sheets, matrices
+
+
+def _outlines(sizes: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    pairs = zip(sizes, matrices, strict=True)
+    return np.array(
+        [affine_transform(shapely.box(0, 0, *size), [*m[0, :2], *m[1, :2], *m[:2, 2]]) for size, m in pairs]
+    )
+
+
+def _overlapping(outlines: np.ndarray, sheets: np.ndarray) -> set[tuple[int, int]]:
+    pairs = set()
+    for rows in pd.Series(sheets).groupby(sheets).indices.values():
+        if len(rows) > 1:
+            a, b = rows[shapely.STRtree(outlines[rows]).query(outlines[rows], "intersects")]
+            shared = shapely.area(shapely.intersection(outlines[a], outlines[b])) / shapely.area(outlines[a])
+            keep = (a < b) & (shared > _LEAST_SHARE)
+            pairs |= set(zip(a[keep].tolist(), b[keep].tolist(), strict=True))
+    return pairs

@@ -1,0 +1,53 @@
+"""A capture's files as one image."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from weedsight.core.bands import visible_first
+from weedsight.data.imagery import photos
+from weedsight.data.sources.cache import Decoded
+from weedsight.errors import Problems, SkippedError
+
+
+def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) -> Decoded:
+    """The files, each with its bands if those are known, on one grid: that of its visible image."""
+    parts = {}
+    for path, names in images.items():
+        with problems.noting(path):
+            parts[path] = _read_image(path, names)
+    if len(parts) < len(images):
+        raise SkippedError
+    # Beside a GeoTIFF, a picture with the same name is only there to be drawn on.
+    stems = {path.stem for path in parts if path.parent.name == "geotiff" or parts[path].place}
+    parts = {
+        p: part for p, part in parts.items() if p.suffix.lower() in photos.TIFF or p.stem not in stems or images[p]
+    }
+    owners: dict[str, Path] = {}
+    for path in sorted(parts, key=lambda path: visible_first(parts[path].bands)):
+        if twice := owners.keys() & parts[path].bands:
+            cause = f"{owners[min(twice)]} has its name and its {min(twice)} band too; rename one, or name their bands"
+            problems.lines.append(f"{path}: {cause}")
+            raise SkippedError
+        owners |= dict.fromkeys(parts[path].bands, path)
+    return on_one_grid(list(parts.values()))
+
+
+def on_one_grid(parts: list[Decoded]) -> Decoded:
+    first, *others = sorted(parts, key=lambda part: visible_first(part.bands))
+    if not others:
+        return first
+    bands, shifts = first.layers, []
+    for name, band in (layer for part in others for layer in part.layers.items()):
+        bands[name], shift = photos.aligned(band, bands[first.bands[0]])
+        shifts.append(np.inf if np.isnan(shift) else shift)
+    return Decoded.of(bands, valid=first.valid, place=first.place, pixel_size=first.pixel_size, shift=max(shifts))
+
+
+def _read_image(path: Path, names: list[str] | None) -> Decoded:
+    if not photos.is_raster(path):
+        return Decoded(*photos.name_bands(photos.decode(path.read_bytes()), names), valid=photos.opaque(path))
+    from weedsight.data.sources.field_tiles import read_whole
+
+    return read_whole(path, names)

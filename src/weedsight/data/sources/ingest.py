@@ -1,0 +1,185 @@
+"""The one way in for labelled and unlabelled images."""
+
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from weedsight.core.card import TILE
+from weedsight.core.classes import Classes, class_indices, class_key
+from weedsight.data import s3
+from weedsight.data.imagery import photos
+from weedsight.data.imagery.light import full_scale
+from weedsight.data.sources.contents import SourceContents
+from weedsight.data.sources.coverage import without_unlabelled_plants
+from weedsight.data.sources.description import Description, describe
+from weedsight.data.sources.folders import FolderReader
+from weedsight.data.sources.manifest import Manifest, SourceInfo
+from weedsight.data.sources.manifest_cache import cached_manifest
+from weedsight.errors import BadFilesError, DataError
+
+MOST_BAND_FILES = 20
+
+
+def is_field(source: Path) -> bool:
+    """Whether a source is an orthomosaic: one raster, or a folder of band rasters with polygons on the map."""
+    if source.is_file():
+        try:
+            return photos.is_raster(source)
+        except DataError as error:
+            raise DataError(f"{source}: {error}.") from error
+    suffixes = {f".{name.rpartition('.')[2].lower()}" for name in os.listdir(source)}  # noqa: PTH208 - three times as fast
+    has_polygons = describe(source).labels or suffixes & {".geojson", ".gpkg", ".shp"}
+    return bool(has_polygons and suffixes & set(photos.TIFF))
+
+
+def is_mosaic(source: Path, side: int) -> bool:
+    """Whether a source that needs no labels is an orthomosaic of more than one tile, and not photos."""
+    if source.is_dir():  # A folder of bands has few files.
+        if not 1 < len([name for name in os.listdir(source) if name.lower().endswith(photos.TIFF)]) <= MOST_BAND_FILES:  # noqa: PTH208
+            return False
+    elif not (source.exists() and is_field(source)):
+        return False
+    from weedsight.data.sources.flights import is_larger_than
+
+    return is_larger_than(source, side)
+
+
+def ingest(
+    source: Path,
+    cache: Path,
+    labelled: bool = True,
+    known: Classes = (),
+    pixel_size: float | None = None,
+    whole_images: bool = False,
+    tile: int = TILE,
+) -> Manifest:
+    """`known` are the classes to expect where the source describes none. An orthomosaic is cut into `tile`s.
+
+    With `whole_images`, a folder per class counts as labels, and so do LabelMe's flags.
+    """
+    if not source.exists():
+        raise DataError(f"{source} does not exist.")
+    description = describe(source)
+    description = description.model_copy(update={"pixel_size": pixel_size or description.pixel_size})
+    if labelled and is_field(source):
+        from weedsight.data.sources.field_tiles import read_field
+
+        tiles = read_field(source, description, cache, list(known), tile)
+        return without_unlabelled_plants(manifest_of(tiles, source, description, cache, tile))
+
+    def read() -> Manifest:
+        reader = FolderReader(source, description, cache)
+        found = reader.labelled(list(known), whole_images) if labelled else reader.unlabelled()
+        images = manifest_of(found, source, description, cache, tile, labelled)
+        return without_unlabelled_plants(images) if labelled else images
+
+    options = labelled, known, whole_images, tile
+    return cached_manifest(source, description, options, cache, read) if source.is_dir() else read()
+
+
+def manifest_of(
+    found: SourceContents, source: Path, description: Description, cache: Path, tile: int, labelled: bool = True
+) -> Manifest:
+    if not found.rows:
+        causes = "".join(f" {count} files: {cause}." for cause, count in Counter(found.left_out.values()).items())
+        raise DataError(f"{source} holds no {'labelled ' * labelled}images.{causes} See docs/data.md for the layouts.")
+    for row in found.rows:
+        found.skipped.update(row.pop("skipped", {}))
+    table = pd.DataFrame(found.rows).drop(columns=["mask_ignores", "by_model"], errors="ignore")
+    table["pixel_size"] = table["pixel_size"].astype(float).fillna(description.pixel_size or np.nan)
+    _check_alike(table)
+    stems = [name.rpartition("/")[2] for name in table["name"]]
+    table["group"] = [_group(stem, description) for stem in stems]
+    if description.test:
+        table.loc[[bool(description.test.search(stem)) for stem in stems], "split"] = "test"
+    return Manifest(table, _about(source, description, table, found).model_copy(update={"tile": tile}), cache)
+
+
+def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
+    """Set another source aside as the test set. The source's own test part stays out of training."""
+    ours, theirs = learned.about, test.about
+    for what in ("bands", "depths", "stated_scale"):
+        if getattr(ours, what) != getattr(theirs, what):
+            raise DataError(
+                f"The {what} of `test` are {getattr(theirs, what)}, but `source` has {getattr(ours, what)}."
+            )
+    if (learned.kind == "tag") != (test.kind == "tag"):
+        raise DataError(
+            "Only one of `source` and `test` has a class for each whole image. "
+            "Train without `test`, and score the classifier on it with --pipeline=evaluate."
+        )
+    indices = class_indices(ours.classes)
+    if [indices.get(class_key(plant.name)) for plant in theirs.classes] != list(range(1, len(ours.classes) + 1)):
+        raise DataError("`test` and `source` must list the same classes, in the same order, in their dataset.yml.")
+    own_test = learned.table["split"] == "test"
+    added = test.table.assign(split="test", separate=True, name="test: " + test.table["name"])
+    table = pd.concat([learned.table[~own_test], added], ignore_index=True)
+    unused = dict.fromkeys(learned.table["name"][own_test], "in the source's test part, which `test` replaces")
+    both = {
+        "synthetic": ours.synthetic or theirs.synthetic,
+        "model_labelled": ours.model_labelled + theirs.model_labelled,
+    }
+    about = ours.model_copy(update=both | {"test": theirs.source})
+    return replace(learned, table=table, about=about).noting(left_out=unused | theirs.left_out)
+
+
+def _check_alike(table: pd.DataFrame) -> None:
+    kinds = [", ".join(map("{} ({})".format, *pair)) for pair in zip(table["bands"], table["depth"], strict=True)]
+    usual = max(Counter(kinds).items(), key=lambda item: (item[1], len(item[0])))[0]
+    odd = [
+        f"{name}: it has {kind}, but the others {usual}"
+        for name, kind in zip(table["name"], kinds, strict=True)
+        if kind != usual
+    ]
+    if odd:
+        raise BadFilesError(odd)
+
+
+def _group(stem: str, description: Description) -> str | None:
+    match = description.group and description.group.search(stem)
+    return "/".join(match.groups("") or [match[0]]) if match else None
+
+
+def _about(source: Path, description: Description, table: pd.DataFrame, found: SourceContents) -> SourceInfo:
+    depths, peaks = table["depth"][0], np.max(table["peak"].tolist(), axis=0)
+    peak_of = {depth: peaks[np.equal(depths, depth)].max() for depth in depths}
+    notes = [f"{count} × {kind} left out of the labels: no area." for kind, count in found.skipped.items()]
+    notes += found.notes
+    if description.test and not (table["split"] == "test").any():
+        notes.append(f"The `test` pattern {description.test.pattern} matches no image.")
+    warnings, shifts = [], table["shift"][np.isfinite(table["shift"])]
+    if len(shifts):
+        notes.append(
+            f"The bands lie {shifts.median():.1f} px apart after alignment (median; at most {shifts.max():.1f} px), "
+            f"measured on {len(shifts)} of {len(table)} images."
+        )
+    if (unaligned := np.isinf(table["shift"]).sum()) > len(table) / 2:
+        warnings.append(
+            f"The bands of {unaligned} of {len(table)} images could not be matched, and may show different ground. "
+            "Lenses with different fields of view need aligning first."
+        )
+    if len(found.classes) > 1 and not any(plant.role for plant in found.classes):
+        warnings.append("No class has a `role` in dataset.yml, so every plant is scored as a weed, any crop too.")
+    if by_model := [row["digest"] for row in found.rows if row.get("by_model")]:
+        warnings.append(
+            f"{len(by_model)} of {len(table)} images are model-labelled: their files are as `predict` wrote them."
+        )
+    measured = table["pixel_size"].dropna()
+    return SourceInfo(
+        source=s3.named(source),
+        classes=found.classes,
+        bands=table["bands"][0],
+        depths=depths,
+        scales=[description.scale or full_scale(depth, peak_of[depth]) for depth in depths],
+        stated_scale=description.scale,
+        pixel_size=measured.median() if len(measured) else None,
+        synthetic=description.synthetic,
+        left_out=found.left_out,
+        model_labelled=by_model,
+        notes=notes,
+        warnings=warnings,
+    )

@@ -1,0 +1,1 @@
+"""The trainer and the runtimes serve every task."""

@@ -1,0 +1,176 @@
+"""The one training loop: mixed precision, a schedule that follows steps or the clock, validation and resumption."""
+
+import copy
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+from tqdm.auto import tqdm
+
+from weedsight.core.files import atomic_write
+from weedsight.core.hardware import autocast, cores, keep_freed_memory
+from weedsight.engine.settings import TrainingSettings
+from weedsight.errors import TrainingError
+
+SAVE_SECONDS, AVERAGE_EVERY, COMPILE_FROM_STEPS = 60, 4, 5000
+log = logging.getLogger(__name__)
+Batch = tuple[Tensor, ...]
+Logger = Callable[[dict[str, float], int], None]
+
+
+class Objective(Protocol):
+    """What a network learns from. A step's batch depends on its number alone, so a resumed run sees the same data."""
+
+    steps_per_epoch: float
+
+    def load(self, step: int) -> Batch: ...
+    def augment(self, batch: Batch, step: int) -> Batch: ...
+    def loss(self, network: Any, batch: Batch) -> Tensor: ...
+    def validate(self, network: Any) -> dict[str, float]:
+        """Scores, of which the first picks the checkpoint."""
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seconds: float = 0.0
+    done: float = 0.0
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_score: float = -math.inf
+    best_round: int = 0
+
+
+class Trainer:
+    def __init__(self, network: nn.Module, task: Objective, settings: TrainingSettings, device: torch.device) -> None:
+        keep_freed_memory()
+        torch.set_flush_denormal(True)  # Confident logits give gradients that are slow to compute with.
+        torch.backends.cudnn.benchmark = True
+        self.network, self.task, self.settings, self.device = network.to(device), task, settings, device
+        self._learn()
+        encoder = {id(parameter) for parameter in getattr(network, "encoder", nn.Module()).parameters()}
+        encoder_rate = settings.rate if settings.encoder_rate is None else settings.encoder_rate
+        groups = [
+            {"params": [p for p in network.parameters() if (id(p) in encoder) == pretrained], "peak": rate}
+            for pretrained, rate in ((True, encoder_rate), (False, settings.rate))
+        ]
+        self.optimiser = torch.optim.Adam(
+            groups,
+            betas=settings.betas,
+            weight_decay=settings.weight_decay,
+            decoupled_weight_decay=settings.decoupled,
+            fused=True,
+        )
+        self.averaged = copy.deepcopy(network).requires_grad_(False) if settings.average else network
+        self.loss, self.progress = task.loss, Progress()
+        self.best: dict[str, Tensor] = {}
+
+    def _learn(self) -> None:
+        for module in self.network.modules():
+            module.training = not (self.settings.frozen_norms and isinstance(module, nn.BatchNorm2d))
+
+    def compile(self) -> None:
+        """A GPU's steps are bound by kernel launches, which CUDA graphs remove. Compiling takes minutes."""
+        self.loss = torch.compile(self.task.loss, mode="reduce-overhead")
+
+    def step(self, batch: Batch) -> Tensor:
+        """Learn from one batch, at the current point of the schedule."""
+        with autocast(self.device):
+            loss = self.loss(self.network, batch)
+        (loss / self.settings.accumulate).backward()
+        self.progress.step += 1
+        if self.progress.step % self.settings.accumulate == 0:
+            for group in self.optimiser.param_groups:
+                group["lr"] = group["peak"] * self.settings.share_of_rate(self.progress.done)
+            if self.settings.clip:
+                nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip, foreach=True)
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+        if self.settings.average and self.progress.step % AVERAGE_EVERY == 0:
+            keep = max(1 - AVERAGE_EVERY / (self.settings.average * self.progress.step), 0)
+            get_ema_multi_avg_fn(keep)(_floats(self.averaged), _floats(self.network), 0)
+        return loss.detach()
+
+    def batches(self) -> Iterator[Batch]:
+        """Loaded ahead on spare cores while a GPU trains. A CPU has none to spare."""
+        ahead = 0 if self.device.type == "cpu" else cores()
+        with ThreadPoolExecutor(max(ahead, 1)) as pool:
+            pending = deque(pool.submit(self.task.load, self.progress.step + early) for early in range(ahead))
+            for step in count(self.progress.step):
+                if ahead:
+                    pending.append(pool.submit(self.task.load, step + ahead))
+                batch = pending.popleft().result() if ahead else self.task.load(step)
+                yield self.task.augment(tuple(part.to(self.device, non_blocking=True) for part in batch), step)
+
+    def fit(self, steps: int, seconds: float | None, checkpoint: Path, logger: Logger, name: str) -> Progress:
+        """Train until the steps or the seconds are spent, and leave the network at its best validated weights."""
+        if checkpoint.exists():
+            self._resume(checkpoint)
+            log.info("Going on from step %d of an interrupted run.", self.progress.step)
+        if self.device.type == "cuda" and steps >= COMPILE_FROM_STEPS and (seconds or math.inf) >= 1200:
+            self.compile()
+        progress, rounds, losses, batches = self.progress, self.settings.validations, [], self.batches()
+        started, saved = time.monotonic() - progress.seconds, time.monotonic()
+        shape = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        with tqdm(desc=name, total=1.0, initial=progress.done, bar_format=shape, mininterval=1, smoothing=0) as bar:
+            while progress.done < 1:
+                losses.append(self.step(next(batches)).clone())
+                progress.seconds, before = time.monotonic() - started, progress.done
+                # The clock leads only where the steps would not fit, so a run within its budget is repeatable.
+                by_clock = (progress.seconds / seconds - 0.03) / 0.97 if seconds else 0
+                progress.done = min(max(progress.step / steps, by_clock), 1)
+                bar.update(min(progress.done - before, 1 - bar.n))
+                if int(progress.done * rounds) > int(before * rounds):
+                    scores = self._validate(torch.stack(losses).mean().item())
+                    logger(scores, progress.step)
+                    bar.set_postfix({key: f"{value:.3f}" for key, value in list(scores.items())[:2]})
+                    losses, saved = [], -math.inf
+                if time.monotonic() - saved > SAVE_SECONDS and progress.step % self.settings.accumulate == 0:
+                    self._save(checkpoint)
+                    saved = time.monotonic()
+        self.network.load_state_dict(self.best)
+        return progress
+
+    def _validate(self, loss: float) -> dict[str, float]:
+        progress, patience = self.progress, self.settings.patience
+        if not math.isfinite(loss):
+            raise TrainingError(f"The loss became {loss} by step {progress.step}. Lower the learning rates.")
+        scores = self.task.validate(self.averaged.eval())
+        self._learn()
+        progress.history.append({"step": progress.step, "loss": loss, **scores})
+        if (score := next(iter(scores.values()))) >= progress.best_score - self.settings.tolerance:
+            progress.best_score, progress.best_round = max(score, progress.best_score), len(progress.history)
+            self.best = copy.deepcopy(self.averaged.state_dict())
+        elif patience and len(progress.history) - progress.best_round >= patience:
+            log.info("Stopping early: validation has been worse for %d rounds.", patience)
+            progress.done = 1
+        return {"loss": loss, **{f"val.{name}": value for name, value in scores.items()}}
+
+    def _parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
+        return {"network": self.network, "averaged": self.averaged, "optimiser": self.optimiser}
+
+    def _save(self, checkpoint: Path) -> None:
+        state: dict[str, Any] = {name: part.state_dict() for name, part in self._parts().items()}
+        state |= {"best": self.best, "progress": asdict(self.progress), "random": torch.get_rng_state()}
+        with atomic_write(checkpoint) as path, path.open("wb") as file:  # Given a path, torch hides why a write failed.
+            torch.save(state, file)
+
+    def _resume(self, checkpoint: Path) -> None:
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        self.best, self.progress = state["best"], Progress(**state["progress"])
+        torch.set_rng_state(state["random"])
+
+
+def _floats(network: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]

@@ -1,1 +1,0 @@
-"""Weed maps, spray zones and terminal formats."""

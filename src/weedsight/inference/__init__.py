@@ -1,1 +1,0 @@
-"""One predictor, for a photo and for a field."""

@@ -1,0 +1,1 @@
+"""This package gives people tiles to label, and draft labels to correct."""

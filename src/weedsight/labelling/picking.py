@@ -1,0 +1,83 @@
+"""The tiles of an orthomosaic that are most worth labelling: where the model is unsure, and each unlike the others."""
+
+from functools import partial
+from itertools import chain, product
+from pathlib import Path
+
+import numpy as np
+from rasterio.windows import Window
+from tqdm.auto import tqdm
+
+from weedsight.core.card import SavedModel
+from weedsight.core.hardware import cores, thread_map
+from weedsight.data.imagery.light import measure
+from weedsight.data.model_input import band_positions, in_model_units, unit_gains
+from weedsight.data.sources.cache import Decoded, cached
+from weedsight.data.sources.contents import SourceContents
+from weedsight.data.sources.description import Description
+from weedsight.data.sources.field_tiles import read_tile, tile_name
+from weedsight.data.sources.flights import field_fingerprint, open_field, pixel_size
+from weedsight.data.sources.training_data import training_sources
+from weedsight.engine.runtimes import fastest_predictor
+from weedsight.errors import DataError
+from weedsight.labelling.tiles import seen_tiles
+from weedsight.tasks.prediction import predicted
+
+MOST_PIXELS = 2e9
+"""Of a larger field, tiles of this many pixels in all are drawn at random to choose from."""
+
+
+def pick_tiles(
+    source: Path, description: Description, model: SavedModel, count: int, side: int, cache: Path
+) -> SourceContents:
+    """The best first, each with its `unsureness`. A tile of the model's own data is not picked again."""
+    quality, known = model.quality(None, prefer_fast=True), set(model.card.learned_from)
+    known.update(*(own.table["digest"] for own in training_sources(model.card, cache)))
+    with open_field(source, description) as field:
+        positions = band_positions(model, field.bands, description.synthetic)
+        gains, size = unit_gains(model.card, description.scale), pixel_size(field) or description.pixel_size
+        windows = list(field.grid.windows(side))
+        drawn = np.random.default_rng(0).permutation(len(windows))[: max(int(MOST_PIXELS / side**2), count)]
+        looked_at = tqdm([windows[index] for index in sorted(drawn)], "Looking", unit="tile", mininterval=1)
+        tiles = ((window, tile.tidy()) for window, tile in seen_tiles(field, looked_at, side))
+        tiles = ((window, tile) for window, tile in tiles if not _is_known(tile, known, model.card.tile))
+        if not (first := next(tiles, None)):
+            raise DataError(f"{source} has no tile that the flight saw and that {model.name} has not learned from.")
+
+        def pixels_of(tile: Decoded) -> np.ndarray:
+            return in_model_units(tile.pixels, positions, gains)
+
+        predictor = fastest_predictor(model, quality, cache, pixels_of(first[1]), len(drawn) * side**2, cores())
+        predictor.flips = False
+
+        def judged(pair: tuple[Window, Decoded]) -> tuple[Window, float, list[float]]:
+            window, tile = pair
+            prediction = predicted(predictor, pixels_of(tile), size, ~tile.valid)  # type: ignore[operator]
+            light, cover = measure(tile.pixels, tile.valid), np.sqrt(list(prediction.cover.values()))
+            return window, prediction.unsureness(), [*light.mean, *light.std, *cover, window.col_off, window.row_off]
+
+        places, unsureness, looks = zip(*thread_map(judged, chain([first], tiles)), strict=True)
+        found, content = SourceContents(), (field_fingerprint(field), field.reading)
+        for index in diverse_picks(np.array(unsureness), np.array(looks), count):
+            row = cached(cache, (content, places[index]), (), partial(read_tile, field, places[index]))
+            more = {"name": tile_name(source, places[index], side), "unsureness": unsureness[index]}
+            found.rows.append(row | more | {"split": None, "separate": False})
+    return found
+
+
+def _is_known(tile: Decoded, digests: set[str], side: int) -> bool:
+    """Whole, or in most of the parts that training cuts an orthomosaic into."""
+    corners = product(*(range(0, length, side) for length in tile.pixels.shape[:2]))
+    parts = (Decoded(tile.pixels[top : top + side, left : left + side].copy(), tile.bands) for top, left in corners)
+    return tile.digest in digests or bool(np.mean([part.digest in digests for part in parts]) > 0.5)
+
+
+def diverse_picks(worth: np.ndarray, looks: np.ndarray, count: int) -> list[int]:
+    """One by one, the most worth. Each pick takes worth from those that look like it."""
+    looks = (looks - looks.mean(0)) / looks.std(0).clip(min=1e-9)
+    worth, picked = worth + 1e-6, []
+    for _ in range(min(count, len(worth))):
+        picked.append(int(worth.argmax()))
+        worth *= 1 - np.exp(-4 * np.square(looks - looks[picked[-1]]).mean(1))
+        worth[picked] = -1
+    return picked

@@ -1,0 +1,1 @@
+"""This package turns an orthomosaic into a weed map."""

@@ -1,0 +1,190 @@
+"""From orthomosaics of any size to weed maps, window by window, on this machine or on a cluster."""
+
+import datetime
+import logging
+import shutil
+import time
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from filelock import FileLock
+from tqdm.auto import tqdm
+
+from weedsight.checks.evidence import doubts_from
+from weedsight.checks.misfit import stop_unless_overruled
+from weedsight.checks.verdict import verdict_on
+from weedsight.core.card import Quality, SavedModel
+from weedsight.core.environment import __version__
+from weedsight.core.files import fingerprint
+from weedsight.core.hardware import cores
+from weedsight.data import s3
+from weedsight.data.sources.description import describe
+from weedsight.data.sources.flights import field_fingerprint, open_field, reading_fingerprint
+from weedsight.engine.runtimes import fastest_predictor
+from weedsight.errors import DataError
+from weedsight.mapping.assembly import assemble
+from weedsight.mapping.flight import flight_for
+from weedsight.mapping.parts import map_part, overview_shrink
+from weedsight.mapping.plans import MapPlan
+from weedsight.mapping.survey import survey
+from weedsight.mapping.weed_map import FORMAT, MapRecord, WeedMap, stamps
+from weedsight.tasks.detection.predictor import DetectionPredictor
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Mapper:
+    """`work` keeps the parts of an unfinished map, `cache` the converted network. `shift` moves the window grid.
+
+    `cluster` is the address of a Ray cluster, and `run` the tracked run that asks for the map. Close-ups of
+    a flight that the model does not fit go into the folder `pages`.
+    """
+
+    model: SavedModel
+    quality: Quality
+    work: Path
+    cache: Path
+    pixel_size: float | None = None
+    overrule: bool = False
+    shift: int = 0
+    cluster: str | None = None
+    run: str | None = None
+    boundary: Path | None = None
+    pages: Path | None = None
+
+    def map(self, source: Path, weed_map: WeedMap) -> MapRecord:
+        return self.map_all({source: weed_map})[0]
+
+    def map_all(self, maps: Mapping[Path, WeedMap]) -> list[MapRecord]:
+        """Every flight is checked before any is mapped, and no finished window is dropped until all are."""
+        with ExitStack() as held:
+            plans = [self._plan(*pair, held) for pair in maps.items()]
+            self.work.mkdir(parents=True, exist_ok=True)
+            for folder in sorted(plan.folder for plan in plans):
+                held.enter_context(FileLock(folder.with_suffix(".lock")))
+            pixels = sum(plan.flight.grid.width * plan.flight.grid.height for plan in plans)
+            predictor = fastest_predictor(self.model, self.quality, self.cache, plans[0].sample, pixels, cores())
+            plans = [self._checked(plan, predictor) for plan in plans]
+
+            total = sum(len(plan.parts) for plan in plans)
+            if done := total - sum(len(plan.pending) for plan in plans):
+                log.info("Going on from window %d of an interrupted map.", done)
+            if self.cluster:
+                from weedsight.mapping import cluster
+
+                held.enter_context(cluster.connected(self.cluster))
+                finish = partial(cluster.finish, plans, self.model, self.quality, self.cache)
+            else:
+                finish = partial(_finish_here, plans, predictor)
+            bar = held.enter_context(tqdm(None, "Mapping", total, initial=done, unit="window", mininterval=1))
+            records, started = {}, time.perf_counter()  # Loading the network was start-up.
+            for plan, runtime in held.enter_context(closing(finish(bar.update))):
+                records[plan.source] = self._write(plan, predictor, runtime, started)
+                started = time.perf_counter()
+            for plan in plans:
+                shutil.rmtree(plan.folder)
+        return [records[source] for source in maps]
+
+    def _plan(self, source: Path, weed_map: WeedMap, held: ExitStack) -> MapPlan:
+        started, description = time.perf_counter(), describe(source)
+        field = held.enter_context(open_field(source, description))
+        first_look = survey(flight_for(self.model, field, description, self.pixel_size, self.boundary))
+        flight = first_look.flight
+        stop_unless_overruled(first_look.doubts_about_light, self.overrule, s3.named(source))
+        if flight.grid != field.grid:
+            log.info("Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size)
+        content, reading = field_fingerprint(field), reading_fingerprint(field, description)
+        made_from = source, content, reading, self.model.fingerprint(self.quality), flight.card, flight.grid
+        return MapPlan(
+            source=source,
+            weed_map=weed_map,
+            survey=first_look,
+            synthetic=description.synthetic,
+            doubts=first_look.doubts_about_light,
+            content=content,
+            reading=reading,
+            stamps=stamps(field.files),
+            folder=self.work / fingerprint(made_from, flight.boundary, self.shift, __version__, FORMAT),
+            shift=self.shift,
+            seconds=time.perf_counter() - started,
+        )
+
+    def _checked(self, plan: MapPlan, predictor: Any) -> MapPlan:
+        """Stop at a flight in which the model's findings do not hold up."""
+        started, evidence = time.perf_counter(), plan.survey.evidence(predictor, plan.side)
+        doubts = doubts_from(evidence)
+        stop_unless_overruled(doubts, self.overrule, s3.named(plan.source), evidence, self.pages)
+        return replace(plan, doubts=plan.doubts + doubts, seconds=plan.seconds + time.perf_counter() - started)
+
+    def _write(self, plan: MapPlan, predictor: Any, runtime: str, started: float) -> MapRecord:
+        flight, weed_map, detector = (
+            plan.flight,
+            plan.weed_map,
+            predictor if isinstance(predictor, DetectionPredictor) else None,
+        )
+        if plan.pending:  # They would pass for ground that the flight did not see.
+            raise DataError(f"Finished windows in {self.work} were deleted during the map. Run it again.")
+        tags = {"model": self.model.name, "quality": self.quality, "threshold": str(predictor.threshold)}
+        tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(plan.doubts) or "no"}
+        tags |= {"run": self.run or "none", "model_data_fingerprint": flight.card.data_fingerprint}
+        seen = [part for part in plan.parts if part.raster.exists()]
+        stands, seen_m2, not_seen = assemble(seen, flight, weed_map, tags, detector)
+        shutil.copyfile(self.model.holdout(self.quality), weed_map.holdout)
+        gains = np.ones(len(flight.gains)) if flight.colour_gains is None else flight.colour_gains
+        record = MapRecord(
+            source=s3.named(plan.source),
+            source_fingerprint=plan.content,
+            source_stamps=plan.stamps,
+            synthetic=plan.synthetic,
+            date=datetime.date.today(),
+            run=self.run,
+            model=self.model.name,
+            model_run=self.model.run,
+            model_fingerprint=self.model.fingerprint(self.quality),
+            model_data_fingerprint=flight.card.data_fingerprint,
+            pure_plots=flight.card.pure_plots,
+            quality=self.quality,
+            threshold=predictor.threshold,
+            classes=flight.card.classes,
+            crs=flight.grid.crs if flight.grid.pixel_metres() else None,
+            pixel_size=flight.pixel_size,
+            native_pixel_size=flight.native_pixel_size,
+            model_pixel_size=flight.card.pixel_size,
+            overview_transform=tuple(flight.grid.transform * rasterio.Affine.scale(overview_shrink(flight)))[:6],
+            overruled=plan.doubts,
+            boxes=bool(detector),
+            runtime=runtime,
+            megapixels=flight.grid.width * flight.grid.height / 1e6,
+            seconds=plan.seconds + time.perf_counter() - started,
+            seen_m2=seen_m2,
+            stands=stands,
+            not_seen=not_seen,
+            source_reading=plan.reading,
+            colour_gains=dict(zip(flight.card.band_names, np.round(gains.astype(float), 3), strict=True)),
+            boundary=self.boundary and str(self.boundary),
+            verdict=verdict_on(self.model, self.quality),
+        )
+        weed_map.record_file.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        return record
+
+
+def _finish_here(
+    plans: Sequence[MapPlan], predictor: Any, count: Callable[[], Any]
+) -> Generator[tuple[MapPlan, str], None, None]:
+    """Each plan once its parts are there, and what ran the network.
+
+    A thread reads, predicts and writes its own window, so the three overlap.
+    """
+    for plan in plans:
+        with ThreadPoolExecutor(cores() + 1) as pool:
+            for _ in pool.map(partial(map_part, flight=plan.flight, predictor=predictor), plan.pending):
+                count()
+        yield plan, predictor.runtime.name

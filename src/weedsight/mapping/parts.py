@@ -1,0 +1,156 @@
+"""Mapping one window of a field into files of its own. Finished parts outlast a kill."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import rasterio
+import shapely
+from rasterio.windows import Window
+
+from weedsight.core.card import Card
+from weedsight.core.files import atomic_write
+from weedsight.data.imagery.flaws import BLANK, code_of
+from weedsight.data.imagery.orthomosaic import Grid, pixel_box
+from weedsight.engine.outlines import Plant, outlines, simplified
+from weedsight.engine.tiling import MARGIN, TILE
+from weedsight.mapping import looks
+from weedsight.mapping.flight import Flight
+from weedsight.models.architectures import GRID
+from weedsight.reports.pictures import shown_bands
+from weedsight.tasks.detection.predictor import DetectionPredictor
+from weedsight.tasks.segmentation.predictor import SegmentationPredictor
+
+NOT_SEEN, SEEN = 255, 0
+"""The value of unseen pixels in both rasters, and the class index of seen ground. A flaw's is minus its code."""
+CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = TILE - 2 * MARGIN, 1600, 0.75
+_PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
+
+
+def window_sizes(card: Card, grid: Grid) -> tuple[int, int]:
+    """The side of a window and the margin around it. A model that shrinks whole images gets windows of their size."""
+    if card.window:
+        margin = min(MARGIN, card.window // 8)
+        return card.window - 2 * margin, margin
+
+    def computed(side: int) -> int:
+        return math.ceil(grid.width / side) * math.ceil(grid.height / side) * (side + 2 * MARGIN) ** 2
+
+    # Every window costs the same, so take the size that wastes least on margins and on the field's edge.
+    return min(range(GRID, CORE + 1, GRID), key=computed), MARGIN
+
+
+@dataclass(frozen=True)
+class Part:
+    window: Window
+    folder: Path
+
+    @property
+    def path(self) -> Path:
+        return self.folder / f"{self.window.row_off}_{self.window.col_off}"
+
+    @property
+    def raster(self) -> Path:
+        """Classes and weed probability in percent. A part that the flight did not see has none."""
+        return self.path / "layers.tif"
+
+    @property
+    def pieces(self) -> Path:
+        return self.path / "pieces.parquet"
+
+    @property
+    def boxes(self) -> Path:
+        """A detector's boxes, and the ground that it saw."""
+        return self.path / "boxes.npz"
+
+    @property
+    def thumbnail(self) -> Path:
+        return self.path / "thumbnail.npy"
+
+
+def overview_shrink(flight: Flight) -> int:
+    return math.ceil(max(flight.grid.width, flight.grid.height) / OVERVIEW_SIDE)
+
+
+def map_part(part: Part, flight: Flight, predictor: SegmentationPredictor | DetectionPredictor) -> None:
+    window, grid = part.window, flight.grid
+    core, margin = window_sizes(flight.card, grid)
+    wanted = Window(
+        window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
+    )
+    read = wanted.intersection(Window(0, 0, grid.width, grid.height))
+    pixels, seen, flaws = flight.read(read)
+    top, left = window.row_off - read.row_off, window.col_off - read.col_off
+    own = np.s_[top : top + window.height, left : left + window.width]
+    seen, flaws = np.ascontiguousarray(seen[own]), np.zeros((0, 0), np.uint8) if flaws is None else flaws[own]
+    with atomic_write(part.path) as folder:
+        folder.mkdir()
+        if not (seen.any() or flaws.any()):
+            return
+        # Every window has one shape, so that the network is compiled once.
+        padding = [
+            (margin - start, core + margin + start - size)
+            for start, size in zip((top, left), pixels.shape, strict=False)
+        ]
+        inner = slice(margin, margin + window.height), slice(margin, margin + window.width)
+        pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric") if np.any(padding) else pixels
+        look = looks.look(predictor, pixels, seen, window, margin)
+        if look.boxes:
+            view = np.array(pixel_box(read).bounds)
+            corners = look.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])
+            np.savez(folder / part.boxes.name, corners, look.boxes.scores, np.tile(view, (len(corners), 1)))
+        pieces = look.plants + _ground(seen, flaws, window)
+        _pieces(pieces, window, predictor.weeds).to_parquet(folder / part.pieces.name)
+
+        layers = np.stack([look.classes, cv2.LUT(look.weed, _PERCENT)])
+        layers |= ~seen * np.uint8(NOT_SEEN)
+        layout = {
+            "count": 2,
+            "dtype": "uint8",
+            "interleave": "band",
+            "tiled": True,
+            "compress": "zstd",
+            "zstd_level": 1,
+        }
+        with rasterio.MemoryFile(ext="tif") as packed:  # GDAL would not report a full disk as it closes a file.
+            with packed.open(driver="GTiff", width=window.width, height=window.height, **layout) as file:
+                file.write(layers)
+            (folder / part.raster.name).write_bytes(packed.read())
+        np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, flaws, window, flight))
+
+
+def _ground(seen: np.ndarray, flaws: np.ndarray, window: Window) -> list[Plant]:
+    """Outline the seen ground, and that with each flaw."""
+    if seen.all():
+        return [Plant(SEEN, False, 1.0, pixel_box(window))]
+    masks = {SEEN: seen} | {-code: flaws == code for code in range(1, int(flaws.max(initial=0)) + 1)}
+    corner = window.col_off, window.row_off
+    return [Plant(index, False, 1.0, area) for index, mask in masks.items() for area in outlines(mask, corner)]
+
+
+def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> pd.DataFrame:
+    """Pieces at the window's edge keep their exact outlines, to be joined with their neighbours."""
+    table = pd.DataFrame(plants)
+    shapes = table["outline"].to_numpy()
+    at_edge = (shapely.bounds(shapes) == pixel_box(window).bounds).any(1)
+    stored, plain = shapes.copy(), ~at_edge & may_simplify(table["class_index"].to_numpy(), weeds)
+    stored[plain] = simplified(shapes[plain], SIMPLIFY_PIXELS)
+    return table.assign(pixels=shapely.area(shapes), at_edge=at_edge, outline=shapely.to_wkb(stored))
+
+
+def may_simplify(indices: np.ndarray, weeds: list[int]) -> np.ndarray:
+    """Crops alone lose corners. A weed that grew must reach every cell that it did, and ground must have no gaps."""
+    return (indices > SEEN) & ~np.isin(indices, weeds)
+
+
+def _thumbnail(pixels: np.ndarray, seen: np.ndarray, flaws: np.ndarray, window: Window, flight: Flight) -> np.ndarray:
+    shrink, shown = overview_shrink(flight), shown_bands(flight.card.band_names)
+    every = slice(-window.row_off % shrink, None, shrink), slice(-window.col_off % shrink, None, shrink)
+    white = max((band.mean + 4 * band.std) * band.scale for band in flight.card.bands)
+    picture = (pixels[every][..., shown] * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+    has_picture = seen[every] | (flaws[every] > code_of(BLANK) if flaws.size else False)
+    picture[~has_picture] = 255
+    return picture

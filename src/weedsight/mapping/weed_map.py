@@ -1,0 +1,133 @@
+"""A weed map is a folder: two rasters, the plants, a picture, and a record of how it was made."""
+
+import datetime
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from weedsight.checks.verdict import Verdict, verdict_from_holdout
+from weedsight.core.card import Quality
+from weedsight.core.classes import PlantClass
+from weedsight.core.schema import Schema
+from weedsight.errors import DataError
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+
+FORMAT = 2
+
+
+class Layer(StrEnum):
+    """The layers of a map's GeoPackage. Format 1 lacks the last two."""
+
+    PLANTS = "plants"
+    FAINT = "faint_weeds"
+    SEEN = "seen"
+    NOT_SEEN = "not_seen"
+    BOUNDARY = "boundary"
+
+
+class Stand(Schema):
+    """One class in a field."""
+
+    plants: int
+    cover: float
+    plants_per_m2: float | None
+
+
+class MapRecord(Schema):
+    """`not_seen` has the pixels of each flaw. Format 1 has none of the fields from there on."""
+
+    format: int = FORMAT
+    source: str
+    source_fingerprint: str
+    source_stamps: dict[str, tuple[int, int]]
+    synthetic: bool
+    date: datetime.date
+    run: str | None = None
+    model: str
+    model_run: str | None = None
+    model_fingerprint: str | None = None
+    model_data_fingerprint: str
+    pure_plots: bool
+    quality: Quality
+    threshold: float
+    classes: list[PlantClass]
+    crs: str | None
+    pixel_size: float | None
+    native_pixel_size: float | None
+    model_pixel_size: float | None
+    overview_transform: tuple[float, ...]
+    overruled: list[str]
+    boxes: bool = False
+    runtime: str
+    megapixels: float
+    seconds: float
+    seen_m2: float | None
+    stands: dict[str, Stand]
+    not_seen: dict[str, float] = {}
+    source_reading: str | None = None
+    colour_gains: dict[str, float] = {}
+    boundary: str | None = None
+    verdict: Verdict | None = None
+
+    @property
+    def crops(self) -> list[str]:
+        """The crops that its model knows."""
+        return [plant.name for plant in self.classes if plant.role == "crop"]
+
+
+@dataclass(frozen=True)
+class WeedMap:
+    folder: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.folder / "map.json"
+
+    @property
+    def classes(self) -> Path:
+        return self.folder / "classes.tif"
+
+    @property
+    def probability(self) -> Path:
+        return self.folder / "weed_probability.tif"
+
+    @property
+    def plants(self) -> Path:
+        return self.folder / "plants.gpkg"
+
+    @property
+    def overview(self) -> Path:
+        return self.folder / "overview.jpg"
+
+    @property
+    def holdout(self) -> Path:
+        return self.folder / "holdout.parquet"
+
+    def layer(self, name: Layer, columns: tuple[str, ...] = ()) -> "gpd.GeoDataFrame":
+        """Read a layer's outlines and some of its columns. What this map lacks is empty."""
+        import geopandas as gpd
+
+        crs = self.record().crs  # The GeoPackage has the nearest EPSG code, which may be of another datum.
+        if name not in set(gpd.list_layers(self.plants)["name"]):
+            return gpd.GeoDataFrame(columns=columns, geometry=[], crs=crs)
+        features = gpd.read_file(self.plants, layer=name, columns=list(columns)).set_crs(crs, allow_override=True)
+        return features.reindex(columns=[*columns, "geometry"])
+
+    def verdict(self) -> Verdict:
+        """Whether the network that made this map is fit to spray by."""
+        record = self.record()
+        return record.verdict or verdict_from_holdout(self.holdout, record.threshold)
+
+    def record(self) -> MapRecord:
+        try:
+            return MapRecord.model_validate_json(self.record_file.read_bytes())
+        except (OSError, ValueError) as error:
+            raise DataError(f"{self.record_file} is damaged, or from a newer weedsight. Run `map` again.") from error
+
+
+def stamps(files: list[Path]) -> dict[str, tuple[int, int]]:
+    """Size and time of change, which tell without reading a file that it is still the same."""
+    return {str(path): (path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.exists()}

@@ -1,0 +1,1 @@
+"""A method is what a paper, or this project, adds to a task."""

@@ -1,0 +1,92 @@
+"""XpressWeed's second stage: a segmenter from a few labels, starting from a texture prior or from a user's model."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from weedsight.core.card import SavedModel
+from weedsight.core.classes import BACKGROUND, IGNORE, with_new_classes
+from weedsight.core.files import fingerprint
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sources.cache import cache_derived
+from weedsight.data.sources.manifest import Manifest
+from weedsight.engine.job import Job
+from weedsight.engine.planning import check_base
+from weedsight.engine.runtimes import eager_predictor
+from weedsight.engine.trainer import Logger
+from weedsight.errors import ModelError
+from weedsight.methods.maml.objective import MamlObjective
+from weedsight.methods.recipes import XpressweedRecipe
+from weedsight.models import networks
+from weedsight.tasks.segmentation import training
+from weedsight.tasks.segmentation.objective import SegmentationObjective
+
+
+def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedModel:
+    recipe, base = job.recipe.for_base if job.base else job.recipe.for_field, job.base
+    card = training.plan(job.manifest, recipe, base)
+    network = job.network(card, recipe.training.pretrained)
+    if job.prior:
+        if job.prior.card.networks["best"].architecture.kind != recipe.network.kind:
+            raise ModelError(f"{job.prior.name} is another kind of network than the recipe's. Give `leaves` instead.")
+        fitting = networks.load(job.prior, "best").state_dict().items()
+        networks.load_matching_weights(network, {name: value for name, value in fitting if "head" not in name})
+    train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
+    task: SegmentationObjective
+    if job.recipe.maml:
+        episodic = MamlObjective(train_set, val_set, recipe, job.seed, job.recipe.meta, job.recipe.patch)
+        progress, task = job.fit(network, episodic, job.recipe.meta.training, "MAML", logger), episodic
+        episodic.adapt(network)
+    else:
+        teacher = networks.load(base, "best") if base else None
+        task = SegmentationObjective(train_set, val_set, recipe, job.seed, teacher)
+        progress = job.fit(network, task, recipe.training, "segmenter", logger)
+    # A few patches of one weed must not raise the threshold for all the others.
+    training.finish(
+        network, progress, task, "best", folder, base.card.networks["best"].threshold if base else None
+    ).write(folder)
+    return SavedModel.open(folder)
+
+
+def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
+    """People who add a weed often label only that. The model's other plants must not be taught as soil.
+
+    So where `base` finds a class that a training image has no label of, it labels that image itself. Held-out images
+    ignore what it finds of a class that no training image has.
+    """
+    check_base(base, "segment", images.about)
+    classes, known = with_new_classes(base.card.classes, images.about.classes), np.arange(1, len(base.card.classes) + 1)
+    view, is_training = (
+        ModelImages(images, base.card.model_copy(update={"classes": classes})),
+        images.table["split"] == "train",
+    )
+    holds = view.counts()[:, known] > 0
+    unlabelled, adds = known[~holds[is_training].any(0)].tolist(), len(classes) > len(known)
+    predictor, key = eager_predictor(base, "best"), base.fingerprint("best")
+    predictor.flips = False
+
+    def completed(index: int) -> dict[str, np.ndarray]:
+        labels, learns = np.array(view.labels(index)), is_training.iat[index]
+        lacking = known[~holds[index] & (np.isin(known, unlabelled) | (learns and adds))]
+        if len(lacking) and not images.table["separate"].iat[index]:
+            found = predictor.classes(view.probabilities(index, predictor))
+            open_ground = (labels == BACKGROUND) & np.isin(found, lacking)
+            labels[open_ground] = found[open_ground] if learns else IGNORE
+        return {"pixels": images.array(index, "pixels"), "labels": labels}
+
+    table = images.table.assign(has_plants=False, has_unseen=False)
+    table["entry"] = [
+        fingerprint(*own, key, classes, unlabelled) for own in table[["entry", "split"]].to_numpy().tolist()
+    ]
+    for index, entry in enumerate(table["entry"]):
+        cache_derived(images.cache / entry, partial(completed, index))
+    result = replace(images, table=table, about=images.about.model_copy(update={"classes": classes}))
+    table["counts"] = [
+        np.bincount(result.labels(i).ravel(), minlength=256)[: len(classes) + 1].tolist() for i in range(len(table))
+    ]
+    names = ", ".join(classes[index - 1].name for index in unlabelled)
+    return result.noting(
+        *[f"No training image has a label of {names}, so those were model-labelled by {base.name}."] * bool(names)
+    )

@@ -1,0 +1,1 @@
+"""A restoration GAN makes enlarged copies of the training images."""

@@ -1,0 +1,1 @@
+"""MAML learns weights that adapt to new weeds in a few steps."""

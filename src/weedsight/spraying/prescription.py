@@ -1,0 +1,156 @@
+"""From a weed map to a rate for every cell of the field."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from weedsight.checks.verdict import FIT_WEEDS, Verdict
+from weedsight.core.card import PURE_PLOTS
+from weedsight.core.classes import Classes, class_key
+from weedsight.data.labels.projections import WGS84, reprojected
+from weedsight.data.sources.description import describe
+from weedsight.data.sources.flights import field_fingerprint, open_field, reading_fingerprint
+from weedsight.errors import PrescriptionError
+from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap, stamps
+from weedsight.spraying import tradeoff
+from weedsight.spraying.ground import Ground, lay_out
+from weedsight.spraying.settings import PrescriptionSettings
+from weedsight.spraying.zoning import RIM, Zoning, kinds_of
+
+
+@dataclass(frozen=True)
+class Prescription:
+    """`levels` holds each cell's place in `rates`, whose first is 0. No spray ever leaves the ground's allowed cells.
+
+    `weeds_left` are not wholly sprayed by its polygons, and `weeds_left_by_grid` by its grid.
+    """
+
+    record: MapRecord
+    verdict: Verdict
+    settings: PrescriptionSettings
+    ground: Ground
+    levels: np.ndarray
+    rates: np.ndarray
+    targets: list[str]
+    threshold: float
+    buffer: float
+    trade_off: pd.DataFrame
+    held_out_weeds: int
+    weeds: int
+    weeds_left: int
+    weeds_left_by_grid: int
+    warnings: list[str]
+
+    @cached_property
+    def zones(self) -> tuple[np.ndarray, ...]:
+        return self.ground.zones(self.levels)
+
+    @property
+    def grid(self) -> np.ndarray:
+        """The levels for a format that has only whole cells."""
+        return self.levels * self.ground.allowed_whole
+
+    @cached_property
+    def field_hectares(self) -> float:
+        """The ground that may be sprayed."""
+        return self.ground.hectares(self.ground.allowed)
+
+
+def prescribe(
+    weed_map: WeedMap, settings: PrescriptionSettings, source: Path | None = None, overrule: bool = False
+) -> Prescription:
+    """`source` is where the flight lies, if the map names it by an address. `overrule` accepts an unfit model."""
+    record, verdict = weed_map.record(), weed_map.verdict()
+    rates = np.array([0, *settings.rates(record.synthetic)])
+    if not (record.crs and record.pixel_size and record.model_pixel_size):
+        raise PrescriptionError(
+            f"{record.source} has no coordinate system (CRS), so a sprayer could not place its weeds."
+        )
+    _check_current(record, source or Path(record.source))
+    targets = target_indices(record.classes, settings.targets)
+    if verdict.grade == "unfit" and not overrule:
+        raise PrescriptionError(
+            f"{record.model} is {verdict}. Label more plants, train again and map again. "
+            "To spray by it at your own risk, add overrule=true."
+        )
+    names = [record.classes[index - 1].name for index in targets]
+    holdout = pd.read_parquet(weed_map.holdout)
+    table = tradeoff.trade_off(holdout, record.model_pixel_size, targets, record.threshold, settings)
+    held_out = int(((holdout["kind"] == "labelled") & holdout["class_index"].isin(targets)).sum())
+    threshold, buffer = tradeoff.choose(table, record.threshold, settings, record.pure_plots or held_out < FIT_WEEDS)
+
+    ground = lay_out(weed_map, settings, buffer)
+    weeds = pd.concat(weed_map.layer(layer, ("class", "confidence", "rim")) for layer in (Layer.PLANTS, Layer.FAINT))
+    weeds = weeds[weeds["class"].isin(names) & (weeds["confidence"] >= threshold)]
+    outlines = ground.cells.from_degrees(reprojected(weeds.geometry, WGS84).to_numpy())
+    confidence, reach = weeds["confidence"].to_numpy(), buffer / ground.cells.side
+    kinds = kinds_of(confidence, (weeds["rim"] == 1).to_numpy(), record.threshold)
+    zoning = Zoning(outlines, confidence, ground.cells.shape, reach, settings, kinds)
+    levels = np.where(ground.unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * ground.allowed
+    shapely.prepare(ground.field)
+    outside = np.flatnonzero((kinds != RIM) & ~shapely.contains(ground.field, outlines) & bool(settings.boundary))
+    return Prescription(
+        record=record,
+        verdict=verdict,
+        settings=settings,
+        ground=ground,
+        levels=levels,
+        rates=rates,
+        targets=names,
+        threshold=threshold,
+        buffer=buffer,
+        trade_off=table,
+        held_out_weeds=held_out,
+        weeds=int((kinds != RIM).sum()),
+        weeds_left=len(np.union1d(zoning.uncovered(levels), outside)),
+        weeds_left_by_grid=len(zoning.uncovered(levels * ground.allowed_whole)),
+        warnings=ground.warnings + _warnings(record, verdict, names, levels),
+    )
+
+
+def _warnings(record: MapRecord, verdict: Verdict, targets: list[str], levels: np.ndarray) -> list[str]:
+    warnings = []
+    if crops := [name for name in record.crops if name in targets]:
+        warnings.append(f"The crop {', '.join(crops)} is a target, and will be sprayed.")
+    if unsure := [plant.name for plant in record.classes if not (plant.role or plant.name in targets)]:
+        warnings.append(f"{', '.join(unsure)} has no role, and is not sprayed. If it is a weed, name it in targets=.")
+    if record.pure_plots:
+        warnings.append(PURE_PLOTS)
+    if verdict.grade != "fit":
+        warnings.append(f"The model is {verdict}. Walk the unsprayed ground before you rely on this.")
+    if not levels.any():
+        warnings.append("Nothing is to be sprayed: every zone has rate 0.")
+    return warnings
+
+
+def target_indices(classes: Classes, names: list[str] | None) -> list[int]:
+    """Nothing is sprayed on a guess: a class is a target by name, or else by its role."""
+    indices, known = (
+        {class_key(plant.name): index for index, plant in enumerate(classes, 1)},
+        ", ".join(p.name for p in classes),
+    )
+    if unknown := [name for name in names or () if class_key(name) not in indices]:
+        raise PrescriptionError(f"targets: the map has no class '{unknown[0]}', only {known}.")
+    by_role = [index for index, plant in enumerate(classes, 1) if plant.role == "weed"]
+    if not (names or by_role):
+        raise PrescriptionError(f"No class of the map ({known}) has the role weed. Name those to spray with targets=.")
+    return sorted({indices[class_key(name)] for name in names}) if names else by_role
+
+
+def _check_current(record: MapRecord, source: Path) -> None:
+    """Refuse the map of an earlier flight of the same name, or of one whose place, mask or bands have changed."""
+    if not source.exists():
+        return
+    with open_field(source, description := describe(source)) as field:
+        # A map of format 1 has no fingerprint of the reading. That of the content covers the place, at least.
+        untouched = record.source_reading and stamps(field.files) == record.source_stamps
+        same_content = untouched or field_fingerprint(field) == record.source_fingerprint
+        if not (same_content and record.source_reading in (None, reading_fingerprint(field, description))):
+            raise PrescriptionError(
+                f"{record.source} has changed since it was mapped, or a file that describes it has, such as its "
+                ".yml, .aux.xml or .msk. The map is stale. Run `map` again."
+            )

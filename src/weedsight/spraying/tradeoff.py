@@ -1,0 +1,92 @@
+"""Weeds covered against area sprayed, by threshold and buffer, on a model's validation images."""
+
+import math
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from weedsight.engine.outlines import FLOOR
+from weedsight.errors import PrescriptionError
+from weedsight.spraying.settings import PrescriptionSettings
+from weedsight.spraying.zoning import Zoning, kinds_of
+
+THRESHOLDS = (FLOOR, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+BUFFERS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
+USUAL_BUFFER, USUAL_COVER = 0.1, 0.99
+COVERED_SHARE = 0.9
+"""A weed is covered when this share of it is sprayed."""
+_GRID_OFFSETS = ((0.125, 0.625), (0.375, 0.125), (0.625, 0.875), (0.875, 0.375))
+
+
+def trade_off(
+    holdout: pd.DataFrame, pixel_size: float, targets: list[int], model_threshold: float, settings: PrescriptionSettings
+) -> pd.DataFrame:
+    """Rows of `threshold`, `buffer`, `covered` and `sprayed`: means over four ways that the cells can fall."""
+    thresholds = sorted({*THRESHOLDS, model_threshold, settings.threshold or FLOOR})
+    buffers = sorted({*BUFFERS, settings.buffer or 0})
+    holdout = holdout[holdout["class_index"].isin([0, *targets])]
+    shapes = shapely.transform(shapely.from_wkb(holdout["geometry"]), lambda xy: xy * pixel_size / settings.cell)
+    kind, reach = holdout["kind"].to_numpy(), buffers[-1] / settings.cell
+    if not (kind == "labelled").any():
+        return pd.DataFrame(columns=["threshold", "buffer", "covered", "sprayed"])
+
+    # The images lie in a row, so far apart that no buffer reaches from one to the next.
+    width, height = np.ceil(shapely.total_bounds(shapes)[2:] + 1).astype(int)
+    pitch, slots = width + math.ceil(reach) + 1, holdout["image"].to_numpy()
+    shape, rows = (height, pitch * (slots.max() + 1)), []
+    points, owner = shapely.get_coordinates(shapes, return_index=True)
+    found = np.isin(kind, ("found", "rim"))
+    confidence = holdout["confidence"].to_numpy()[found]
+    kinds = kinds_of(confidence, kind[found] == "rim", model_threshold)
+    for offset in _GRID_OFFSETS:
+        placed = shapely.set_coordinates(
+            shapes.copy(), points + offset + np.c_[slots[owner] * pitch, np.zeros(len(owner))]
+        )
+        zoning = Zoning(placed[found], confidence, shape, reach, settings, kinds)
+        spots, weed = shapely.get_coordinates(placed[kind == "labelled"], return_index=True)
+        ground = sum(_share_in_cells(box, shape) for box in shapely.bounds(placed[kind == "image"]))
+        for threshold, buffer in product(thresholds, buffers):
+            sprayed = zoning.levels(threshold, buffer / settings.cell) > 0
+            shares = np.bincount(weed, sprayed[*spots.astype(int).T[::-1]]) / np.bincount(weed)
+            rows.append((threshold, buffer, np.mean(shares >= COVERED_SHARE), np.average(sprayed, weights=ground)))
+    table = pd.DataFrame(rows, columns=["threshold", "buffer", "covered", "sprayed"])
+    return table.groupby(["threshold", "buffer"], as_index=False).mean()
+
+
+def choose(
+    table: pd.DataFrame, model_threshold: float, settings: PrescriptionSettings, is_weak: bool = False
+) -> tuple[float, float]:
+    """The threshold and buffer: the user's, else those that cover enough weeds with the least area.
+
+    Validation that `is_weak`, since it is on pure plots or on few weeds, cannot justify giving up any weed.
+    """
+    buffer = USUAL_BUFFER if settings.buffer is None else settings.buffer
+    if settings.threshold is not None:
+        return max(settings.threshold, FLOOR), buffer
+    if table.empty:
+        if settings.cover:
+            raise PrescriptionError(
+                "The model's validation images hold none of the targets, so `cover` cannot be promised."
+            )
+        return FLOOR if is_weak else model_threshold, buffer
+    if settings.buffer is not None or not settings.cover:
+        table = table[table["buffer"] == buffer]
+    if not settings.cover:  # Unasked, no weed that the map shows is given up.
+        table = table[table["threshold"] <= model_threshold]
+    enough = table[table["covered"] >= (settings.cover or min(USUAL_COVER, table["covered"].max()))]
+    if enough.empty:
+        raise PrescriptionError(
+            f"At most {table['covered'].max():.1%} of the validation weeds can be covered, not {settings.cover:.1%}. "
+            "Ask for less, allow a wider `buffer` or larger `cell`, or train on more labels."
+        )
+    best = enough.sort_values(["sprayed", "threshold"]).iloc[0]
+    return FLOOR if is_weak else float(best["threshold"]), float(best["buffer"])
+
+
+def _share_in_cells(box: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    down, across = (
+        np.diff(np.arange(count + 1).clip(box[axis], box[axis + 2])) for count, axis in zip(shape, (1, 0), strict=True)
+    )
+    return np.outer(down, across)

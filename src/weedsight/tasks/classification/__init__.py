@@ -1,0 +1,1 @@
+"""A classifier names the one plant that an image shows."""

@@ -1,0 +1,44 @@
+"""Grad-CAM: where in a plant's picture a classifier finds its class."""
+
+import math
+
+import numpy as np
+import torch
+from pytorch_grad_cam import GradCAM
+from pytorch_grad_cam.utils.image import show_cam_on_image
+from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
+from torch import Tensor
+
+from weedsight.data.imagery.photos import resized, squared
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sampling.augment import as_images
+from weedsight.models.base import Classifier
+from weedsight.reports import pictures
+
+PER_CLASS = 2
+
+
+def grad_cams(view: ModelImages, network: Classifier) -> list[tuple[str, str]]:
+    """For each class, some plants above their maps."""
+    card, tags, shown = view.card, view.tags(), []
+    channels_last = getattr(network.encoder, "output_fmt", "") == "NHWC"
+
+    def as_map(features: Tensor) -> Tensor:
+        if features.ndim == 3:  # A transformer's tokens, after those that stand for no place.
+            side = math.isqrt(features.shape[1])
+            return features[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        return features.permute(0, 3, 1, 2) if channels_last else features
+
+    with GradCAM(network, [network.tap], as_map) as cam:
+        for index in np.unique(tags[tags > 0]).tolist():
+            members = np.flatnonzero(tags == index)
+            chosen = members[:: math.ceil(len(members) / PER_CLASS)]
+            pixels = np.stack([squared(view.pixels(member), card.resize or 0, card.keep_shape) for member in chosen])
+            heat = cam(
+                as_images(torch.from_numpy(pixels), card.bands), [ClassifierOutputTarget(index - 1)] * len(pixels)
+            )
+            photo = np.hstack([pictures.plant(plant, card.band_names) for plant in pixels])
+            heat = resized(np.hstack(list(heat))[..., None], (photo.shape[1], len(photo)))[..., 0]
+            overlaid = show_cam_on_image(photo / np.float32(255), heat, use_rgb=True)
+            shown.append((pictures.encoded(np.vstack([photo, overlaid])), card.classes[index - 1].name))
+    return shown

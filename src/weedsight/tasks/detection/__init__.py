@@ -1,0 +1,1 @@
+"""A detector draws a box around each plant."""

@@ -1,0 +1,51 @@
+"""The boxes of overlapping candidates and windows are merged here, so that each plant has one."""
+
+import cv2
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from weedsight.core.boxes import Boxes, iou, shared, sizes
+
+SAME_PLANT, VOTING = 0.5, 0.6
+"""Boxes whose IoU passes the first show one plant. Those past the second have a say in its outline."""
+
+
+def suppress_overlaps(found: Boxes) -> Boxes:
+    """The surest box of each plant, moved to the weighted mean of those that agree with it."""
+    corners, confidence = found.corners, found.confidence
+    spans = np.c_[corners[:, :2], corners[:, 2:] - corners[:, :2]]
+    kept = np.array(cv2.dnn.NMSBoxes(spans.tolist(), confidence.tolist(), 0, SAME_PLANT), int)
+    shapes = shapely.box(*corners.T)
+    best, other = shapely.STRtree(shapes).query(shapes[kept])
+    overlap = iou(corners[kept[best]], corners[other])
+    votes = coo_array((confidence[other] ** 2 * (overlap > VOTING), (best, other)), (len(kept), len(corners)))
+    total = votes @ np.ones((len(corners), 1))
+    return Boxes(votes @ corners / total, found.scores[kept])
+
+
+def merge_windows(found: Boxes, views: np.ndarray) -> Boxes:
+    """`views` is the window that each box was found in. A plant may be cut by it, or be larger than the overlap.
+
+    So two boxes show one plant if they agree on the ground that both windows see. It gets the box around both.
+    """
+    shapes = shapely.box(*found.corners.T)
+    a, b = shapely.STRtree(shapes).query(shapes)
+    a, b = (side[(views[a] != views[b]).any(1)] for side in (a, b))
+    common = shared(views[a], views[b])
+    agreement = iou(shared(found.corners[a], common), shared(found.corners[b], common))
+    # A faint box must not chain two plants together, so a box pairs only with its best match in each other window.
+    order = np.argsort(-agreement * np.minimum(found.confidence[a], found.confidence[b]) ** 0.5, kind="stable")
+    a, b = (side[order[agreement[order] > SAME_PLANT * 0.8]] for side in (a, b))
+    first = np.unique(np.c_[a, views[b]], axis=0, return_index=True)[1]
+    liking = coo_array((np.ones(len(first)), (a[first], b[first])), (len(shapes),) * 2).tocsr()
+    count, plant = connected_components(liking.multiply(liking.T), directed=False)
+
+    ranked = np.argsort(found.confidence * np.sqrt(sizes(found.corners)))
+    fullest = np.zeros(count, int)
+    fullest[plant[ranked]] = ranked
+    corners, sure = found.corners[fullest].copy(), found.confidence >= found.confidence[fullest[plant]] / 3
+    np.minimum.at(corners[:, :2], plant[sure], found.corners[sure, :2])
+    np.maximum.at(corners[:, 2:], plant[sure], found.corners[sure, 2:])
+    return Boxes(corners, found.scores[fullest])

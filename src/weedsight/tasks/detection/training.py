@@ -1,0 +1,87 @@
+"""The task of detecting, and training a detector into a model folder."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from weedsight.core.card import Network, SavedModel
+from weedsight.core.classes import weed_indices
+from weedsight.data.model_images import ModelImages
+from weedsight.data.sampling.boxes import BoxCrops
+from weedsight.engine.holdout import holdout_of_boxes
+from weedsight.engine.job import Job, keep
+from weedsight.engine.planning import first_card
+from weedsight.engine.runtimes import eager_predictor
+from weedsight.engine.sampled import SampledObjective
+from weedsight.engine.settings import DetectorRecipe
+from weedsight.engine.torch_runtime import TorchRuntime
+from weedsight.engine.trainer import Batch, Logger
+from weedsight.metrics.detection import best_threshold, coco_scores
+from weedsight.models.architectures import GRID, DetrSettings
+from weedsight.models.base import Detector
+from weedsight.models.box_losses import LOSSES
+from weedsight.tasks.classification.predictor import ClassificationPredictor
+from weedsight.tasks.detection.predictor import DetectionPredictor
+from weedsight.tasks.detection.scoring import box_scores, detections
+
+MOST_VALIDATION_PIXELS, KEPT_SCORES = 30e6, ("map", "map50", "weeds_found")
+
+
+class DetectionObjective(SampledObjective):
+    def __init__(self, train: ModelImages, val: ModelImages, recipe: DetectorRecipe, seed: int) -> None:
+        self.card, self.recipe, self.seed = train.card, recipe, seed
+        architecture = self.card.networks["best"].architecture
+        self.criterion, resize = LOSSES.get(architecture.kind), self.card.resize
+        side = resize or min(recipe.crop, math.ceil(self.card.image_side / GRID) * GRID)
+        most = architecture.queries if isinstance(architecture, DetrSettings) else None
+        self.sampler = BoxCrops(train, side, bool(resize), most, recipe.augment)
+        self.steps_per_epoch = (len(train) if resize else train.epoch_pixels() / side**2) / recipe.training.batch
+        every = math.ceil(val.counts().sum() / MOST_VALIDATION_PIXELS)
+        self.val = ModelImages(val.manifest.where(np.arange(len(val)) % every == 0), self.card)
+
+    def loss(self, network: Detector, batch: Batch) -> Tensor:
+        found = network(batch[0])
+        with torch.autocast(batch[0].device.type, enabled=False):
+            return (self.criterion or network.loss)(found, *batch[1:])
+
+    def validate(self, network: Detector) -> dict[str, float]:
+        scores = coco_scores(
+            *detections(self.val, DetectionPredictor(TorchRuntime(network, self.card), self.card)), self.card.classes
+        )
+        return {name: scores[name] or 0 for name in ("map", "map50")}
+
+
+def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: SavedModel | None = None) -> SavedModel:
+    """The `classifier` becomes the second stage if the recipe says so, or leaves that to validation and it helps."""
+    recipe = job.recipe
+    chosen = Network(architecture=recipe.network)
+    card = first_card(job.manifest, "detect", chosen, recipe, job.base)
+    network = job.network(card, recipe.training.pretrained)
+    train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
+    progress = job.fit(
+        network, DetectionObjective(train_set, val_set, recipe, job.seed), recipe.training, "detector", logger
+    )
+
+    runtime = TorchRuntime(network, card)
+    labelled, found = detections(val_set, DetectionPredictor(runtime, card))
+    if classifier and recipe.second_stage is not False:
+        namer = ClassificationPredictor(eager_predictor(classifier, "best").runtime, classifier.card, flips=False)
+        _, named = detections(val_set, DetectionPredictor(runtime, card, namer))
+        alone, both = (coco_scores(labelled, boxes, card.classes)["map"] or 0 for boxes in (found, named))
+        if recipe.second_stage or both > alone + recipe.second_stage_gain:
+            card, found = card.model_copy(update={"second_stage": True}), named
+    card = card.with_network("best", threshold=best_threshold(labelled, found, weed_indices(card.classes)))
+    scores = box_scores(labelled, found, DetectionPredictor(runtime, card))
+    validation = {key: scores[key] for key in KEPT_SCORES if scores[key] is not None}
+    card = card.with_network("best", validation=validation, validation_weeds=scores["weed_plants"])
+    model = SavedModel(folder, card, str(folder))
+    keep(network, progress, model, "best")
+    holdout_of_boxes(val_set, labelled, found, DetectionPredictor(runtime, card)).to_parquet(model.holdout("best"))
+    if classifier and card.second_stage:
+        shutil.copytree(classifier.folder, model.second_stage_folder)
+    card.write(folder)
+    return model

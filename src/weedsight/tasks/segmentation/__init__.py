@@ -1,0 +1,1 @@
+"""A segmenter gives every pixel a class."""

@@ -1,0 +1,88 @@
+"""Running a segmenter: class probabilities and classes for an image of any size."""
+
+import math
+from itertools import product
+from typing import Protocol
+
+import cv2
+import numpy as np
+import xxhash
+
+from weedsight.core.card import Card, Quality
+from weedsight.core.classes import weed_indices
+from weedsight.data.imagery.photos import resized
+from weedsight.engine.tiling import TILE, padded, spans
+
+
+class Runtime(Protocol):
+    name: str
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """From (N, H, W, bands) pixels to what the network's `answer` gives."""
+
+
+class SegmentationPredictor:
+    def __init__(self, runtime: Runtime, card: Card, quality: Quality, flips: bool | None = None) -> None:
+        network = card.networks[quality]
+        self.runtime, self.card, self.threshold = runtime, card, network.threshold
+        self.flips = network.flips if flips is None else flips
+        self.weeds = weed_indices(card.classes)
+
+    def probabilities(self, image: np.ndarray, tile: int = TILE, shift: int = 0) -> np.ndarray:
+        """(classes + 1, H, W) in 8 bits, by tiles whose grid begins `shift` pixels early."""
+        height, width = image.shape[:2]
+        if self.card.resize:
+            small = self._run(resized(image, (self.card.resize,) * 2))
+            return np.stack([cv2.resize(layer, (width, height)) for layer in small])
+        result = np.empty((len(self.card.classes) + 1, height, width), np.uint8)
+        for both in product(spans(height, tile, shift), spans(width, tile, shift)):
+            seen, kept, inner = zip(*both, strict=True)
+            result[:, *kept] = self._run(padded(image[seen]))[:, *inner]
+        return result
+
+    def _run(self, image: np.ndarray) -> np.ndarray:
+        if not self.flips:
+            return self.runtime(image[None])[0]
+        total = np.full((len(self.card.classes) + 1, *image.shape[:2]), 4, np.uint16)
+        for pixels, sums in ((image, total), (image.swapaxes(0, 1), total.swapaxes(1, 2))):
+            for down, across in product((1, -1), repeat=2):
+                sums[:, ::down, ::across] += self.runtime(np.ascontiguousarray(pixels[None, ::down, ::across]))[0]
+        return (total >> 3).astype(np.uint8)
+
+    def weed_probability(self, probabilities: np.ndarray) -> np.ndarray:
+        total = probabilities[self.weeds[0]]
+        for index in self.weeds[1:]:
+            total = cv2.add(total, probabilities[index])
+        return total
+
+    def classes(self, probabilities: np.ndarray) -> np.ndarray:
+        """The likeliest weed where weeds together reach the threshold, else the likeliest other class."""
+        others = [index for index in range(len(probabilities)) if index not in self.weeds]
+        is_weed = self.weed_probability(probabilities) >= math.ceil(self.threshold * 255)
+        return cv2.copyTo(
+            likeliest(probabilities, self.weeds), is_weed.view(np.uint8), likeliest(probabilities, others)
+        )
+
+
+class CachingPredictor(SegmentationPredictor):
+    """For several passes over the same images. It keeps as many answers as fit into `room` bytes."""
+
+    def __init__(self, runtime: Runtime, card: Card, quality: Quality, room: int = 40_000_000) -> None:
+        super().__init__(runtime, card, quality)
+        self._room, self._kept = room, dict[object, np.ndarray]()
+
+    def _run(self, image: np.ndarray) -> np.ndarray:
+        key = image.shape, xxhash.xxh3_128_digest(np.ascontiguousarray(image).data)
+        if key in self._kept:
+            return self._kept[key]
+        if (answer := super()._run(image)).nbytes <= self._room:
+            self._kept[key], self._room = answer, self._room - answer.nbytes
+        return answer
+
+
+def likeliest(probabilities: np.ndarray, indices: list[int]) -> np.ndarray:
+    best, top = np.full(probabilities.shape[1:], indices[0], np.uint8), probabilities[indices[0]]
+    for index in indices[1:]:
+        np.putmask(best, probabilities[index] > top, index)
+        top = np.maximum(top, probabilities[index])
+    return best

@@ -1,1 +1,0 @@
-"""One trainer, and the tasks that it runs."""
