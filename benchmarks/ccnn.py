@@ -16,7 +16,6 @@ from sklearn.metrics import roc_auc_score
 from weedsight.core.card import SavedModel
 from weedsight.data.imagery.photos import decode
 from weedsight.engine.runtimes import eager_predictor
-from weedsight.models.architectures import CcnnSettings
 from weedsight.models.ccnn import Ccnn
 from yardsticks import kedro, main, report, shared, side_by_side
 
@@ -85,7 +84,7 @@ def int8(output):
     torch.set_num_threads(1)
     (options := onnxruntime.SessionOptions()).intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(run["ONNX"] / "model.int8.onnx", options)
-    plain, tensor = Ccnn(CcnnSettings(kind="ccnn"), model.card.bands, 12, False).eval(), torch.rand(1, 3, 256, 256)
+    plain, tensor = Ccnn(model.card.bands, 12, False).eval(), torch.rand(1, 3, 256, 256)
     photo = {"pixels": decode(next(SEEDLINGS.glob("test/*/*.jpg")).read_bytes())[None]}
     with torch.inference_mode():
         jobs = {

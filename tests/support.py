@@ -33,6 +33,9 @@ TINY_GAN = (
 TINY_CLASSIFIER = ("network.encoder=test_resnet", "resize=32", "training.pretrained=false", "training.steps=80")
 TINY_CLASSIFIER += ("training.encoder_rate=3e-3", "training.validations=2")
 TINY_CCNN = ",".join(f"ccnn.classifier.{setting}" for setting in TINY_CLASSIFIER)
+NETWORK_KINDS = {
+    path.stem for path in ROOT.glob("src/weedsight/models/*.py") if "\nNETWORK = " in path.read_text("utf-8")
+}
 UTM = "EPSG:32632"
 UTM_GRID = rasterio.Affine(0.005, 0, 500_000, 0, -0.005, 5_500_000)
 

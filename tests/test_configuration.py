@@ -39,8 +39,6 @@ def test_each_layer_changes_only_what_it_names(tmp_path):
         ("seed: [1", None, "no valid YAML"),
         ("rate: 050", None, "line 1: YAML reads 050 as 40"),
         ("cell: yes", None, "cell: takes no yes or no"),
-        ("swnet: {network: {kind: nothing}}", None, "no network of the kind 'nothing'"),
-        ("swnet: {network: {kind: detr}}", None, "for another task"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, env, cause):
@@ -69,7 +67,7 @@ def test_one_rule_merges_a_network_in_a_layer_and_in_an_arm(tmp_path):
     arm = loaded(tmp_path).arm("Edge").network
     write(tmp_path / "local/parameters.yml", f"swnet: {change}")
     assert arm == loaded(tmp_path).swnet.network
-    assert (arm.encoder, arm.cbam) == ("resnet18.tv_in1k", False)
+    assert (arm.arguments["encoder"], arm.arguments["cbam"]) == ("resnet18.tv_in1k", False)
 
 
 def test_values_are_read_as_people_mean_them():

@@ -16,7 +16,7 @@ from transformers import DetrConfig
 from transformers.loss.loss_for_object_detection import ForObjectDetectionLoss
 
 from support import UTM_GRID, card_of, write_raster
-from weedsight.core.boxes import Boxes
+from weedsight.core.boxes import Boxes, LabelledBoxes
 from weedsight.core.card import SavedModel
 from weedsight.data.sampling.boxes import BoxCrops
 from weedsight.data.sampling.settings import AugmentSettings
@@ -24,12 +24,12 @@ from weedsight.engine.holdout import empty_holdout
 from weedsight.mapping import flight, mapper
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.metrics.detection import TWELVE, coco_records, coco_scores
-from weedsight.models.base import Candidates
-from weedsight.models.box_losses import detr_loss, pyramid_loss
-from weedsight.models.pyramid import cells
+from weedsight.models.base import Candidates, Targets
+from weedsight.models.detr import Detr
+from weedsight.models.pyramid import Pyramid, cells
 from weedsight.tasks.detection.predictor import DetectionPredictor
 
-PYRAMID, DETR = {"kind": "pyramid", "encoder": "none"}, {"kind": "detr"}
+PYRAMID, DETR = {"kind": "pyramid", "encoder": "none"}, {"kind": "detr", "queries": 100}
 
 
 class Blobs:
@@ -67,7 +67,7 @@ class OneImage:
         return self.pixels, np.zeros(self.pixels.shape[:2], np.uint8)
 
     def boxes(self, index):
-        return self.rows.copy()
+        return LabelledBoxes.from_rows(self.rows)
 
 
 def grid_of_plants(count, step, side):
@@ -77,8 +77,8 @@ def grid_of_plants(count, step, side):
 def test_boxes_follow_their_plants_through_augmentation():
     image = OneImage((400, 460), [(190, 180, 220, 200, 1), (240, 200, 252, 230, 2)])
     sampler, seen = BoxCrops(image, 128, False, None, AugmentSettings(warp=0.7, zoom=1.4, grow=2, stretch=1.5)), 0
-    for pixels, boxes, _ in zip(*sampler.batch(0, 40, 0), strict=True):
-        for *box, index in boxes[boxes[:, 4] > 0]:
+    for pixels, corners, classes, _ in zip(*sampler.batch(0, 40, 0), strict=True):
+        for box, index in zip(corners[classes > 0], classes[classes > 0], strict=True):
             left, top, width, height = cv2.boundingRect((pixels[..., int(index) - 1] > 177).view(np.uint8))
             assert box == pytest.approx([left, top, left + width, top + height], abs=1)
             seen += 1
@@ -87,13 +87,13 @@ def test_boxes_follow_their_plants_through_augmentation():
 
 def test_a_tiles_edge_is_not_taught_as_soil():
     sampler = BoxCrops(OneImage((128, 128), [(50, 50, 70, 70, 1)]), 128, True, None, AugmentSettings(flips="none"))
-    _, plants, unknown = map(torch.from_numpy, sampler.batch(0, 1, 0))
+    _, *plants, unknown = map(torch.from_numpy, sampler.batch(0, 1, 0))
     grid = cells(unknown[:, None])
     found = Candidates(
         torch.cat([grid[:, :2] - 8, grid[:, :2] + 8], 1)[None], torch.zeros(1, len(grid), 3, requires_grad=True)
     )
-    for loss, nothing in ((pyramid_loss, -1), (detr_loss, 2)):
-        (gradient,) = torch.autograd.grad(loss(found, plants, unknown), found.logits)
+    for loss, nothing in ((Pyramid.loss, -1), (Detr.loss, 2)):
+        (gradient,) = torch.autograd.grad(loss(None, found, Targets(*plants), unknown), found.logits)
         at_edge = ((grid[:, :2] < 10) | (grid[:, :2] > 118)).any(1)
         assert (gradient[0, at_edge, nothing] == 0).all()
         assert (gradient[0, (grid[:, :2] == 28).all(1), nothing] != 0).all()
@@ -101,9 +101,9 @@ def test_a_tiles_edge_is_not_taught_as_soil():
 
 def test_a_crowded_tile_is_taught_in_parts_that_detr_can_hold():
     sampler = BoxCrops(OneImage((320, 320), grid_of_plants(16, 20, 10)), 320, True, 100, AugmentSettings(flips="none"))
-    for pixels, boxes, _ in zip(*sampler.batch(0, 8, 0), strict=True):
+    for pixels, _, classes, _ in zip(*sampler.batch(0, 8, 0), strict=True):
         whole = cv2.connectedComponents((pixels[..., 0] > 177).view(np.uint8))[0] - 1
-        assert 0.7 * whole <= (boxes[:, 4] > 0).sum() <= 100
+        assert 0.7 * whole <= (classes > 0).sum() <= 100
 
 
 def test_more_plants_than_queries_are_all_found():
@@ -125,7 +125,8 @@ def test_detrs_loss_is_that_of_transformers():
             [box_convert(label["boxes"], "cxcywh", "xyxy") * 64, label["class_labels"][:, None] + 1], 1
         )
     theirs = ForObjectDetectionLoss(logits, labels, "cpu", boxes, DetrConfig(num_labels=3))[0]
-    ours = detr_loss(Candidates(box_convert(boxes, "cxcywh", "xyxy") * 64, logits), plants, torch.zeros(2, 64, 64))
+    found = Candidates(box_convert(boxes, "cxcywh", "xyxy") * 64, logits)
+    ours = Detr.loss(None, found, Targets(plants[..., :4], plants[..., 4].long()), torch.zeros(2, 64, 64))
     assert ours.item() == pytest.approx(theirs.item(), rel=1e-5)
 
 
@@ -136,8 +137,10 @@ def test_the_twelve_figures_are_those_of_pycocotools():
             rng.uniform(0, 500, (count, 2)),
             rng.uniform(5, 150, (count, 1)) * rng.uniform(0.7, 1.3, (count, 2)),
         )
-        labelled.append(np.c_[corner, corner + sides, rng.integers(1, 3, count), rng.random(count) < 0.1])
-        guesses = np.tile(labelled[-1][:, :4], (2, 1)) + rng.normal(0, 0.07, (2 * count, 4)) * np.tile(sides, (2, 2))
+        labelled.append(
+            LabelledBoxes(np.c_[corner, corner + sides], rng.integers(1, 3, count), rng.random(count) < 0.1)
+        )
+        guesses = np.tile(labelled[-1].corners, (2, 1)) + rng.normal(0, 0.07, (2 * count, 4)) * np.tile(sides, (2, 2))
         found.append(Boxes(guesses, rng.random((2 * count, 2)) / 2))
     reference = COCO()
     reference.dataset, results = coco_records(labelled, found, 2)
@@ -152,8 +155,8 @@ def test_the_twelve_figures_are_those_of_pycocotools():
 
 
 def test_a_difficult_plant_is_neither_a_miss_nor_a_false_alarm():
-    labelled = [np.array([[0, 0, 40, 40, 1, 0], [50, 0, 90, 40, 1, 1], [0, 50, 40, 90, 1, 1]])]
-    found = [Boxes(labelled[0][:2, :4], np.array([[0.5, 0], [0.9, 0]]))]
+    labelled = [LabelledBoxes.from_rows([[0, 0, 40, 40, 1, 0], [50, 0, 90, 40, 1, 1], [0, 50, 40, 90, 1, 1]])]
+    found = [Boxes(labelled[0].corners[:2], np.array([[0.5, 0], [0.9, 0]]))]
     assert coco_scores(labelled, found, card_of("detect", PYRAMID).classes)["ap"] == {
         "weed": pytest.approx(1),
         "crop": None,

@@ -94,7 +94,7 @@ def test_copies_have_their_masks_and_boxes_scaled(photos, cache):
     (pixels, labels), (large, large_labels) = images.part("train")[0], copies[len(images)]
     assert (large_labels[1::3, 1::3] == labels).all()
     assert np.abs(large[1::3, 1::3].astype(int) - pixels).max() <= 1
-    assert (copies.boxes(len(images))[:3, :4] % 3 == 0).all()
+    assert (copies.boxes(len(images)).corners[:3] % 3 == 0).all()
     assert copies.stack("counts")[len(images)].tolist() == np.bincount(large_labels.ravel()).tolist()
 
 

@@ -54,7 +54,7 @@ def write_coco(path, plants, first_id=1, file_name="a.png"):
 
 
 def named_boxes(images, index=0):
-    return [(images.about.classes[int(row[4]) - 1].name, *row[:4].tolist()) for row in images.boxes(index)]
+    return [(images.about.classes[int(row[4]) - 1].name, *row[:4].tolist()) for row in images.boxes(index).as_rows()]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -130,9 +130,13 @@ def test_labelimg_as_users_have_it(tmp_path, cache):
     write_labelimg(tmp_path / "my xml/a.xml", *boxes, size=(0, 0))
     write_labelimg(tmp_path / "my xml/b.xml")
     images = ingest(tmp_path, cache)
-    assert images.boxes(0).tolist() == [[10, 4, 30.5, 20.25, 1, 0], [80, 0, 96, 30, 1, 0], [40, 40, 50, 50, 1, 1]]
+    assert images.boxes(0).as_rows().tolist() == [
+        [10, 4, 30.5, 20.25, 1, 0],
+        [80, 0, 96, 30, 1, 0],
+        [40, 40, 50, 50, 1, 1],
+    ]
     assert images.labels(0)[45, 45] == IGNORE
-    assert not len(images.boxes(1))
+    assert not len(images.boxes(1).classes)
     assert list(images.about.left_out.values()) == ["no label file"]
     assert "1 × box left out" in images.about.notes[0]
     assert len(cut_plants(images)) == 2
@@ -157,7 +161,7 @@ def test_in_yolo_an_image_with_no_file_is_bare_ground(tmp_path, cache):
     (tmp_path / "data.yaml").write_text("names: [crop, weed]")
     (tmp_path / "README.txt").write_text("Our field.")
     images = ingest(tmp_path, cache)
-    assert [len(images.boxes(index)) for index in range(len(images))] == [1, 0]
+    assert [len(images.boxes(index).classes) for index in range(len(images))] == [1, 0]
     assert not images.about.left_out
 
 
@@ -258,12 +262,12 @@ def test_soys_two_formats_agree(cache):
     boxes, outlines = (ingest(SHARED / "data/soy" / name, cache) for name in ("early", "early.coco.json"))
     assert len(boxes) == len(outlines) == 131
     for index in range(0, 131, 10):
-        assert boxes.boxes(index) == pytest.approx(outlines.boxes(index), abs=1.01)
+        assert boxes.boxes(index).as_rows() == pytest.approx(outlines.boxes(index).as_rows(), abs=1.01)
 
 
 def test_a_plant_on_a_seam_is_taught_in_the_tile_that_has_most_of_it():
     tiles = [Annotation((64, 64), shapes=(box("weed", (left, 10, left + 40, 50)),), is_tile=True) for left in (29, -35)]
-    assert [tile.boxes([PlantClass(name="weed")]).tolist() for tile in tiles] == [
+    assert [tile.boxes([PlantClass(name="weed")]).as_rows().tolist() for tile in tiles] == [
         [[29, 10, 64, 50, 1, 0]],
         [[0, 10, 5, 50, 1, 1]],
     ]

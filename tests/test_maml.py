@@ -12,7 +12,6 @@ from weedsight.data.sampling.episodes import Episodes
 from weedsight.errors import DataError
 from weedsight.methods.maml.folding import folded
 from weedsight.methods.maml.gradients import Maml
-from weedsight.models.architectures import FcnSettings
 from weedsight.models.fcn import Fcn
 from weedsight.models.losses import weighted_cross_entropy
 
@@ -27,7 +26,7 @@ def loss_of(logits, labels):
 @pytest.fixture
 def episode():
     torch.manual_seed(0)
-    network = Fcn(FcnSettings(kind="fcn", widths=(8,) * 6), [Band(name=name) for name in RGB], 2, False).double()
+    network = Fcn([Band(name=name) for name in RGB], 2, False, widths=(8,) * 6).double()
     support, query = ((torch.rand(4, 3, 64, 64).double(), torch.rand(4, 64, 64).mul(1.7).square().long()) for _ in "ab")
     for value in network.parameters():  # The norms begin as 1 and 0, which would hide a wrong fold.
         value.data += torch.randn_like(value) * 0.1 * (value.ndim == 1)

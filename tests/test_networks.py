@@ -8,16 +8,19 @@ from support import ROOT, SHARED, needs_shared, parameters
 from weedsight.core.bands import Band
 from weedsight.core.classes import IGNORE
 from weedsight.errors import ModelError
+from weedsight.models import networks
 from weedsight.models.base import Logits
 from weedsight.models.losses import box_sum, swnet_loss
-from weedsight.models.networks import NETWORKS
-from weedsight.models.swnet import Swnet
 
 DEFAULTS, PAPER = parameters(), parameters(env="paper").swnet
 
 
 def bands(*names):
     return [Band(name=name, mean=0, std=1) for name in names]
+
+
+def built(architecture, bands, classes, pretrained=False):
+    return networks.network_class(architecture.kind)(bands, classes, pretrained, **architecture.arguments)
 
 
 def blobs(count, side, classes=1):
@@ -27,7 +30,7 @@ def blobs(count, side, classes=1):
 
 @pytest.fixture(scope="module")
 def published():
-    return Swnet(PAPER.network, bands("red", "green", "blue", "nir"), 1, pretrained=False)
+    return built(PAPER.network, bands("red", "green", "blue", "nir"), 1, pretrained=False)
 
 
 def test_the_paper_recipe_is_the_published_one(published):
@@ -54,7 +57,7 @@ def test_the_published_network_and_loss_equal_an_independent_one(published):
 @pytest.mark.parametrize("names", [("nir",), ("red", "nir"), ("red", "green", "blue", "rededge", "nir")])
 def test_every_arm_predicts_at_full_resolution_and_trains_all_its_weights(arm, names):
     settings = DEFAULTS.arm(arm).network
-    network = NETWORKS[settings.kind](settings, bands(*names), 3, False)
+    network = built(settings, bands(*names), 3, False)
     logits = network(torch.rand(2, len(names), 64, 128))
     assert logits.final.shape == (2, 3, 64, 128)
     swnet_loss(logits, blobs(2, (64, 128), 3), pooled=True, boundary_gain=5).backward()
@@ -62,7 +65,7 @@ def test_every_arm_predicts_at_full_resolution_and_trains_all_its_weights(arm, n
 
 
 def test_the_default_network_judges_no_pixel_by_ground_far_away():
-    network = Swnet(DEFAULTS.swnet.network, bands("red", "nir"), 2, False).eval()
+    network = built(DEFAULTS.swnet.network, bands("red", "nir"), 2, False).eval()
     image = torch.rand(1, 2, 64, 1536)
     changed = torch.cat([image[..., :1152], image[..., 1152:] * 5], 3)
     with torch.no_grad():
@@ -75,7 +78,7 @@ def test_weights_that_cannot_be_had_are_an_error(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(ModelError, match=r"pvt_v2_b2.*pretrained=false"):
-        Swnet(PAPER.network, bands("red", "nir"), 1, pretrained=True)
+        built(PAPER.network, bands("red", "nir"), 1, pretrained=True)
 
 
 def test_box_sum_equals_pooling():

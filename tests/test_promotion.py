@@ -12,7 +12,7 @@ from scipy.stats import bootstrap
 import weedsight
 from support import altered, register, run
 from weedsight.app.places import tracking_uri
-from weedsight.core.boxes import Boxes
+from weedsight.core.boxes import Boxes, LabelledBoxes
 from weedsight.core.card import SavedModel
 from weedsight.core.classes import PlantClass
 from weedsight.data import sample
@@ -55,7 +55,7 @@ def test_a_draws_map_is_cocos_on_the_drawn_images(seed):
         corners = (
             np.tile(rng.uniform(0, 200, (count, 2)), 2) + np.c_[np.zeros((count, 2)), rng.uniform(20, 60, (count, 2))]
         )
-        labelled.append(np.c_[corners, rng.integers(1, 3, count), rng.random(count) < 0.15])
+        labelled.append(LabelledBoxes(corners, rng.integers(1, 3, count), rng.random(count) < 0.15))
         guesses = np.tile(corners, (2, 1)) + rng.normal(0, 3, (2 * count, 4))
         found.append(Boxes(guesses, rng.random((2 * count, 2)) / 2))
     classes, score = [PlantClass(name=name) for name in "ab"], mean_ap(labelled, found)

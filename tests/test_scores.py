@@ -2,11 +2,14 @@ import cv2
 import numpy as np
 import py_sod_metrics as reference
 import pytest
+import skimage.metrics
 from sklearn import metrics
 
+from support import soil
 from weedsight.core.classes import IGNORE, PlantClass
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.metrics.segmentation import SegmentationScores, best_threshold
+from weedsight.metrics.similarity import structural_similarity
 
 CLASSES = [
     PlantClass(name="dock", role="weed"),
@@ -108,3 +111,11 @@ def test_the_threshold_separates_and_stays_near_a_half(soil, weed, expected):
     counts = np.zeros((2, 256))
     counts[0, soil] = counts[1, weed] = 100
     assert best_threshold(counts) == expected
+
+
+def test_ssim_is_that_of_scikit_image():
+    first, second = soil(40, 56, 0) / 255, (soil(40, 56, 0) * 0.7 + soil(40, 56, 1) * 0.2) / 255
+    options = {"data_range": 1, "channel_axis": 2, "full": True, "gaussian_weights": True}
+    theirs = skimage.metrics.structural_similarity(first, second, **options)
+    for ours, expected in zip(structural_similarity(first, second), theirs, strict=True):
+        assert ours == pytest.approx(expected, abs=1e-9)

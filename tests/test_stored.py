@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import shapely
 
-from support import ROOT, UTM
+from support import NETWORK_KINDS, ROOT, UTM
 from weedsight.core.card import FORMAT, SavedModel
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.errors import ModelError
@@ -34,7 +34,7 @@ def stored(tmp_path):
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_every_stored_model_answers_as_it_did(stored, version):
     folders = stored(version)
-    assert set(folders) == (set(networks.NETWORKS) if version == FORMAT else {*folders, "swnet", "baseline"})
+    assert set(folders) == (NETWORK_KINDS if version == FORMAT else {*folders, "swnet", "baseline"})
     for kind, folder in folders.items():
         model, expected = SavedModel.open(folder), np.load(folder / "expected.npz")
         answer = TorchRuntime(networks.load(model, "best"), model.card, exact=True)(expected["pixels"])

@@ -4,12 +4,12 @@ import json
 
 import geopandas as gpd
 import mlflow
-import numpy as np
 import pandas as pd
 import pytest
 
 from support import TINY, TINY_CLASSIFIER, TINY_GAN, altered, register, run, write_labelimg, write_plant_folders
 from weedsight.app.places import tracking_uri
+from weedsight.core.boxes import joined
 from weedsight.core.card import SavedModel
 from weedsight.data import sample
 from weedsight.data.sources.ingest import ingest
@@ -31,7 +31,8 @@ def boxed(tmp_path_factory, cache):
         images = ingest(root / name, cache)
         for index, path in enumerate(sorted(root.glob(f"{name}/*/GT/*.png"))):
             write_labelimg(
-                path.with_suffix(".xml"), *((["weed", "crop"][int(b[4]) - 1], *b[:4]) for b in images.boxes(index))
+                path.with_suffix(".xml"),
+                *((["weed", "crop"][kind - 1], *box) for box, kind, _ in zip(*images.boxes(index), strict=True)),
             )
             path.unlink()
     return root
@@ -181,7 +182,7 @@ def test_a_detectors_boxes_come_back_from_either_label_format(trained, boxed, ca
         given = {"source": boxed / "later", "model": "sample-uav-detector/1", "label_format": label_format}
         result = run("predict", trained.output, **given)
         images, found = ingest(result.path("Labels"), cache), pd.read_csv(result.path("Predictions") / "plants.csv")
-        boxes = np.vstack([images.boxes(index) for index in range(len(images))])
-        assert boxes[:, :4] == pytest.approx(found[["left", "top", "right", "bottom"]].to_numpy(), abs=0.51)
-        assert [images.about.classes[int(index) - 1].name for index in boxes[:, 4]] == list(found["class"])
+        boxes = joined([images.boxes(index) for index in range(len(images))])
+        assert boxes.corners == pytest.approx(found[["left", "top", "right", "bottom"]].to_numpy(), abs=0.51)
+        assert [images.about.classes[int(index) - 1].name for index in boxes.classes] == list(found["class"])
         assert images.by_model.all()

@@ -78,3 +78,19 @@ class PrescriptionError(WeedsightError):
 
 class ClusterError(WeedsightError):
     """A Ray cluster cannot be reached, or cannot do the work."""
+
+
+class MissingExtraError(WeedsightError):
+    """A feature needs packages that a plain installation leaves out."""
+
+
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turn a failed import into an error that names the extra to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{feature} needs the extra `{extra}`, since {error.name} is not installed. "
+            f"In weedsight's folder, run: pip install '.[{extra}]'"
+        ) from error

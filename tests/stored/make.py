@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from support import card_of, soil
+from support import NETWORK_KINDS, card_of, soil
 from weedsight.core.card import FORMAT, SavedModel
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.models import networks
@@ -31,7 +31,7 @@ KINDS = {
 }
 
 with tempfile.TemporaryDirectory() as scratch:
-    for kind in networks.NETWORKS:
+    for kind in NETWORK_KINDS:
         task, settings, resize = KINDS[kind]
         card = card_of(task, {"kind": kind, **settings}, resize=resize)
         torch.manual_seed(0)

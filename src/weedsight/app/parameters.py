@@ -19,8 +19,8 @@ from weedsight.core.card import Quality
 from weedsight.core.schema import explain
 from weedsight.data import s3
 from weedsight.data.sampling.settings import SplitSettings
-from weedsight.engine.settings import RestorerRecipe, SegmenterRecipe
 from weedsight.errors import ParameterError
+from weedsight.methods.gan.recipe import RestorerRecipe
 from weedsight.methods.recipes import (
     Ablation,
     CcnnAblation,
@@ -34,6 +34,7 @@ from weedsight.methods.recipes import (
     changed,
 )
 from weedsight.spraying.settings import PrescriptionSettings
+from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
 SOURCES = ("source", "test", "leaves")
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from weedsight.checks.evidence import Evidence, most_telling
 from weedsight.core.files import atomic_write, fingerprint
+from weedsight.data.imagery.display import as_rgb
 from weedsight.errors import FlightError
 from weedsight.reports import pictures
 from weedsight.reports.page import Section, render
@@ -42,7 +43,7 @@ def stop_unless_overruled(
 
 
 def _close_up(evidence: Evidence) -> np.ndarray:
-    photo = pictures.photo(evidence.spot.pixels, evidence.card.band_names, max(evidence.spot.seen.shape))
+    photo = as_rgb(evidence.spot.pixels, evidence.card.band_names, max(evidence.spot.seen.shape))
     marked = photo // 2
     for mask, colour in (
         (evidence.found.plants, AGREED),

@@ -1,9 +1,10 @@
-"""Found plants as boxes, and how those of overlapping windows become one list with each plant once."""
+"""Boxes around plants, as a detector finds them and as people label them, and their geometry."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 class Boxes(NamedTuple):
@@ -12,10 +13,15 @@ class Boxes(NamedTuple):
     corners: np.ndarray
     scores: np.ndarray
 
+    @classmethod
+    def from_answer(cls, answer: np.ndarray) -> "Boxes":
+        """Split a detector's answer, which has each box's corners and then its scores."""
+        return cls(*np.split(answer, [4], -1))
+
     @property
     def confidence(self) -> np.ndarray:
         """That a box holds a plant, of any class."""
-        return self.scores.sum(1)
+        return self.scores.sum(-1)
 
     def where(self, rows: np.ndarray) -> "Boxes":
         return Boxes(self.corners[rows], self.scores[rows])
@@ -24,23 +30,54 @@ class Boxes(NamedTuple):
         return Boxes(self.corners + np.array([across, down] * 2), self.scores)
 
     def reaching(self, area: Sequence[float]) -> "Boxes":
-        return self.where(sizes(shared(self.corners, np.array(area))) > 0)
+        return self.where(box_areas(intersections(self.corners, np.array(area))) > 0)
 
 
-def joined(parts: Sequence[Boxes]) -> Boxes:
-    return Boxes(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+class LabelledBoxes(NamedTuple):
+    """Each box has `corners` and a class index. A `difficult` one is neither taught nor scored."""
+
+    corners: np.ndarray
+    classes: np.ndarray
+    difficult: np.ndarray
+
+    @classmethod
+    def from_rows(cls, rows: ArrayLike) -> "LabelledBoxes":
+        """Read rows of left, top, right, bottom, class index and whether difficult, as the cache keeps them."""
+        *corners, classes, difficult = np.array(rows, np.float32).reshape(-1, 6).T
+        return cls(np.stack(corners, 1), classes.astype(int), difficult > 0)
+
+    def as_rows(self) -> np.ndarray:
+        return np.column_stack(self).astype(np.float32)
+
+    def where(self, rows: np.ndarray) -> "LabelledBoxes":
+        return LabelledBoxes(*(field[rows] for field in self))
+
+    def scored(self, classes: Sequence[int]) -> np.ndarray:
+        """Return the corners of those boxes of some classes that are not difficult."""
+        return self.corners[np.isin(self.classes, classes) & ~self.difficult]
 
 
-def sizes(corners: np.ndarray) -> np.ndarray:
-    return (corners[..., 2:] - corners[..., :2]).clip(min=0).prod(-1)
+AnyBoxes = TypeVar("AnyBoxes", Boxes, LabelledBoxes)
 
 
-def shared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def joined(parts: Sequence[AnyBoxes]) -> AnyBoxes:
+    return type(parts[0])(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def box_sides(corners: np.ndarray) -> np.ndarray:
+    return corners[..., 2:] - corners[..., :2]
+
+
+def box_areas(corners: np.ndarray) -> np.ndarray:
+    return box_sides(corners).clip(min=0).prod(-1)
+
+
+def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.concatenate(
         [np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:])], -1
     )
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    both = sizes(shared(first, second))
-    return both / np.maximum(sizes(first) + sizes(second) - both, 1e-9)
+    both = box_areas(intersections(first, second))
+    return both / np.maximum(box_areas(first) + box_areas(second) - both, 1e-9)

@@ -3,18 +3,19 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError, model_validator
 
 from weedsight.core.bands import Band
 from weedsight.core.classes import PlantClass
 from weedsight.core.files import file_fingerprint
 from weedsight.core.schema import Schema, explain
 from weedsight.errors import ModelError
-from weedsight.models.architectures import Architecture
 
 FORMAT = 3
+GRID = 64
+"""Every network takes inputs whose sides are multiples of this."""
 TILE = 512
 """The usual side of the tiles that a labelled orthomosaic is cut into. A model knows its own by their pixels."""
 Quality = Literal["best", "fast"]
@@ -24,6 +25,24 @@ PURE_PLOTS = (
     "The model learned from plots of only crop or only weeds. In mixed stands it misses many more weeds than "
     "its validation shows. Label some mixed stands to mend that."
 )
+
+
+class Architecture(Schema):
+    """`kind` names the file in `models` that has the network. The other keys are that network's arguments."""
+
+    model_config = ConfigDict(extra="allow")
+    kind: str
+
+    @model_validator(mode="after")
+    def _loads_no_other_file(self) -> Self:
+        loading = {"checkpoint_path", "pretrained_cfg", "pretrained_cfg_overlay", "cache_dir"}
+        if named := [key for key in loading if key in str(self.arguments.get("encoder_options"))]:
+            raise ValueError(f"an encoder's options may name no file, as `{min(named)}` does")
+        return self
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.model_extra or {}
 
 
 class Network(Schema):
@@ -104,7 +123,7 @@ class Card(Schema):
     @property
     def window(self) -> int | None:
         """The side of the ground that is shrunk to `resize`, for a model that sees its images whole."""
-        return self.image_side if self.resize and self.task != "classify" else None
+        return self.image_side if self.resize else None
 
     def with_network(self, quality: Quality, **chosen: Any) -> "Card":
         changed = self.networks[quality].model_copy(update=chosen)

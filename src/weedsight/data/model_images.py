@@ -11,7 +11,7 @@ import numpy as np
 from weedsight.checks.evidence import Evidence, doubts_from
 from weedsight.checks.light import light_doubts
 from weedsight.checks.misfit import stop_unless_overruled
-from weedsight.core.boxes import Boxes
+from weedsight.core.boxes import Boxes, LabelledBoxes
 from weedsight.core.card import Card, Quality, SavedModel
 from weedsight.core.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key, weed_indices
 from weedsight.core.hardware import cores, thread_map
@@ -78,10 +78,10 @@ class ModelImages:
         """The class index of each picture of one plant."""
         return self.counts().argmax(1) if len(self) else np.empty(0, int)
 
-    def boxes(self, index: int) -> np.ndarray:
-        rows = self.manifest.boxes(index)
-        rows[:, 4] = self.table[rows[:, 4].astype(int)]
-        return rows[rows[:, 4] != BACKGROUND]
+    def boxes(self, index: int) -> LabelledBoxes:
+        boxes = self.manifest.boxes(index)
+        boxes = boxes._replace(classes=self.table[boxes.classes].astype(int))
+        return boxes.where(boxes.classes != BACKGROUND)
 
     def counts(self) -> np.ndarray:
         """Each image's pixels in each of the model's classes."""

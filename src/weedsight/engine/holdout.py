@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from weedsight.core.boxes import Boxes
+from weedsight.core.boxes import Boxes, LabelledBoxes
 from weedsight.data.model_images import ModelImages
 from weedsight.engine.outlines import Plant, boxed_plants, find_plants, simplified
 from weedsight.metrics.segmentation import weed_plants
@@ -40,15 +40,15 @@ def holdout_table(view: ModelImages, predictor: SegmentationPredictor) -> pd.Dat
 
 
 def holdout_of_boxes(
-    view: ModelImages, labelled: Sequence[np.ndarray], found: Sequence[Boxes], predictor: DetectionPredictor
+    view: ModelImages, labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], predictor: DetectionPredictor
 ) -> pd.DataFrame:
     rows: list[Row] = []
     rng = np.random.default_rng(0)
     for slot, image in enumerate(_spread(view)):
         weeds = [
-            (int(box[4]), rng.uniform(box[:2], box[2:4], (POINTS_PER_WEED, 2)))
-            for box in labelled[image]
-            if box[4] in predictor.weeds and not box[5]
+            (int(index), rng.uniform(box[:2], box[2:], (POINTS_PER_WEED, 2)))
+            for box, index, difficult in zip(*labelled[image], strict=True)
+            if index in predictor.weeds and not difficult
         ]
         rows += _rows(view, image, slot, weeds, boxed_plants(predictor, found[image]), predictor.weeds)
     return _table(rows)

@@ -54,7 +54,9 @@ class Job(Generic[Recipe]):
     def network(self, card: Card, pretrained: bool) -> Any:
         """The network to start from."""
         torch.manual_seed(self.seed)
-        return networks.grown(self.base, card) if self.base else networks.build(card, "best", pretrained)
+        return (
+            networks.load_with_new_classes(self.base, card) if self.base else networks.build(card, "best", pretrained)
+        )
 
     def fit(
         self,

@@ -14,6 +14,7 @@ from weedsight.data.model_input import band_positions
 from weedsight.data.sources.manifest import Manifest, SourceInfo
 from weedsight.engine.settings import ModelRecipe
 from weedsight.errors import DataError, ModelError
+from weedsight.models import networks
 
 IMAGENET = {"red": (0.485, 0.229), "green": (0.456, 0.224), "blue": (0.406, 0.225)}
 
@@ -45,7 +46,7 @@ def first_card(
         "pixel_size": about.pixel_size,
         "image_side": int(train.table[["width", "height"]].min(axis=1).median()),
         "resize": recipe.resize,
-        "networks": {"best": network},
+        "networks": {"best": network.model_copy(update={"architecture": networks.checked(network.architecture)})},
         "familiar": light_ranges(depths, median, std),
         "partly_labelled": about.partly_labelled,
         "synthetic": about.synthetic,

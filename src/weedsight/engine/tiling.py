@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from weedsight.models.architectures import GRID
+from weedsight.core.card import GRID
 
 TILE, MARGIN = 1408, 64
 """A network sees at most `TILE` pixels a side, of which the outer `MARGIN` serve only as context."""

@@ -12,11 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from weedsight.core.card import Card, Quality, SavedModel
+from weedsight.core.card import GRID, Card, Quality, SavedModel
 from weedsight.core.classes import weed_indices
 from weedsight.engine.torch_runtime import OnRawPixels
 from weedsight.models import networks
-from weedsight.models.architectures import GRID
 from weedsight.tasks.classification.predictor import UNKNOWN
 
 OUTPUTS = {"segment": ["probabilities"], "classify": ["probabilities", "strangeness"], "detect": ["boxes", "scores"]}

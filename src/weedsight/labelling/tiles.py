@@ -10,12 +10,12 @@ from rasterio.windows import Window
 from tqdm.auto import tqdm
 
 from weedsight.core.hardware import thread_map
+from weedsight.data.imagery.display import as_rgb
 from weedsight.data.imagery.orthomosaic import Orthomosaic
 from weedsight.data.sources.cache import Decoded
 from weedsight.data.sources.description import describe, write_description
 from weedsight.data.sources.field_tiles import read_tile, tile_name
 from weedsight.data.sources.flights import open_field
-from weedsight.reports import pictures
 
 LEAST_SEEN = 0.05
 
@@ -57,6 +57,6 @@ def write_tile(tile: Decoded, name: Path, white: float | None = None) -> Path:
         if tile.valid is not None:
             file.write_mask(tile.valid)
         file.descriptions = tile.bands
-    shown = pictures.photo(tile.pixels, tile.bands, max(width, height), white)
+    shown = as_rgb(tile.pixels, tile.bands, max(width, height), white)
     picture.write_bytes(cv2.imencode(".png", cv2.cvtColor(shown, cv2.COLOR_RGB2BGR))[1].tobytes())
     return picture

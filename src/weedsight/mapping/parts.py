@@ -11,16 +11,15 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 
-from weedsight.core.card import Card
+from weedsight.core.card import GRID, Card
 from weedsight.core.files import atomic_write
+from weedsight.data.imagery.display import shown_bands
 from weedsight.data.imagery.flaws import BLANK, code_of
 from weedsight.data.imagery.orthomosaic import Grid, pixel_box
 from weedsight.engine.outlines import Plant, outlines, simplified
 from weedsight.engine.tiling import MARGIN, TILE
 from weedsight.mapping import looks
 from weedsight.mapping.flight import Flight
-from weedsight.models.architectures import GRID
-from weedsight.reports.pictures import shown_bands
 from weedsight.tasks.detection.predictor import DetectionPredictor
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
 

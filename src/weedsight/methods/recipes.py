@@ -6,7 +6,10 @@ from pydantic import Field, PositiveInt, model_validator
 
 from weedsight.core.schema import Listed, Schema, Share, merged
 from weedsight.data.sampling.settings import CleaningSettings, CollageSettings
-from weedsight.engine.settings import ClassifierRecipe, DetectorRecipe, MamlSettings, SegmenterRecipe
+from weedsight.methods.maml.settings import MamlSettings
+from weedsight.tasks.classification.recipe import ClassifierRecipe
+from weedsight.tasks.detection.recipe import DetectorRecipe
+from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
 Scales = Annotated[list[Literal[1, 2, 3]], Listed]
 Arm = TypeVar("Arm")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from weedsight.core.boxes import Boxes, iou, joined, shared, sizes
+from weedsight.core.boxes import Boxes, LabelledBoxes, box_areas, intersections, iou, joined
 from weedsight.core.classes import Classes
 
 TWELVE: tuple[str, ...] = ("map", "map50", "map75", "map_small", "map_medium", "map_large")
@@ -16,14 +16,14 @@ MOST_PER_CLASS, LEAST_SCORE, FOUND_SHARE = 100, 0.002, 0.5
 
 
 def coco_records(
-    labelled: Sequence[np.ndarray], found: Sequence[Boxes], classes: int
+    labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], classes: int
 ) -> tuple[dict[str, Any], list[Any]]:
     """The labels and the results in COCO's form. A difficult plant is a crowd: neither a miss nor a false alarm."""
     plants: list[dict[str, Any]] = []
     results = []
-    for image, (rows, (corners, scores)) in enumerate(zip(labelled, found, strict=True)):
-        for *box, index, difficult in rows.tolist():
-            more = {"iscrowd": int(difficult), "id": len(plants) + 1, "area": float(sizes(np.array(box)))}
+    for image, (own, (corners, scores)) in enumerate(zip(labelled, found, strict=True)):
+        for box, index, difficult in zip(*(field.tolist() for field in own), strict=True):
+            more = {"iscrowd": int(difficult), "id": len(plants) + 1, "area": float(box_areas(np.array(box)))}
             plants.append(_record(image, box, index) | more)
         for row, column in np.argwhere(scores >= LEAST_SCORE).tolist():
             results.append(_record(image, corners[row].tolist(), column + 1) | {"score": float(scores[row, column])})
@@ -35,7 +35,7 @@ def _record(image: int, box: list[float], index: float) -> dict[str, Any]:
     return {"image_id": image, "category_id": int(index), "bbox": [*box[:2], box[2] - box[0], box[3] - box[1]]}
 
 
-def coco_scores(labelled: Sequence[np.ndarray], found: Sequence[Boxes], classes: Classes) -> dict[str, Any]:
+def coco_scores(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], classes: Classes) -> dict[str, Any]:
     """A figure with no plants to count is None."""
     records, results = coco_records(labelled, found, len(classes))
     truth = COCO(records)
@@ -57,19 +57,19 @@ def _known(values: np.ndarray) -> list[float | None]:
 
 def covered(labelled: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """Whether one of the `corners` covers enough of each labelled box."""
-    both = sizes(shared(labelled[:, None, :4], corners[None]))
-    return both.max(1, initial=0) >= FOUND_SHARE * sizes(labelled[:, :4])
+    both = box_areas(intersections(labelled[:, None], corners[None]))
+    return both.max(1, initial=0) >= FOUND_SHARE * box_areas(labelled)
 
 
-def best_threshold(labelled: Sequence[np.ndarray], found: Sequence[Boxes], weeds: list[int]) -> float:
+def best_threshold(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], weeds: list[int]) -> float:
     """The confidence with the best F2, since a missed plant costs more than a false one.
 
     That of the weeds counts as much as that of all plants, which are mostly crop.
     """
     peaks = np.concatenate(
         [
-            np.where(iou(rows[:, None, :4], boxes.corners[None]) >= 0.4, boxes.confidence, 0).max(1, initial=0)
-            for rows, boxes in zip(labelled, found, strict=True)
+            np.where(iou(own.corners[:, None], boxes.corners[None]) >= 0.4, boxes.confidence, 0).max(1, initial=0)
+            for own, boxes in zip(labelled, found, strict=True)
         ]
     )
     choices, every = np.arange(0.05, 0.91, 0.05).round(2), joined(found)
@@ -78,5 +78,5 @@ def best_threshold(labelled: Sequence[np.ndarray], found: Sequence[Boxes], weeds
         hits, called = ((values[:, None] >= choices).sum(0) for values in (plants, boxes))
         return 5 * hits / np.maximum(4 * len(plants) + called, 1)
 
-    is_weed, called_weed = np.isin(np.vstack(labelled)[:, 4], weeds), np.isin(every.scores.argmax(1) + 1, weeds)
+    is_weed, called_weed = np.isin(joined(labelled).classes, weeds), np.isin(every.scores.argmax(1) + 1, weeds)
     return float(choices[np.argmax(f2(peaks, every.confidence) + f2(peaks[is_weed], every.confidence[called_weed]))])

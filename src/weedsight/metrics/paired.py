@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weedsight.core.boxes import Boxes, iou, shared, sizes
+from weedsight.core.boxes import Boxes, LabelledBoxes, box_areas, intersections, iou
 from weedsight.metrics.detection import LEAST_SCORE, MOST_PER_CLASS
 from weedsight.metrics.ranking import IOU_THRESHOLDS
 
@@ -51,17 +51,15 @@ def mean_iou(confusions: np.ndarray) -> Score:
     return lambda weights: np.nanmean(np.where(weights @ true > 0, by_class(weights), np.nan), 1)
 
 
-def mean_ap(labelled: Sequence[np.ndarray], found: Sequence[Boxes]) -> Score:
+def mean_ap(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes]) -> Score:
     """COCO's mAP. Boxes are matched once, where the library would match them again for each draw."""
     by_class = []
     for index in range(1, found[0].scores.shape[1] + 1):
-        own = [rows[rows[:, 4] == index] for rows in labelled]
-        scores, outcomes = zip(
-            *(_matched(rows, boxes, index) for rows, boxes in zip(own, found, strict=True)), strict=True
-        )
+        own = [plants.where(plants.classes == index) for plants in labelled]
+        scores, outcomes = zip(*(_matched(*pair, index) for pair in zip(own, found, strict=True)), strict=True)
         order = np.argsort(-np.concatenate(scores), kind="stable")
         images = np.repeat(np.arange(len(own)), list(map(len, scores)))[order]
-        by_class.append((np.array([(rows[:, 5] == 0).sum() for rows in own]), images, np.hstack(outcomes)[:, order]))
+        by_class.append((np.array([sum(~one.difficult) for one in own]), images, np.hstack(outcomes)[:, order]))
 
     def score(weights: np.ndarray) -> float:
         values = [
@@ -74,12 +72,14 @@ def mean_ap(labelled: Sequence[np.ndarray], found: Sequence[Boxes]) -> Score:
     return lambda weights: np.array([score(draw) for draw in weights])
 
 
-def _matched(rows: np.ndarray, found: Boxes, index: int) -> tuple[np.ndarray, np.ndarray]:
+def _matched(labelled: LabelledBoxes, found: Boxes, index: int) -> tuple[np.ndarray, np.ndarray]:
     """A class's scores in one image; and at each IoU, 1 for a hit, 0 for a false alarm and -1 for neither."""
     scores = found.scores[:, index - 1]
     kept = np.argsort(-scores, kind="stable")[: min((scores >= LEAST_SCORE).sum(), MOST_PER_CLASS)]
-    corners, plants, difficult = found.corners[kept], rows[rows[:, 5] == 0, :4], rows[rows[:, 5] > 0, :4]
-    excused = sizes(shared(corners[:, None], difficult)).max(1, initial=0) / sizes(corners).clip(min=1e-9)
+    corners, plants, difficult = found.corners[kept], labelled.scored([index]), labelled.corners[labelled.difficult]
+    excused = box_areas(intersections(corners[:, None], difficult)).max(1, initial=0) / box_areas(corners).clip(
+        min=1e-9
+    )
     outcomes, free = -1 * (excused >= IOU_THRESHOLDS[:, None]), np.ones((len(IOU_THRESHOLDS), len(plants)))
     for box, overlaps in enumerate(iou(corners[:, None], plants)):
         if overlaps.max(initial=0) >= IOU_THRESHOLDS[0]:

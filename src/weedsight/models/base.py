@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +15,7 @@ from weedsight.errors import WeightsError
 class BaseNetwork(nn.Module):
     """Takes (N, bands, H, W) with 1 as full scale. `encoder` is the part that may begin pretrained."""
 
+    task: ClassVar[str]
     encoder: nn.Module
     mean: Tensor
     std: Tensor
@@ -45,7 +46,9 @@ def with_background(logits: Tensor) -> Tensor:
 
 
 class Segmenter(BaseNetwork):
-    """Gives `Logits`."""
+    """Its `forward` gives `Logits`."""
+
+    task = "segment"
 
     def answer(self, image: Tensor) -> Tensor:
         """(N, classes + 1, H, W) probabilities in 8 bits, background first."""
@@ -55,6 +58,7 @@ class Segmenter(BaseNetwork):
 class Classifier(BaseNetwork):
     """Gives a logit per class. `encoder` gives a map of features, which Grad-CAM reads at `tap`."""
 
+    task = "classify"
     temperature: Tensor
     typical: Tensor
 
@@ -84,15 +88,24 @@ class Candidates(NamedTuple):
     logits: Tensor
 
 
+class Targets(NamedTuple):
+    """The labelled plants of a batch have (N, plants, 4) `corners` and (N, plants) `classes`. Class 0 is padding."""
+
+    corners: Tensor
+    classes: Tensor
+
+
 class Detector(BaseNetwork):
-    """Gives `Candidates`."""
+    """Its `forward` gives `Candidates`."""
+
+    task = "detect"
 
     def scores(self, logits: Tensor) -> Tensor:
         """A box's score for each class. Their sum is at most 1."""
         raise NotImplementedError
 
-    def loss(self, found: Candidates, plants: Tensor, unknown: Tensor) -> Tensor:
-        """For a kind that has none in `training.box_losses`."""
+    def loss(self, found: Candidates, plants: Targets, unknown: Tensor) -> Tensor:
+        """Return the loss of a batch. A candidate on `unknown` ground must not be taught that it holds no plant."""
         raise NotImplementedError
 
     def answer(self, image: Tensor) -> Tensor:

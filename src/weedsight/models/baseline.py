@@ -6,21 +6,23 @@ from torch import Tensor
 
 from weedsight.core.bands import Band
 from weedsight.errors import ModelError
-from weedsight.models.architectures import BaselineSettings
 from weedsight.models.base import Logits, Segmenter, fetching_weights
 
 
 class Baseline(Segmenter):
-    def __init__(self, settings: BaselineSettings, bands: Sequence[Band], classes: int, pretrained: bool) -> None:
+    def __init__(self, bands: Sequence[Band], classes: int, pretrained: bool, name: str, encoder: str) -> None:
         import segmentation_models_pytorch as smp
 
         super().__init__(bands)
-        if settings.name.lower() not in smp.MODEL_ARCHITECTURES_MAPPING:
-            raise ModelError(f"'{settings.name}' is none of {', '.join(smp.MODEL_ARCHITECTURES_MAPPING)}.")
-        with fetching_weights(settings.encoder):
+        if name.lower() not in smp.MODEL_ARCHITECTURES_MAPPING:
+            raise ModelError(f"'{name}' is none of {', '.join(smp.MODEL_ARCHITECTURES_MAPPING)}.")
+        with fetching_weights(encoder):
             weights = "imagenet" if pretrained else None
-            whole = smp.create_model(settings.name, f"tu-{settings.encoder}", weights, len(bands), classes)
+            whole = smp.create_model(name, f"tu-{encoder}", weights, len(bands), classes)
         self.encoder, self.decoder, self.head = whole.encoder, whole.decoder, whole.segmentation_head
 
     def forward(self, image: Tensor) -> Logits:
         return Logits(self.head(self.decoder(self.encoder(self.standardise(image)))).float())
+
+
+NETWORK = Baseline

@@ -5,28 +5,45 @@ from itertools import cycle, islice
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from pydantic import PositiveInt
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
-from torchvision.ops import box_convert
+from torchvision.ops import box_convert, generalized_box_iou
 
 from weedsight.core.bands import Band
-from weedsight.models.architectures import DetrSettings
-from weedsight.models.base import Candidates, Detector, fetching_weights
+from weedsight.errors import needing_extra
+from weedsight.models.base import Candidates, Detector, Targets, fetching_weights
+
+with needing_extra("detr", "DETR"):
+    import transformers
+
+NO_PLANT_WEIGHT, L1_WEIGHT, GIOU_WEIGHT = 0.1, 5, 2
 
 
 class Detr(Detector):
-    def __init__(self, settings: DetrSettings, bands: Sequence[Band], classes: int, pretrained: bool) -> None:
-        import transformers
+    """`encoder`, `queries` and `options`, which go to transformers' DetrConfig, must describe the `checkpoint`."""
 
+    def __init__(
+        self,
+        bands: Sequence[Band],
+        classes: int,
+        pretrained: bool,
+        checkpoint: str = "facebook/detr-resnet-50",
+        encoder: str = "resnet50",
+        queries: PositiveInt = 100,
+        options: dict[str, int] | None = None,
+    ) -> None:
         super().__init__(bands)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         if pretrained:
-            with fetching_weights(settings.checkpoint):
-                whole = transformers.DetrForObjectDetection.from_pretrained(settings.checkpoint)
+            with fetching_weights(checkpoint):
+                whole = transformers.DetrForObjectDetection.from_pretrained(checkpoint)
         else:
-            backbone = {"model_type": "timm_backbone", "backbone": settings.encoder, "out_indices": [1, 2, 3, 4]}
-            options: dict[str, Any] = {"backbone_config": backbone, "num_queries": settings.queries, **settings.options}
-            whole = transformers.DetrForObjectDetection(transformers.DetrConfig(**options))
+            backbone = {"model_type": "timm_backbone", "backbone": encoder, "out_indices": [1, 2, 3, 4]}
+            config: dict[str, Any] = {"backbone_config": backbone, "num_queries": queries, **(options or {})}
+            whole = transformers.DetrForObjectDetection(transformers.DetrConfig(**config))
         self.body, self.box = whole.model.train(), whole.bbox_predictor
         self.head = nn.Linear(whole.config.d_model, classes + 1)
         self.colours = list(islice(cycle(range(len(bands))), 3))
@@ -43,3 +60,26 @@ class Detr(Detector):
 
     def scores(self, logits: Tensor) -> Tensor:
         return logits.softmax(2)[..., :-1]
+
+    def loss(self, found: Candidates, plants: Targets, unknown: Tensor) -> Tensor:
+        """DETR's set loss: each plant is matched to one query, and the others are to find nothing."""
+        side, nothing = unknown.shape[-1], found.logits.shape[2] - 1
+        wanted, outline = torch.full_like(found.logits[..., 0], nothing, dtype=torch.long), found.boxes.sum() * 0
+        centres = box_convert(found.boxes.detach(), "xyxy", "cxcywh")[..., :2].nan_to_num().long().clamp(0, side - 1)
+        for image, (boxes, logits, corners, classes) in enumerate(zip(*found, *plants, strict=True)):
+            corners, classes = corners[classes > 0], classes[classes > 0] - 1
+            ours, theirs = (box_convert(box / side, "xyxy", "cxcywh") for box in (boxes, corners))
+            misfit = L1_WEIGHT * torch.cdist(ours, theirs, 1) + GIOU_WEIGHT * (1 - generalized_box_iou(boxes, corners))
+            cost = (misfit - logits.softmax(1)[:, classes]).detach().nan_to_num()
+            queries, matched = linear_sum_assignment(cost.cpu())
+            outline = outline + misfit[queries, matched].sum()
+            wanted[image, unknown[image, centres[image, :, 1], centres[image, :, 0]] > 0] = -1
+            wanted[image, queries] = classes[matched]
+        weights = F.pad(found.logits.new_ones(nothing), (0, 1), value=NO_PLANT_WEIGHT)
+        species = F.cross_entropy(found.logits.transpose(1, 2), wanted, weights, ignore_index=-1, reduction="sum")
+        return species / weights[wanted[wanted >= 0]].sum().clamp(min=1) + outline / (plants.classes > 0).sum().clamp(
+            min=1
+        )
+
+
+NETWORK = Detr

@@ -6,13 +6,18 @@ and thin steps that also see the stem restore the resolution.
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Annotated
 
 import torch
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from weedsight.core.bands import Band
-from weedsight.models.architectures import FcnSettings
 from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge
+
+Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=6, max_length=6)]
+WIDTHS = (64, 128, 256, 256, 512, 512)
+"""These are the widths of the encoder, from 1/2 to 1/64."""
 
 
 class InFloat32(nn.Conv2d):
@@ -32,9 +37,9 @@ def separable(channels: int, width: int, stride: int = 1) -> nn.Sequential:
 class Fcn(Segmenter):
     encoder: nn.ModuleList
 
-    def __init__(self, settings: FcnSettings, bands: Sequence[Band], classes: int, _pretrained: bool) -> None:
+    def __init__(self, bands: Sequence[Band], classes: int, _pretrained: bool, widths: Widths = WIDTHS) -> None:
         super().__init__(bands)
-        widths, wide, thin = settings.widths, settings.widths[2], settings.widths[0] // 2
+        wide, thin = widths[2], widths[0] // 2
         self.stem = conv_bn_relu(len(bands), widths[0], stride=2)
         self.encoder = nn.ModuleList(
             nn.Sequential(separable(before, width, 2 if stage else 1), separable(width, width))
@@ -59,3 +64,6 @@ class Fcn(Segmenter):
         x = self.steps[0](enlarge(self.join(torch.cat(branches, 1)), 2))
         x = self.steps[1](enlarge(x, 2) + self.from_stem(scales[0]))
         return Logits(self.head(self.steps[2](enlarge(x, 2))).float())
+
+
+NETWORK = Fcn

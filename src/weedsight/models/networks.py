@@ -1,60 +1,61 @@
-"""Building, saving and loading a model's networks."""
+"""Networks are built, saved and loaded here. Each is the `NETWORK` of the file in this package that its kind names."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import ValidationError, create_model
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from weedsight.core.card import Card, Quality, SavedModel
+from weedsight.core.card import Architecture, Card, Quality, SavedModel
+from weedsight.core.schema import Schema, explain
 from weedsight.errors import ModelError
-from weedsight.models.architectures import OwnSettings
-from weedsight.models.base import BaseNetwork, Classifier, Detector, Segmenter
-from weedsight.models.baseline import Baseline
-from weedsight.models.ccnn import Ccnn, DenseCcnn
-from weedsight.models.detr import Detr
-from weedsight.models.fcn import Fcn
-from weedsight.models.pyramid import Pyramid
-from weedsight.models.swnet import Swnet
-from weedsight.models.timm import TimmClassifier
+from weedsight.models.base import BaseNetwork
 
-NETWORKS: dict[str, Callable[..., BaseNetwork]] = {
-    "swnet": Swnet,
-    "baseline": Baseline,
-    "fcn": Fcn,
-    "dense_ccnn": DenseCcnn,
-    "ccnn": Ccnn,
-    "timm": TimmClassifier,
-    "pyramid": Pyramid,
-    "detr": Detr,
-}
+
+def network_class(kind: str) -> type[BaseNetwork]:
+    module = f"{__package__}.{kind}"
+    if not (kind.isidentifier() and find_spec(module) and hasattr(import_module(module), "NETWORK")):
+        raise ModelError(
+            f"There is no network of the kind '{kind}': that needs a file models/{kind}.py with a NETWORK."
+        )
+    return import_module(module).NETWORK
+
+
+def checked(architecture: Architecture, task: str | None = None) -> Architecture:
+    """Check the arguments against the network's signature, and add its defaults, so that a card records them too."""
+    network, kind = network_class(architecture.kind), architecture.kind
+    if task and network.task != task:
+        raise ModelError(f"A network of the kind '{kind}' is for another task than to {task}.")
+    own = list(inspect.signature(network, eval_str=True).parameters.values())[3:]
+    fields: dict[str, Any] = {
+        one.name: (
+            bool | Any if one.annotation is one.empty else one.annotation,
+            ... if one.default is one.empty else one.default,
+        )
+        for one in own
+        if one.kind is not one.VAR_KEYWORD
+    }
+    extra: Any = "allow" if own and own[-1].kind is own[-1].VAR_KEYWORD else "forbid"
+    schema: type[Schema] = create_model(kind, __base__=Schema, **fields)
+    try:
+        arguments = schema.model_validate(architecture.arguments, extra=extra)
+    except ValidationError as error:
+        raise ModelError(f"The settings of the network '{kind}' do not fit it. {explain(error)}") from error
+    return Architecture(kind=kind, **arguments.model_dump())
 
 
 def build(card: Card, quality: Quality, pretrained: bool = False) -> Any:
-    settings = card.networks[quality].architecture
-    if isinstance(settings, OwnSettings):
-        network = _own(settings, card, pretrained)
-    else:
-        network = NETWORKS[settings.kind](settings, card.bands, len(card.classes), pretrained)
+    architecture = checked(card.networks[quality].architecture)
+    create: Callable[..., Any] = network_class(architecture.kind)
+    network = create(card.bands, len(card.classes), pretrained, **architecture.arguments)
     return network.to(memory_format=torch.channels_last)
-
-
-def _own(settings: OwnSettings, card: Card, pretrained: bool) -> BaseNetwork:
-    wanted = {"segment": Segmenter, "classify": Classifier, "detect": Detector}[card.task]
-    network: Any = getattr(import_module(f"{__package__}.{settings.kind}"), "NETWORK", object)
-    if not issubclass(network, wanted):
-        raise ModelError(f"models/{settings.kind}.py has no NETWORK that is a {wanted.__name__}.")
-    arguments, options = (card.bands, len(card.classes), pretrained), settings.model_extra or {}
-    try:
-        inspect.signature(network).bind(*arguments, **options)
-    except TypeError as error:
-        raise ModelError(f"The settings of the network '{settings.kind}' do not fit it: {error}.") from error
-    return network(*arguments, **options)
 
 
 def save(network: nn.Module, path: Path) -> None:
@@ -76,7 +77,7 @@ def load_matching_weights(network: nn.Module, weights: Mapping[str, torch.Tensor
     network.load_state_dict(fitting, strict=False)
 
 
-def grown(base: SavedModel, card: Card) -> Any:
+def load_with_new_classes(base: SavedModel, card: Card) -> Any:
     """A model's full network, for a card that lists its classes first and may add more."""
     old, network = len(base.card.classes), build(card, "best")
     state, added = network.state_dict(), len(card.classes) - old

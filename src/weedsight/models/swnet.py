@@ -1,21 +1,24 @@
 """SWNet: A Cross-Spectral Network for Camouflaged Weed Detection (CVPR 2026).
 
 One encoder serves a visible and a near-infrared stream. Gates fuse them at each scale, a deeply supervised decoder
-restores the resolution, and predicted edges sharpen the mask. `SwnetSettings` holds what our default changes.
+restores the resolution, and predicted edges sharpen the mask. Its defaults are the published network.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import cycle, islice, pairwise
+from typing import Annotated, Any, Literal
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from weedsight.core.bands import Band
-from weedsight.models.architectures import SwnetSettings
 from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge, feature_encoder
 
 STRIDES = (4, 8, 16, 32)
+Block = Callable[[int, int], nn.Module]
 
 
 class Residual(nn.Sequential):
@@ -32,9 +35,8 @@ class Residual(nn.Sequential):
 
 
 class ConvBlock(nn.Sequential):
-    def __init__(self, channels: int, width: int, settings: SwnetSettings) -> None:
-        residuals = (Residual(width, settings.norm) for _ in range(settings.residuals))
-        super().__init__(nn.Conv2d(channels, width, 1, bias=False), *residuals)
+    def __init__(self, channels: int, width: int, residuals: int, norm: str) -> None:
+        super().__init__(nn.Conv2d(channels, width, 1, bias=False), *(Residual(width, norm) for _ in range(residuals)))
 
 
 class Gate(nn.Module):
@@ -67,12 +69,12 @@ class Cbam(nn.Module):
 class GatedFusion(nn.Module):
     """Joins the streams' encoder features of one scale."""
 
-    def __init__(self, streams: int, channels: int, width: int, cell: int | None, settings: SwnetSettings) -> None:
+    def __init__(self, streams: int, channels: int, width: int, cell: int | None, block: Block, cbam: bool) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(ConvBlock(channels, width, settings) for _ in range(streams))
+        self.blocks = nn.ModuleList(block(channels, width) for _ in range(streams))
         self.gates = nn.ModuleList(Gate(nn.Conv2d(width, width, 1), cell) for _ in range(streams))
         self.merge = nn.Conv2d(streams * width, width, 1)
-        self.cbam = Cbam(width, cell) if settings.cbam else nn.Identity()
+        self.cbam = Cbam(width, cell) if cbam else nn.Identity()
 
     def forward(self, streams: Sequence[Tensor]) -> Tensor:
         gated = [gate(block(x)) for x, block, gate in zip(streams, self.blocks, self.gates, strict=True)]
@@ -80,21 +82,20 @@ class GatedFusion(nn.Module):
 
 
 class DecoderBlock(nn.Sequential):
-    def __init__(self, channels: int, width: int, settings: SwnetSettings) -> None:
+    def __init__(self, channels: int, width: int, block: Block) -> None:
         smooth = nn.Conv2d(width, width, 3, padding=1)
-        super().__init__(nn.Conv2d(channels + width, width, 1), smooth, ConvBlock(width, width, settings))
+        super().__init__(nn.Conv2d(channels + width, width, 1), smooth, block(width, width))
 
 
 class Detail(nn.Module):
     """Thin steps from the decoder to full resolution that also see the input, folded into channels for speed."""
 
-    def __init__(self, channels: int, stem: int, bands: int, classes: int, settings: SwnetSettings) -> None:
+    def __init__(self, channels: int, stem: int, bands: int, classes: int, width: int, shrink: int, edge: bool) -> None:
         super().__init__()
-        width = settings.detail
         self.coarse = nn.Sequential(conv_bn_relu(channels + stem, 2 * width, 1), conv_bn_relu(2 * width, width))
         self.fine = conv_bn_relu(width + 4 * bands, width)
-        self.head = nn.Conv2d(width, 4 * (classes + settings.edge), 3, padding=1)
-        self.shrink, self.edge, self.classes = settings.shrink, settings.edge, classes
+        self.head = nn.Conv2d(width, 4 * (classes + edge), 3, padding=1)
+        self.shrink, self.edge, self.classes = shrink, edge, classes
 
     def forward(self, x: Tensor, stem: Sequence[Tensor], image: Tensor) -> tuple[Tensor, Tensor | None]:
         """The refined mask and the edges. Refining comes before unfolding, which then has less to move."""
@@ -109,31 +110,48 @@ class Detail(nn.Module):
 
 
 class Swnet(Segmenter):
-    def __init__(self, settings: SwnetSettings, bands: Sequence[Band], classes: int, pretrained: bool) -> None:
+    def __init__(
+        self,
+        bands: Sequence[Band],
+        classes: int,
+        pretrained: bool,
+        encoder: str = "pvt_v2_b2",
+        encoder_options: dict[str, Any] | None = None,
+        widths: Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=4)] = (64, 128, 256, 512),
+        residuals: NonNegativeInt = 2,
+        norm: Literal["instance", "batch"] = "instance",
+        gates: Literal["global", "local"] = "global",
+        cbam: bool = True,
+        edge: bool = True,
+        nir_stream: bool = True,
+        nir_in_visible: bool = False,
+        detail: NonNegativeInt = 0,
+        shrink: Literal[1, 2] = 1,
+    ) -> None:
         super().__init__(bands)
-        self.settings, widths = settings, settings.widths
-        self.streams = stream_bands([band.name for band in bands], settings)
-        strides = (2,) * bool(settings.detail) + STRIDES[: len(widths)]
-        options = {"in_chans": len(self.streams[0]), **settings.encoder_options}
-        self.encoder, channels = feature_encoder(settings.encoder, strides, pretrained, **options)
+        self.shrink, block = shrink, partial(ConvBlock, residuals=residuals, norm=norm)
+        self.streams = stream_bands([band.name for band in bands], nir_stream, nir_in_visible)
+        strides = (2,) * bool(detail) + STRIDES[: len(widths)]
+        options = {"in_chans": len(self.streams[0]), **(encoder_options or {})}
+        self.encoder, channels = feature_encoder(encoder, strides, pretrained, **options)
         stem = channels.pop(0) if len(channels) > len(widths) else 0
 
-        cells = [2**level if settings.gates == "local" else None for level in reversed(range(len(widths)))]
+        cells = [2**level if gates == "local" else None for level in reversed(range(len(widths)))]
         scales = zip(channels, widths, cells, strict=True)
-        self.fusions = nn.ModuleList(GatedFusion(len(self.streams), *scale, settings) for scale in scales)
-        self.decoders = nn.ModuleList(DecoderBlock(*pair, settings) for pair in pairwise(reversed(widths)))
-        self.last = ConvBlock(widths[0], widths[0], settings)
+        self.fusions = nn.ModuleList(GatedFusion(len(self.streams), *scale, block, cbam) for scale in scales)
+        self.decoders = nn.ModuleList(DecoderBlock(*pair, block) for pair in pairwise(reversed(widths)))
+        self.last = block(widths[0], widths[0])
         self.heads = nn.ModuleList(nn.Conv2d(width, classes, 1) for width in (*widths[-2::-1], widths[0]))
-        if settings.detail:
-            self.detail = Detail(widths[0], stem, len(bands), classes, settings)
-        elif settings.edge:
+        if detail:
+            self.detail = Detail(widths[0], stem, len(bands), classes, detail, shrink, edge)
+        elif edge:
             convs = conv_bn_relu(widths[0], 32, bias=True), conv_bn_relu(32, 16, bias=True)
             self.edge = nn.Sequential(*convs, nn.Conv2d(16, 1, 1))
 
     def encode(self, image: Tensor) -> list[tuple[Tensor, ...]]:
         """Each scale's features by stream, from one pass through the encoder."""
-        if self.settings.shrink > 1:
-            image = F.avg_pool2d(image, self.settings.shrink)
+        if self.shrink > 1:
+            image = F.avg_pool2d(image, self.shrink)
         batch = torch.cat([image[:, stream] for stream in self.streams]).contiguous(memory_format=torch.channels_last)
         return [features.unflatten(0, (len(self.streams), -1)).unbind() for features in self.encoder(batch)]
 
@@ -149,20 +167,23 @@ class Swnet(Segmenter):
         levels.append(self.last(x))
         heads = [head(level).float() for head, level in zip(self.heads, levels, strict=True)]
 
-        if self.settings.detail:
+        if hasattr(self, "detail"):
             mask, edge = self.detail(levels[-1], stem, image)
             return Logits(mask, heads, edge)
-        stride = STRIDES[0] * self.settings.shrink
+        stride = STRIDES[0] * self.shrink
         heads = [enlarge(head, stride << max(len(heads) - 2 - level, 0)) for level, head in enumerate(heads)]
         mask = torch.stack(heads).mean(0)
-        edge = enlarge(self.edge(levels[-1]).float(), stride) if self.settings.edge else None
+        edge = enlarge(self.edge(levels[-1]).float(), stride) if hasattr(self, "edge") else None
         return Logits(mask if edge is None else mask * (1 + edge.sigmoid()), heads, edge)
 
 
-def stream_bands(names: list[str], settings: SwnetSettings) -> list[list[int]]:
+def stream_bands(names: list[str], nir_stream: bool, nir_in_visible: bool) -> list[list[int]]:
     """The band indices that feed each stream, repeated to fill the encoder's channels."""
     streams = [list(range(len(names)))]
-    if settings.nir_stream and "nir" in names and len(names) > 1:
+    if nir_stream and "nir" in names and len(names) > 1:
         nir = names.index("nir")
-        streams = [[band for band in streams[0] if settings.nir_in_visible or band != nir], [nir]]
+        streams = [[band for band in streams[0] if nir_in_visible or band != nir], [nir]]
     return [list(islice(cycle(stream), max(len(streams[0]), 3))) for stream in streams]
+
+
+NETWORK = Swnet

@@ -1,27 +1,36 @@
 """Any classifier of timm (Wightman 2019), such as Swin-T (Liu et al. 2021)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import timm
 from torch import Tensor
 
 from weedsight.core.bands import Band
-from weedsight.models.architectures import TimmSettings
 from weedsight.models.base import Classifier, feature_encoder, fetching_weights
 
 
 class TimmClassifier(Classifier):
+    """With a `stride`, it keeps only the layers up to that."""
+
     encoder: Any
 
-    def __init__(self, settings: TimmSettings, bands: Sequence[Band], classes: int, pretrained: bool) -> None:
+    def __init__(
+        self,
+        bands: Sequence[Band],
+        classes: int,
+        pretrained: bool,
+        encoder: str,
+        stride: Literal[8, 16, 32] | None = None,
+        encoder_options: dict[str, Any] | None = None,
+    ) -> None:
         super().__init__(bands)
-        options, self.is_cut = {"in_chans": len(bands), **settings.encoder_options}, bool(settings.stride)
-        if settings.stride:
-            self.encoder, (width,) = feature_encoder(settings.encoder, [settings.stride], pretrained, **options)
+        options, self.is_cut = {"in_chans": len(bands), **(encoder_options or {})}, bool(stride)
+        if stride:
+            self.encoder, (width,) = feature_encoder(encoder, [stride], pretrained, **options)
         else:
-            with fetching_weights(settings.encoder):
-                self.encoder = timm.create_model(settings.encoder, pretrained, num_classes=0, **options)
+            with fetching_weights(encoder):
+                self.encoder = timm.create_model(encoder, pretrained, num_classes=0, **options)
             width = self.encoder.head_hidden_size or self.encoder.num_features
         self.add_head(width, classes)
 
@@ -35,3 +44,6 @@ def has_one_size(encoder: str) -> bool:
     """Whether it is built for one size of image, as a transformer is."""
     with fetching_weights(encoder):
         return bool(getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False))
+
+
+NETWORK = TimmClassifier

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from weedsight.data.imagery.display import as_rgb
 from weedsight.data.sampling.splits import NAMES
 from weedsight.data.sources.manifest import Manifest
 from weedsight.reports import pictures
@@ -66,10 +67,10 @@ def _overlays(manifest: Manifest) -> list[tuple[str, str]]:
     shown, kind = [], manifest.kind
     for index in list(dict.fromkeys([*richest, *np.linspace(0, len(manifest) - 1, OVERLAYS, dtype=int)]))[:OVERLAYS]:
         (pixels, labels), about = manifest[index], manifest.about
-        picture = pictures.photo(pixels, about.bands)
+        picture = as_rgb(pixels, about.bands)
         if kind == "boxes":
             boxes = manifest.boxes(index)
-            picture = pictures.boxed(pixels, about.bands, boxes[:, :4], boxes[:, 4], about.classes)
+            picture = pictures.boxed(pixels, about.bands, boxes.corners, boxes.classes, about.classes)
         elif kind == "areas":
             picture = np.hstack([picture, pictures.overlay(picture, labels, about.classes)])
         shown.append((pictures.encoded(picture), manifest.table["name"].iat[index]))

@@ -9,30 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from weedsight.core.bands import RGB
 from weedsight.core.classes import COLOUR_NAMES, IGNORE, Classes, palette
+from weedsight.data.imagery.display import SIDE, as_rgb, size_within
 from weedsight.data.imagery.photos import resized
 
-SIDE, PLANT_SIDE = 640, 160
-
-
-def _fitting(shape: tuple[int, ...], side: int) -> tuple[int, int]:
-    shrink = max(max(shape[:2]) / side, 1)
-    return max(round(shape[1] / shrink), 1), max(round(shape[0] / shrink), 1)
-
-
-def shown_bands(bands: Sequence[str]) -> list[int]:
-    """Natural colour where it is there, else NIR as green, which keeps plants green."""
-    if set(RGB) <= set(bands):
-        return [bands.index(name) for name in RGB]
-    return [0, bands.index("nir") if "nir" in bands else len(bands) - 1, 0]
-
-
-def photo(pixels: np.ndarray, bands: Sequence[str], side: int = SIDE, white: float | None = None) -> np.ndarray:
-    small = resized(np.take(pixels, shown_bands(bands), axis=2), _fitting(pixels.shape, side))
-    if small.dtype == np.uint8:
-        return small
-    return (small / (white or max(np.quantile(small, 0.995), 1e-6)) * 255).clip(0, 255).astype(np.uint8)
+PLANT_SIDE = 160
 
 
 def overlay(picture: np.ndarray, labels: np.ndarray, classes: Classes) -> np.ndarray:
@@ -47,7 +28,7 @@ def overlay(picture: np.ndarray, labels: np.ndarray, classes: Classes) -> np.nda
 def boxed(
     pixels: np.ndarray, bands: Sequence[str], corners: np.ndarray, indices: np.ndarray, classes: Classes
 ) -> np.ndarray:
-    picture, colours = np.array(photo(pixels, bands), order="C"), palette(classes)
+    picture, colours = np.array(as_rgb(pixels, bands), order="C"), palette(classes)
     for box, index in zip((corners * len(picture) / len(pixels)).round().astype(int).tolist(), indices, strict=True):
         cv2.rectangle(picture, box[:2], box[2:], colours[int(index)], 2)
     return picture
@@ -56,7 +37,7 @@ def boxed(
 def plant(pixels: np.ndarray, bands: Sequence[str]) -> np.ndarray:
     """A picture of one plant, at the size of a gallery."""
     zoom = PLANT_SIDE / max(pixels.shape[:2])
-    return resized(photo(pixels, bands), (max(round(pixels.shape[1] * zoom), 1), max(round(len(pixels) * zoom), 1)))
+    return resized(as_rgb(pixels, bands), (max(round(pixels.shape[1] * zoom), 1), max(round(len(pixels) * zoom), 1)))
 
 
 def legend(classes: Classes) -> str:
@@ -68,7 +49,7 @@ def legend(classes: Classes) -> str:
 
 def error_map(called: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """The paper's colours: white for a match, red for a false weed, blue for a missed one."""
-    return resized(np.dstack([called, called & truth, truth]).view(np.uint8) * 255, _fitting(truth.shape, SIDE))
+    return resized(np.dstack([called, called & truth, truth]).view(np.uint8) * 255, size_within(truth.shape, SIDE))
 
 
 def encoded(picture: np.ndarray) -> str:

@@ -137,7 +137,7 @@ def _of_boxes(
     labelled, found = detections(view, predictor, truth)
     to_theirs = table[1 : len(view.card.classes) + 1, None] == np.arange(1, len(truth.card.classes) + 1)
     hits = [
-        covered(rows[np.isin(rows[:, 4], weeds) & (rows[:, 5] == 0)], predictor.sure_weeds(boxes).corners)
+        covered(rows.scored(weeds), predictor.sure_weeds(boxes).corners)
         for rows, boxes in zip(labelled, found, strict=True)
     ]
     return {

@@ -10,6 +10,7 @@ from PIL import Image
 
 from weedsight.checks.evidence import Evidence, doubts_from
 from weedsight.core.classes import Classes, class_indices, class_key, palette
+from weedsight.data.imagery.display import as_rgb
 from weedsight.data.sources.manifest import Manifest
 from weedsight.reports import pictures
 from weedsight.tasks.prediction import SIDES, Prediction
@@ -79,7 +80,7 @@ def drawn(prediction: Prediction, pixels: np.ndarray, bands: list[str]) -> np.nd
     """A photo with what was found in it."""
     classes = prediction.card.classes
     if prediction.classes is not None:
-        return pictures.overlay(pictures.photo(pixels, bands), prediction.classes, classes)
+        return pictures.overlay(as_rgb(pixels, bands), prediction.classes, classes)
     if prediction.card.task == "classify":
         return pictures.plant(pixels, bands)
     indices = prediction.plants["class"].map(class_key).map(class_indices(classes)).to_numpy()

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
+from weedsight.core.boxes import LabelledBoxes, box_areas
 from weedsight.core.classes import BACKGROUND, IGNORE, Classes, class_indices, class_key
 
 
@@ -76,24 +77,22 @@ class Annotation:
             return "areas" if self.boxes_are_areas or all(shape.kind != "box" for shape in self.shapes) else "boxes"
         return "tag" if self.tags else "areas"
 
-    def boxes(self, classes: Classes) -> np.ndarray:
-        """A row for each drawn plant, within the image: left, top, right, bottom, class index, whether difficult."""
+    def boxes(self, classes: Classes) -> LabelledBoxes:
+        """Return the box of each drawn plant, cut to the image."""
         indices, parts = class_indices(classes), defaultdict(list)
         for position, shape in enumerate(self.shapes):
             index = indices[class_key(shape.label)]
             if index not in (BACKGROUND, IGNORE):
                 parts[index, shape.difficult, (position,) if shape.plant is None else shape.plant].append(shape.corners)
         if not parts:
-            return np.empty((0, 6), np.float32)
+            return LabelledBoxes.from_rows([])
         points = np.concatenate([corners for plant in parts.values() for corners in plant])
         starts = np.cumsum([0, *(sum(map(len, plant)) for plant in parts.values())])[:-1]
         extremes = [extreme.reduceat(points, starts) for extreme in (np.minimum, np.maximum)]
-        rows = np.hstack([*extremes, [key[:2] for key in parts]], dtype=np.float32)
-        whole = (rows[:, 2:4] - rows[:, :2]).prod(1)
-        rows[:, :4] = rows[:, :4].clip(0, self.size * 2)
-        inside = (rows[:, 2:4] - rows[:, :2]).prod(1)
-        rows[self.is_tile & (inside < whole / 2), 5] = True
-        return rows[inside > 0]
+        drawn = LabelledBoxes.from_rows(np.hstack([*extremes, [key[:2] for key in parts]]))
+        inside = drawn.corners.clip(0, np.array(self.size * 2, np.float32))
+        mostly_outside = self.is_tile & (box_areas(inside) < box_areas(drawn.corners) / 2)
+        return LabelledBoxes(inside, drawn.classes, drawn.difficult | mostly_outside).where(box_areas(inside) > 0)
 
     def paint(self, classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
         """Each pixel's class index and, where shapes tell plants apart, its plant number from 1."""

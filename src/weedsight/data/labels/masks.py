@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from scipy.optimize import nnls
 
+from weedsight.core.boxes import LabelledBoxes
 from weedsight.core.classes import BACKGROUND, IGNORE, SMALLEST_PLANT, Colour
 from weedsight.data.labels.annotation import Annotation
 from weedsight.errors import DataError
@@ -44,7 +45,7 @@ def read_mask(
     return Annotation(image.size, _from_colours(pixels, colours, lossy))
 
 
-def patch_boxes(labels: np.ndarray, indices: Iterable[int]) -> np.ndarray:
+def patch_boxes(labels: np.ndarray, indices: Iterable[int]) -> LabelledBoxes:
     """The boxes of a mask's connected patches, as `Annotation.boxes` gives them."""
     rows = [
         (left, top, left + width, top + height, index, False)
@@ -52,7 +53,7 @@ def patch_boxes(labels: np.ndarray, indices: Iterable[int]) -> np.ndarray:
         for left, top, width, height, area in cv2.connectedComponentsWithStats((labels == index).view(np.uint8))[2][1:]
         if area >= SMALLEST_PLANT
     ]
-    return np.array(rows, np.float32).reshape(-1, 6)
+    return LabelledBoxes.from_rows(rows)
 
 
 def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool, indexed: bool) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
+from weedsight.core.boxes import LabelledBoxes, box_sides, joined
 from weedsight.core.classes import IGNORE
 from weedsight.data.sampling import warps
 from weedsight.data.sampling.crops import Labelled, drawn_in_turn
@@ -15,7 +16,7 @@ LEAST_VISIBLE, ANYWHERE = 0.2, 0.15
 
 
 class Boxed(Labelled, Protocol):
-    def boxes(self, index: int) -> np.ndarray: ...
+    def boxes(self, index: int) -> LabelledBoxes: ...
 
 
 class BoxCrops:
@@ -28,30 +29,31 @@ class BoxCrops:
         self.images, self.size, self.whole, self.most = images, (side, side), whole, most
         self.settings = settings.model_copy(update={"turn": 0})  # A box stays tight only by quarter turns.
         self.boxes = [images.boxes(index) for index in range(len(images))]
-        self.owners, self.plants = np.repeat(np.arange(len(images)), list(map(len, self.boxes))), np.vstack(self.boxes)
-        classes = self.plants[:, 4].astype(int)
-        self.appeal = np.bincount(classes)[classes] ** -0.5
-        sides = self.plants[:, 2:4] - self.plants[:, :2]
-        self.rim = int(np.quantile(sides.max(1), 0.75) / 2) + 1
+        self.owners = np.repeat(np.arange(len(images)), [len(own.classes) for own in self.boxes])
+        self.corners, classes, _ = joined(self.boxes)
+        self.chances = np.bincount(classes)[classes] ** -0.5
+        self.rim = int(np.quantile(box_sides(self.corners).max(1), 0.75) / 2) + 1
 
     def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, ...]:
-        """Pixels, boxes with their classes (0 fills the rows up), and where nothing is known."""
+        """Return the pixels, the boxes' corners and classes, padded with 0, and where nothing is known."""
         rng = np.random.default_rng([seed, step, 2])
         indices = drawn_in_turn(np.ones(len(self.images)), step, count, seed)
         pixels, boxes, unknown = zip(*(self.crop(index, rng) for index in indices), strict=True)
-        rows = max(*map(len, boxes), 1)
-        return np.stack(pixels), np.stack([np.pad(b, [(0, rows - len(b)), (0, 0)]) for b in boxes]), np.stack(unknown)
+        most = max(*(len(own.classes) for own in boxes), 1)
+        corners = np.stack([np.pad(own.corners, [(0, most - len(own.classes)), (0, 0)]) for own in boxes])
+        classes = np.stack([np.pad(own.classes, (0, most - len(own.classes))) for own in boxes])
+        return np.stack(pixels), corners, classes, np.stack(unknown)
 
-    def crop(self, index: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def crop(self, index: int, rng: np.random.Generator) -> tuple[np.ndarray, LabelledBoxes, np.ndarray]:
         plant = None
         if not self.whole and rng.random() > ANYWHERE:
-            plant = rng.choice(len(self.plants), p=self.appeal / self.appeal.sum())
+            plant = rng.choice(len(self.corners), p=self.chances / self.chances.sum())
             index = self.owners[plant]
         (image, labels), (turn, warped) = self.images[index], warps.random_turn(self.settings, rng)
         turn = turn * (min(labels.shape) / self.size[0] if self.whole else 1)
         centre = rng.uniform(0, labels.shape[::-1])
         if plant is not None:
-            centre = self.plants[plant, :4].reshape(2, 2).mean(0) + turn @ rng.uniform(-0.4, 0.4, 2) * self.size[0]
+            centre = self.corners[plant].reshape(2, 2).mean(0) + turn @ rng.uniform(-0.4, 0.4, 2) * self.size[0]
         while True:
             matrix = warps.placed(turn, centre, self.size, labels.shape)
             boxes, taught = self._moved(self.boxes[index], matrix)
@@ -63,16 +65,16 @@ class BoxCrops:
         known, inner = np.zeros(labels.shape, np.uint8), (slice(self.rim, -self.rim),) * 2
         known[inner] = labels[inner] != IGNORE
         unknown = 1 - warps.cut(known, matrix, self.size, False, cv2.BORDER_CONSTANT)
-        for left, top, right, bottom in boxes[~taught, :4].round().astype(int):
+        for left, top, right, bottom in boxes.corners[~taught].round().astype(int):
             unknown[top:bottom, left:right] = 1
         pixels = warps.cut(image, matrix, self.size, warped or self.whole)
-        return warps.blurred(pixels, self.settings, rng), boxes[taught, :5], unknown
+        return warps.blurred(pixels, self.settings, rng), boxes.where(taught), unknown
 
-    def _moved(self, boxes: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _moved(self, boxes: LabelledBoxes, matrix: np.ndarray) -> tuple[LabelledBoxes, np.ndarray]:
         """The boxes in a crop's pixels, and which of them it teaches."""
-        corners = (boxes[:, :4].reshape(-1, 2, 2) - 0.5 - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T + 0.5
+        corners = (boxes.corners.reshape(-1, 2, 2) - 0.5 - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T + 0.5
         corners = np.sort(corners, 1)
         inside = corners.clip(0, self.size[0])
         visible = np.diff(inside, axis=1).prod((1, 2)) / np.diff(corners, axis=1).prod((1, 2))
-        moved = np.c_[inside.reshape(-1, 4), boxes[:, 4:]].astype(np.float32)
-        return moved, (visible >= LEAST_VISIBLE) & (boxes[:, 5] == 0)
+        moved = boxes._replace(corners=inside.reshape(-1, 4).astype(np.float32))
+        return moved, (visible >= LEAST_VISIBLE) & ~boxes.difficult

@@ -119,7 +119,7 @@ def _label_columns(
         arrays["labels"] = labels if valid is None else np.where(valid, labels, np.uint8(IGNORE))
         counts = np.array([np.count_nonzero(arrays["labels"] == index) for index in range(len(classes) + 1)])
         if plants is not None:
-            arrays |= {"plants": plants, "boxes": annotation.boxes(classes)}
+            arrays |= {"plants": plants, "boxes": annotation.boxes(classes).as_rows()}
     ignores = annotation.mask is not None and bool((annotation.mask == IGNORE).any())
     columns = {"kind": annotation.kind, "counts": counts.tolist(), "has_plants": "plants" in arrays}
     return columns | {"skipped": annotation.skipped, "mask_ignores": ignores}

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from weedsight.core.boxes import LabelledBoxes
 from weedsight.core.card import TILE
 from weedsight.core.classes import PlantClass
 from weedsight.core.files import fingerprint
@@ -114,10 +115,10 @@ class Manifest:
             return np.full(size, np.argmax(self.table["counts"].iat[index]), np.uint8)
         return self.array(index, "labels")
 
-    def boxes(self, index: int) -> np.ndarray:
-        """Rows of left, top, right, bottom, class index and whether difficult. In a mask, each patch is a plant."""
+    def boxes(self, index: int) -> LabelledBoxes:
+        """Return the boxes of an image's plants. In a mask, each patch is a plant."""
         if self.table["has_plants"].iat[index]:
-            return np.array(self.array(index, "boxes"))
+            return LabelledBoxes.from_rows(self.array(index, "boxes"))
         return patch_boxes(self.labels(index), np.flatnonzero(self.table["counts"].iat[index][1:]) + 1)
 
     def _is_tagged(self, index: int) -> bool:

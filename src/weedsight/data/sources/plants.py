@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from weedsight.core.boxes import box_sides, joined
 from weedsight.core.classes import BACKGROUND, SOIL, PlantClass, class_indices
 from weedsight.data.imagery.photos import cut_out
 from weedsight.data.labels.annotation import Annotation
@@ -32,17 +33,17 @@ def cut_plants(images: Manifest, soil: bool = False) -> Manifest:
         return replace(images, table=images.table.assign(counts=moved.tolist()), about=about)
 
     boxes = [images.boxes(index) for index in range(len(images))]
-    boxes = [rows[(rows[:, 5] == 0) & (rows[:, 2:4] - rows[:, :2] >= SMALLEST_SIDE).all(1)] for rows in boxes]
-    every = np.vstack(boxes)
-    if not len(every):
+    boxes = [own.where(~own.difficult & (box_sides(own.corners) >= SMALLEST_SIDE).all(1)) for own in boxes]
+    every = joined(boxes)
+    if not len(every.classes):
         raise DataError(f"No plant is labelled in {about.source}.")
     rows = []
     for index, image in enumerate(images.table.to_dict("records")):
-        plants = [(box[:4], classes[int(box[4]) - 1].name) for box in boxes[index]]
+        plants = [(box, classes[kind - 1].name) for box, kind, _ in zip(*boxes[index], strict=True)]
         if soil:
-            wanted = -(-len(every) // (len(images) * len(set(every[:, 4]))))
+            wanted = -(-len(every.classes) // (len(images) * len(set(every.classes))))
             rng = np.random.default_rng(int(image["digest"], 16))
-            plants += [(box, SOIL) for box in _bare_patches(images.labels(index), every, wanted, rng)]
+            plants += [(box, SOIL) for box in _bare_patches(images.labels(index), every.corners, wanted, rng)]
         for number, (box, name) in enumerate(plants, 1):
             decode = partial(_plant, images, index, box, name)
             row = cached(images.cache, (image["entry"], box.tolist(), name), classes, decode)
@@ -66,7 +67,7 @@ def _bare_patches(
     taken = cv2.integral((labels != BACKGROUND).view(np.uint8))
     size, found = np.array(labels.shape[::-1]), 0
     for like in rng.choice(plants, wanted * SOIL_TRIES):
-        sides = np.minimum((like[2:4] - like[:2]).astype(int), size)
+        sides = np.minimum(box_sides(like).astype(int), size)
         left, top = rng.integers(0, size - sides + 1)
         right, bottom = sides + (left, top)
         if found < wanted and taken[bottom, right] + taken[top, left] == taken[top, right] + taken[bottom, left]:

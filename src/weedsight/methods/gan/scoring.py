@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from skimage.metrics import structural_similarity
 
+from weedsight.data.imagery.display import as_rgb
 from weedsight.data.imagery.photos import resized
 from weedsight.data.sampling.crops import Crops, plant_counts
 from weedsight.data.sampling.degrade import degraded
 from weedsight.data.sampling.settings import AugmentSettings
 from weedsight.data.sources.manifest import Manifest
 from weedsight.methods.gan.upscaling import Upscaler
+from weedsight.metrics.similarity import structural_similarity
 from weedsight.reports import pictures
 
 CROPS, SIDE, SHOWN = 64, 64, 4
@@ -32,16 +33,13 @@ def restoration_scores(held_out: Manifest, upscaler: Upscaler, scales: Sequence[
         versions[f"Copy ×{scale}"] = [resized(upscaler.restore(x, (SIDE * scale,) * 2), (SIDE, SIDE)) for x in clean]
     scores, shown = {}, {}
     for name, images in versions.items():
-        options = {"data_range": 1, "channel_axis": 2, "full": True, "gaussian_weights": True}
-        similar, maps = zip(
-            *(structural_similarity(*p, **options) for p in zip(clean, images, strict=True)), strict=True
-        )
+        similar, maps = zip(*map(structural_similarity, clean, images), strict=True)
         scores[name] = {"mse": float(np.square((clean - images) * 255).mean()), "ssim": float(np.mean(similar))}
         shown[name] = _strip(clean, images, maps, held_out.about.bands)
     return {"scores": scores, "pictures": shown}
 
 
 def _strip(clean: np.ndarray, images: Sequence[np.ndarray], maps: Sequence[np.ndarray], bands: Sequence[str]) -> str:
-    rows = [pictures.photo(np.hstack([*part[:SHOWN]]), bands, white=clean.max()) for part in (clean, images)]
+    rows = [as_rgb(np.hstack([*part[:SHOWN]]), bands, white=clean.max()) for part in (clean, images)]
     grey = (np.hstack(maps[:SHOWN]).mean(2, keepdims=True).clip(0, 1) * 255).astype(np.uint8)
     return pictures.encoded(np.vstack([*rows, grey.repeat(3, 2)]).repeat(2, 0).repeat(2, 1))

@@ -21,8 +21,8 @@ from weedsight.data.sampling.settings import AugmentSettings
 from weedsight.data.sources.manifest import Manifest
 from weedsight.engine.job import Job
 from weedsight.engine.planning import measured_bands
-from weedsight.engine.settings import RestorerRecipe
 from weedsight.engine.trainer import Batch, Logger
+from weedsight.methods.gan.recipe import RestorerRecipe
 from weedsight.models import networks
 from weedsight.models.base import BaseNetwork, feature_encoder
 from weedsight.models.gan import CONSTANT_SIDE, Critic, Restorer

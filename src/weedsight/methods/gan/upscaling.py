@@ -20,9 +20,9 @@ from weedsight.core.hardware import autocast, best_device, keep_freed_memory
 from weedsight.data.imagery.photos import resized
 from weedsight.data.sources.cache import cache_derived
 from weedsight.data.sources.manifest import Manifest
-from weedsight.engine.settings import RestorerRecipe
 from weedsight.engine.tiling import padded, spans
 from weedsight.errors import ModelError
+from weedsight.methods.gan.recipe import RestorerRecipe
 from weedsight.methods.gan.training import RECORD, WEIGHTS, Gan
 
 TILE, FACE_SIDE = 768, 512
@@ -129,5 +129,5 @@ def _copy(images: Manifest, index: int, upscaler: Upscaler, scale: int) -> dict[
         arrays["labels"] = images.labels(index).repeat(scale, 0).repeat(scale, 1)
     if (plants := images.plants(index)) is not None:
         arrays["plants"] = plants.repeat(scale, 0).repeat(scale, 1)
-        arrays["boxes"] = images.boxes(index) * np.array([scale] * 4 + [1, 1], np.float32)
+        arrays["boxes"] = (boxes := images.boxes(index))._replace(corners=boxes.corners * scale).as_rows()
     return arrays

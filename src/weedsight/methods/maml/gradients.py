@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.func import grad, grad_and_value, jvp
 
-from weedsight.engine.settings import MamlSettings
 from weedsight.methods.maml.folding import Weights
+from weedsight.methods.maml.settings import MamlSettings
 
 Chunk = tuple[Tensor, ...]
 

@@ -7,18 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from weedsight.core.card import GRID
 from weedsight.core.hardware import autocast
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.crops import Crops, stacked
 from weedsight.data.sampling.episodes import Episodes, Shots
-from weedsight.engine.settings import MamlSettings, SegmenterRecipe
 from weedsight.engine.trainer import Batch
 from weedsight.methods.maml.folding import Weights, folded
 from weedsight.methods.maml.gradients import Chunk, Maml
-from weedsight.models.architectures import GRID
+from weedsight.methods.maml.settings import MamlSettings
 from weedsight.models.base import Segmenter
 from weedsight.models.losses import weighted_cross_entropy
 from weedsight.tasks.segmentation.objective import SegmentationObjective
+from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
 CHUNK_PIXELS = {"cpu": 1 << 18, "other": 1 << 21}
 """The pixels that pass the network at once: on a CPU, few enough to stay in its cache."""

@@ -6,8 +6,8 @@ from weedsight.app import places, registry, tracking
 from weedsight.app.parameters import Parameters
 from weedsight.checks.verdict import verdict_on
 from weedsight.core.card import PURE_PLOTS, SavedModel
-from weedsight.engine.settings import SegmenterRecipe
 from weedsight.pipelines import jobs
+from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
 if TYPE_CHECKING:
     from weedsight.data.sources.manifest import Manifest

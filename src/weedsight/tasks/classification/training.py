@@ -21,15 +21,14 @@ from weedsight.engine.holdout import empty_holdout
 from weedsight.engine.job import Job, keep
 from weedsight.engine.planning import first_card
 from weedsight.engine.sampled import SampledObjective
-from weedsight.engine.settings import ClassifierRecipe
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.engine.trainer import Batch, Logger
 from weedsight.errors import DataError
 from weedsight.metrics.classification import confusion_matrix, f1_scores, weeds_found
-from weedsight.models.architectures import TimmSettings
 from weedsight.models.base import Classifier
 from weedsight.models.timm import has_one_size
 from weedsight.tasks.classification.predictor import ClassificationPredictor
+from weedsight.tasks.classification.recipe import ClassifierRecipe
 
 TYPICAL_FROM, FALSE_UNKNOWNS = 40, 0.03
 """A class's typical features come from about this many plants. This share of validation plants may be "unknown"."""
@@ -82,13 +81,12 @@ class ClassificationObjective(SampledObjective):
 
 
 def plan(plants: Manifest, recipe: ClassifierRecipe, base: SavedModel | None) -> Card:
-    settings = recipe.network
-    if isinstance(settings, TimmSettings) and has_one_size(settings.encoder):
-        settings = settings.model_copy(
-            update={"encoder_options": {"img_size": recipe.resize} | settings.encoder_options}
-        )
-    chosen = Network(architecture=settings, flips=recipe.flips)
-    return first_card(plants, "classify", chosen, recipe, base, keep_shape=recipe.keep_shape)
+    architecture, arguments = recipe.network, recipe.network.arguments
+    if architecture.kind == "timm" and has_one_size(arguments["encoder"]):
+        options = {"img_size": recipe.resize} | (arguments.get("encoder_options") or {})
+        architecture = architecture.model_copy(update={"encoder_options": options})
+    network = Network(architecture=architecture, flips=recipe.flips)
+    return first_card(plants, "classify", network, recipe, base, keep_shape=recipe.keep_shape)
 
 
 def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedModel:

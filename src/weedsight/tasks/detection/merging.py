@@ -6,7 +6,7 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from weedsight.core.boxes import Boxes, iou, shared, sizes
+from weedsight.core.boxes import Boxes, box_areas, intersections, iou
 
 SAME_PLANT, VOTING = 0.5, 0.6
 """Boxes whose IoU passes the first show one plant. Those past the second have a say in its outline."""
@@ -33,8 +33,8 @@ def merge_windows(found: Boxes, views: np.ndarray) -> Boxes:
     shapes = shapely.box(*found.corners.T)
     a, b = shapely.STRtree(shapes).query(shapes)
     a, b = (side[(views[a] != views[b]).any(1)] for side in (a, b))
-    common = shared(views[a], views[b])
-    agreement = iou(shared(found.corners[a], common), shared(found.corners[b], common))
+    common = intersections(views[a], views[b])
+    agreement = iou(intersections(found.corners[a], common), intersections(found.corners[b], common))
     # A faint box must not chain two plants together, so a box pairs only with its best match in each other window.
     order = np.argsort(-agreement * np.minimum(found.confidence[a], found.confidence[b]) ** 0.5, kind="stable")
     a, b = (side[order[agreement[order] > SAME_PLANT * 0.8]] for side in (a, b))
@@ -42,7 +42,7 @@ def merge_windows(found: Boxes, views: np.ndarray) -> Boxes:
     liking = coo_array((np.ones(len(first)), (a[first], b[first])), (len(shapes),) * 2).tocsr()
     count, plant = connected_components(liking.multiply(liking.T), directed=False)
 
-    ranked = np.argsort(found.confidence * np.sqrt(sizes(found.corners)))
+    ranked = np.argsort(found.confidence * np.sqrt(box_areas(found.corners)))
     fullest = np.zeros(count, int)
     fullest[plant[ranked]] = ranked
     corners, sure = found.corners[fullest].copy(), found.confidence >= found.confidence[fullest[plant]] / 3

@@ -10,11 +10,10 @@ import numpy as np
 
 from weedsight.core import boxes
 from weedsight.core.boxes import Boxes
-from weedsight.core.card import Card
+from weedsight.core.card import GRID, Card
 from weedsight.core.classes import class_indices, class_key, weed_indices
 from weedsight.data.imagery.photos import cut_out, resized
 from weedsight.engine.tiling import MARGIN, TILE
-from weedsight.models.architectures import GRID, DetrSettings
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.merging import merge_windows, suppress_overlaps
 from weedsight.tasks.segmentation.predictor import Runtime
@@ -32,7 +31,7 @@ class DetectionPredictor:
         network = card.networks["best"]
         self.runtime, self.card, self.namer, self.threshold = runtime, card, namer, network.threshold
         self.weeds = weed_indices(card.classes)
-        self.queries = network.architecture.queries if isinstance(network.architecture, DetrSettings) else None
+        self.queries = network.architecture.arguments.get("queries")
 
     def __call__(self, image: np.ndarray) -> Boxes:
         found = self._in_windows(image, self.card.window or TILE)
@@ -68,10 +67,10 @@ class DetectionPredictor:
         seen = np.maximum((size * zoom).round().astype(int), 1)
         missing = self.card.resize - seen if self.card.resize else -seen % GRID
         pixels = np.pad(resized(image, tuple(seen.tolist())), [(0, missing[1]), (0, missing[0]), (0, 0)], "symmetric")
-        answer = self.runtime(pixels[None])[0]
-        answer = answer[answer[:, 4:].sum(1) >= FAINTEST]
-        corners = (answer[:, :4] * np.tile(size / seen, 2)).clip(0, np.tile(size, 2))
-        return Boxes(corners, answer[:, 4:]).where((corners[:, 2:] - corners[:, :2] >= 1).all(1))
+        found = Boxes.from_answer(self.runtime(pixels[None])[0])
+        corners, scores = found.where(found.confidence >= FAINTEST)
+        corners = (corners * np.tile(size / seen, 2)).clip(0, np.tile(size, 2))
+        return Boxes(corners, scores).where((corners[:, 2:] - corners[:, :2] >= 1).all(1))
 
     def calls(self, found: Boxes) -> tuple[np.ndarray, np.ndarray]:
         """Each box's class index, and its score for weeds of any kind. In doubt a plant is a weed."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from weedsight.core.boxes import Boxes
+from weedsight.core.boxes import Boxes, LabelledBoxes
 from weedsight.core.classes import IGNORE
 from weedsight.data.model_images import ModelImages
 from weedsight.metrics.detection import MOST_PER_CLASS, coco_scores, covered
@@ -17,7 +17,7 @@ WORST_SHOWN = 8
 
 def detections(
     view: ModelImages, predictor: DetectionPredictor, truth: ModelImages | None = None
-) -> tuple[list[np.ndarray], list[Boxes]]:
+) -> tuple[list[LabelledBoxes], list[Boxes]]:
     """Each image's labelled boxes, and what is found on its labelled ground. `truth` may give the labels."""
     found, truth = [], truth or view
     for index in range(len(view)):
@@ -27,11 +27,11 @@ def detections(
     return [truth.boxes(index) for index in range(len(view))], found
 
 
-def box_scores(labelled: Sequence[np.ndarray], found: Sequence[Boxes], predictor: DetectionPredictor) -> dict[str, Any]:
+def box_scores(
+    labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], predictor: DetectionPredictor
+) -> dict[str, Any]:
     missed = np.concatenate([_missed_weeds(*pair, predictor) for pair in zip(labelled, found, strict=True)])
-    counts = np.array(
-        [np.bincount(rows[:, 4].astype(int), minlength=len(predictor.card.classes) + 1) for rows in labelled]
-    )
+    counts = np.array([np.bincount(rows.classes, minlength=len(predictor.card.classes) + 1) for rows in labelled])
     return coco_scores(labelled, found, predictor.card.classes) | {
         "weeds_found": float(1 - missed.mean()) if len(missed) else None,
         "weed_plants": len(missed),
@@ -42,8 +42,8 @@ def box_scores(labelled: Sequence[np.ndarray], found: Sequence[Boxes], predictor
     }
 
 
-def _missed_weeds(rows: np.ndarray, found: Boxes, predictor: DetectionPredictor) -> np.ndarray:
-    return ~covered(rows[np.isin(rows[:, 4], predictor.weeds) & (rows[:, 5] == 0)], predictor.sure_weeds(found).corners)
+def _missed_weeds(rows: LabelledBoxes, found: Boxes, predictor: DetectionPredictor) -> np.ndarray:
+    return ~covered(rows.scored(predictor.weeds), predictor.sure_weeds(found).corners)
 
 
 def evaluate(view: ModelImages, predictor: DetectionPredictor) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def evaluate(view: ModelImages, predictor: DetectionPredictor) -> dict[str, Any]
     for index in np.argsort(missed, kind="stable")[::-1][:WORST_SHOWN].tolist():
         sure, rows = found[index].where(found[index].confidence >= predictor.threshold), labelled[index]
         pixels, bands = view.manifest.array(index, "pixels"), view.manifest.about.bands
-        drawn = [(rows[:, :4], rows[:, 4]), (sure.corners, predictor.calls(sure)[0])]
+        drawn = [(rows.corners, rows.classes), (sure.corners, predictor.calls(sure)[0])]
         pair = np.hstack([pictures.boxed(pixels, bands, *boxes, view.card.classes) for boxes in drawn])
         name = view.manifest.table["name"].iat[index]
         worst.append({"name": name, "missed": int(missed[index]), "picture": pictures.encoded(pair)})

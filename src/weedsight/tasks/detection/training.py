@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from weedsight.core.card import Network, SavedModel
+from weedsight.core.card import GRID, Network, SavedModel
 from weedsight.core.classes import weed_indices
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.boxes import BoxCrops
@@ -17,15 +17,13 @@ from weedsight.engine.job import Job, keep
 from weedsight.engine.planning import first_card
 from weedsight.engine.runtimes import eager_predictor
 from weedsight.engine.sampled import SampledObjective
-from weedsight.engine.settings import DetectorRecipe
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.engine.trainer import Batch, Logger
 from weedsight.metrics.detection import best_threshold, coco_scores
-from weedsight.models.architectures import GRID, DetrSettings
-from weedsight.models.base import Detector
-from weedsight.models.box_losses import LOSSES
+from weedsight.models.base import Detector, Targets
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.predictor import DetectionPredictor
+from weedsight.tasks.detection.recipe import DetectorRecipe
 from weedsight.tasks.detection.scoring import box_scores, detections
 
 MOST_VALIDATION_PIXELS, KEPT_SCORES = 30e6, ("map", "map50", "weeds_found")
@@ -34,19 +32,18 @@ MOST_VALIDATION_PIXELS, KEPT_SCORES = 30e6, ("map", "map50", "weeds_found")
 class DetectionObjective(SampledObjective):
     def __init__(self, train: ModelImages, val: ModelImages, recipe: DetectorRecipe, seed: int) -> None:
         self.card, self.recipe, self.seed = train.card, recipe, seed
-        architecture = self.card.networks["best"].architecture
-        self.criterion, resize = LOSSES.get(architecture.kind), self.card.resize
+        resize, most = self.card.resize, self.card.networks["best"].architecture.arguments.get("queries")
         side = resize or min(recipe.crop, math.ceil(self.card.image_side / GRID) * GRID)
-        most = architecture.queries if isinstance(architecture, DetrSettings) else None
         self.sampler = BoxCrops(train, side, bool(resize), most, recipe.augment)
         self.steps_per_epoch = (len(train) if resize else train.epoch_pixels() / side**2) / recipe.training.batch
         every = math.ceil(val.counts().sum() / MOST_VALIDATION_PIXELS)
         self.val = ModelImages(val.manifest.where(np.arange(len(val)) % every == 0), self.card)
 
     def loss(self, network: Detector, batch: Batch) -> Tensor:
-        found = network(batch[0])
-        with torch.autocast(batch[0].device.type, enabled=False):
-            return (self.criterion or network.loss)(found, *batch[1:])
+        images, corners, classes, unknown = batch
+        found = network(images)
+        with torch.autocast(images.device.type, enabled=False):
+            return network.loss(found, Targets(corners, classes), unknown)
 
     def validate(self, network: Detector) -> dict[str, float]:
         scores = coco_scores(

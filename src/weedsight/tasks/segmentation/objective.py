@@ -7,19 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from weedsight.core.card import GRID
 from weedsight.core.classes import IGNORE, weed_indices
 from weedsight.core.hardware import best_device
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.augment import as_images, augmented, mix
 from weedsight.data.sampling.crops import Crops, WholeImages
-from weedsight.engine.settings import SegmenterRecipe
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.engine.trainer import Batch
 from weedsight.metrics.segmentation import SegmentationScores, best_threshold, joint_counts
-from weedsight.models.architectures import GRID
 from weedsight.models.base import Segmenter, with_background
 from weedsight.models.losses import swnet_loss, weighted_cross_entropy
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
+from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
 MOST_VALIDATION_PIXELS, PARTIAL_THRESHOLD = 40e6, 0.3
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from weedsight.core.classes import IGNORE
+from weedsight.data.imagery.display import as_rgb
 from weedsight.data.model_images import ModelImages
 from weedsight.metrics.ranking import RankingScores
 from weedsight.metrics.saliency import SaliencyScores
@@ -32,7 +33,7 @@ def evaluate(view: ModelImages, predictor: SegmentationPredictor) -> dict[str, A
         counts = scores.images[-1]
         wrong = counts["false"] + counts["missed"]
         if len(worst) < WORST_SHOWN or wrong > worst[0][0]:
-            photo = pictures.photo(view.manifest.array(index, "pixels"), view.manifest.about.bands)
+            photo = as_rgb(view.manifest.array(index, "pixels"), view.manifest.about.bands)
             errors = pictures.error_map(class_mask(classes, predictor.weeds) & known, truth)
             drawn = (labels, classes) if len(predictor.weeds) > 1 else ()
             species = [pictures.overlay(photo, layer, view.card.classes) for layer in drawn]

@@ -12,15 +12,14 @@ from weedsight.data.sources.manifest import Manifest
 from weedsight.engine.holdout import holdout_table
 from weedsight.engine.job import Job, keep
 from weedsight.engine.planning import first_card
-from weedsight.engine.settings import SegmenterRecipe
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.engine.trainer import Logger, Progress
 from weedsight.errors import DataError
 from weedsight.models import networks
-from weedsight.models.architectures import SwnetSettings
 from weedsight.models.base import Segmenter
 from weedsight.tasks.segmentation.objective import SegmentationObjective, are_pure_plots
 from weedsight.tasks.segmentation.predictor import CachingPredictor
+from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 from weedsight.tasks.segmentation.scoring import evaluate
 
 SMALL_IMAGE = 256
@@ -40,8 +39,10 @@ def plan(manifest: Manifest, recipe: SegmenterRecipe, base: SavedModel | None = 
         classes = classes if len(weeds) == 1 else [PlantClass(name="weed", role=classes[0].role)]
     network = Network(architecture=recipe.network, flips=recipe.flips)
     card = first_card(manifest, "segment", network, recipe, base, classes=classes)
-    if not base and isinstance(recipe.network, SwnetSettings) and card.image_side < SMALL_IMAGE:
-        card = card.with_network("best", architecture=recipe.network.model_copy(update={"shrink": 1}))
+    if not base and recipe.network.kind == "swnet" and card.image_side < SMALL_IMAGE:
+        card = card.with_network(
+            "best", architecture=card.networks["best"].architecture.model_copy(update={"shrink": 1})
+        )
     return card.model_copy(update={"pure_plots": are_pure_plots(ModelImages(manifest.originals().part("train"), card))})
 
 
@@ -56,9 +57,9 @@ def distil(job: Job[SegmenterRecipe], teacher: SavedModel, folder: Path, logger:
     """Copy a model, and add a light network that learns from the labels and from the full one."""
     shutil.copytree(teacher.folder, folder, dirs_exist_ok=True)
     light, best = job.recipe.light, teacher.card.networks["best"]
-    if not light or not isinstance(best.architecture, SwnetSettings):
+    if not light or best.architecture.kind != "swnet":
         return
-    architecture = SwnetSettings.model_validate(best.architecture.model_dump() | light.network)
+    architecture = networks.checked(best.architecture.model_copy(update=light.network))
     card = teacher.card.model_copy(update={"networks": {"best": best, "fast": Network(architecture=architecture)}})
     torch.manual_seed(job.seed)
     full = networks.load(teacher, "best")

@@ -1,0 +1,21 @@
+"""MAML has an inner and an outer loop, each with its own settings."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from weedsight.core.schema import Schema
+from weedsight.data.sampling.settings import EpisodeSettings
+from weedsight.engine.settings import TrainingSettings
+
+
+class MamlSettings(Schema):
+    """`training` is the outer loop's, and the rest the inner loop's. An epoch is `per_epoch` episodes."""
+
+    order: Literal[1, 2]
+    steps: PositiveInt
+    rate: PositiveFloat
+    clamp: PositiveFloat | None
+    per_epoch: PositiveInt
+    episode: EpisodeSettings
+    training: TrainingSettings
