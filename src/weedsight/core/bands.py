@@ -1,4 +1,4 @@
-"""Spectral bands, by name."""
+"""This module names and orders spectral bands."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ _NAME_ENDING = re.compile(r"(?:^|[\W_])(red[ _-]?edge|near[ _-]?infrared|red|gre
 
 
 class Band(Schema):
-    """A network's input. `mean` and `std` standardise it, as fractions of `scale`."""
+    """This is one input channel of a network. `mean` and `std` standardise it, as fractions of `scale`."""
 
     name: str
     scale: PositiveFloat = 255.0
@@ -25,22 +25,22 @@ class Band(Schema):
 
 
 def band_name(text: str) -> str:
-    """One spelling for `Red edge`, `red_edge` and `RE`."""
+    """Return a band's canonical name, which is the same for `Red edge`, `red_edge` and `RE`."""
     name = re.sub(r"[\W_]", "", text).casefold()
     return _SPELLINGS.get(name, name)
 
 
 def band_of_file(path: PurePath) -> str | None:
-    """The band that a name such as `result_NIR.tif` ends in."""
+    """Return the band that a file name such as `result_NIR.tif` ends in, or None."""
     ending = _NAME_ENDING.search(path.stem)
     return band_name(ending[1]) if ending else None
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """By wavelength, with unknown bands last."""
+    """Sort band names by wavelength, with unknown bands last."""
     return sorted(names, key=lambda name: (KNOWN.index(name) if name in KNOWN else len(KNOWN), name))
 
 
 def visible_first(bands: Sequence[str] | None) -> tuple[int, bool]:
-    """Sorts a capture's files by their bands. A file with none named is a colour photo."""
+    """Return a sort key for a capture's files: most bands first, then NIR last. No bands means a colour photo."""
     return -len(bands or RGB), "nir" in (bands or RGB)

@@ -1,4 +1,4 @@
-"""Boxes around plants, as a detector finds them and as people label them, and their geometry."""
+"""This module holds detected and labelled bounding boxes, and their geometry."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 
 class Boxes(NamedTuple):
-    """`corners` are left, top, right and bottom in pixels. `scores` has a column for each class."""
+    """These are detections. `corners` are left, top, right and bottom in pixels; `scores` has a column per class."""
 
     corners: np.ndarray
     scores: np.ndarray
@@ -20,7 +20,7 @@ class Boxes(NamedTuple):
 
     @property
     def confidence(self) -> np.ndarray:
-        """That a box holds a plant, of any class."""
+        """Return the probability that each box holds a plant of any class."""
         return self.scores.sum(-1)
 
     def where(self, rows: np.ndarray) -> "Boxes":
@@ -30,11 +30,12 @@ class Boxes(NamedTuple):
         return Boxes(self.corners + np.array([across, down] * 2), self.scores)
 
     def reaching(self, area: Sequence[float]) -> "Boxes":
+        """Return the boxes that overlap an area, which is given by its corners."""
         return self.where(box_areas(intersections(self.corners, np.array(area))) > 0)
 
 
 class LabelledBoxes(NamedTuple):
-    """Each box has `corners` and a class index. A `difficult` one is neither taught nor scored."""
+    """These are ground-truth boxes with a class index each. A `difficult` one is neither trained on nor scored."""
 
     corners: np.ndarray
     classes: np.ndarray
@@ -73,11 +74,10 @@ def box_areas(corners: np.ndarray) -> np.ndarray:
 
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.concatenate(
-        [np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:])], -1
-    )
+    top_left = np.maximum(first[..., :2], second[..., :2])
+    return np.concatenate([top_left, np.minimum(first[..., 2:], second[..., 2:])], -1)
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    both = box_areas(intersections(first, second))
-    return both / np.maximum(box_areas(first) + box_areas(second) - both, 1e-9)
+    overlap = box_areas(intersections(first, second))
+    return overlap / np.maximum(box_areas(first) + box_areas(second) - overlap, 1e-9)

@@ -1,4 +1,4 @@
-"""The classes of a source or a model."""
+"""This module describes the plant classes of a source or a model: their indices, roles and colours."""
 
 import json
 import unicodedata
@@ -13,7 +13,7 @@ from weedsight.errors import DataError
 
 BACKGROUND, IGNORE = 0, 255
 SOIL = "soil"
-"""What a classifier calls the background."""
+"""A classifier calls the background by this name."""
 Channel = Annotated[int, Field(ge=0, le=255)]
 Colour = tuple[Channel, Channel, Channel]
 Role = Literal["weed", "crop"]
@@ -33,7 +33,7 @@ _WEED_COLOURS, _OTHER_COLOURS = list(COLOUR_NAMES)[:6], list(COLOUR_NAMES)[6:]
 
 
 class PlantClass(Schema):
-    """`includes` are other labels that count as this class, such as the species of a group."""
+    """This is a class of plants. `includes` lists other labels that count as it, such as the species of a group."""
 
     name: str
     role: Role | None = None
@@ -41,12 +41,12 @@ class PlantClass(Schema):
 
 
 Classes = Sequence[PlantClass]
-"""In index order, from 1; 0 is the background."""
+"""Classes are listed in index order, from 1. Index 0 is the background."""
 
 
 @lru_cache(1024)
 def class_key(label: str) -> str:
-    """The same for `Weed`, `weed ` and `weed`, and for accents in either Unicode form."""
+    """Normalise a label, so that `Weed`, `weed ` and `weed` match, as do accents in either Unicode form."""
     return unicodedata.normalize("NFC", label).strip().casefold()
 
 
@@ -56,14 +56,14 @@ def class_indices(classes: Classes) -> dict[str, int]:
 
 
 def weed_indices(classes: Classes) -> list[int]:
-    """The classes that are scored as weeds: those with that role or, if there are none, all but crop and soil."""
+    """Return the classes scored as weeds: those with that role or, if there are none, all but crop and soil."""
     weeds = [index for index, plant in enumerate(classes, 1) if plant.role == "weed"]
     others = [index for index, plant in enumerate(classes, 1) if plant.role != "crop"]
     return weeds or [index for index in others if class_key(classes[index - 1].name) != SOIL] or others
 
 
 def palette(classes: Classes) -> list[Colour]:
-    """Display colours by index: black for the background, warm for weeds, cool for the rest."""
+    """Return a display colour for each index: black for the background, warm for weeds, and cool for the rest."""
     weeds = weed_indices(classes)
     colours = [(0, 0, 0)]
     for index in range(1, len(classes) + 1):
@@ -74,7 +74,7 @@ def palette(classes: Classes) -> list[Colour]:
 
 
 def require_roles(classes: Classes, source: str) -> None:
-    """Stop where it is not plain which plants are weeds, since a crop would be scored and sprayed as one."""
+    """Raise a DataError if it is unclear which classes are weeds, since a crop would be scored and sprayed as one."""
     roles = [plant.role for plant in classes if plant.role or class_key(plant.name) != SOIL]
     if roles.count(None) > 1 or (None in roles and {"weed", "crop"} <= set(roles)):
         lines = (f"  {json.dumps(p.name, ensure_ascii=False)}: {{role: {p.role or '?'}}}" for p in classes)
@@ -86,11 +86,11 @@ def require_roles(classes: Classes, source: str) -> None:
 
 
 def with_new_classes(known: list[PlantClass], labelled: list[PlantClass]) -> list[PlantClass]:
-    """The source may give a known class its role, but never takes one away."""
+    """Return the known classes and then the new ones. `labelled` may set a known class's role, but not remove it."""
     roles = {class_key(plant.name): plant.role for plant in labelled if plant.role}
     kept = [plant.model_copy(update={"role": roles.get(class_key(plant.name), plant.role)}) for plant in known]
     return kept + [plant for plant in labelled if class_key(plant.name) not in class_indices(known)]
 
 
 SMALLEST_PLANT = 16
-"""Where a mask does not tell plants apart, a smaller patch of pixels is a speck and no plant."""
+"""Where a mask does not tell plants apart, a connected component of fewer pixels than this is noise."""

@@ -19,15 +19,15 @@ os.environ.update(
 
 _HERE = Path(__file__).resolve().parents[1]
 PACKAGED_CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.parents[1] / "conf"
-"""A wheel holds it, and a checkout has it at the top."""
+"""This is the default configuration's folder: inside the package in a wheel, and at the top of a checkout."""
 
 TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
-"""Read once, since MLflow overwrites the variable with each store that is opened."""
+"""This is the user's MLflow tracking URI. It is read once, since MLflow overwrites it for each store it opens."""
 
 MOST_PHOTO_PIXELS = 250_000_000
 os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))
 
-# Chatter from Kedro, MLflow and PyTorch that users can do nothing about.
+# Silence messages from Kedro, MLflow and PyTorch that users can do nothing about.
 warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|`torch.jit.script` is dep")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

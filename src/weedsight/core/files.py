@@ -1,4 +1,4 @@
-"""Writes that are whole or absent, and fingerprints of content."""
+"""This module writes files atomically, and hashes content."""
 
 import json
 import shutil
@@ -12,15 +12,15 @@ import xxhash
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a place to write a file or folder, which becomes `path` in one step if all goes well."""
+    """Yield a temporary path for a file or folder, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    temporary = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield scratch
+        yield temporary
         if not path.is_dir():  # A folder that is there by now is the same work, finished first by another run.
-            scratch.replace(path)
+            temporary.replace(path)
     finally:
-        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
+        shutil.rmtree(temporary) if temporary.is_dir() else temporary.unlink(missing_ok=True)
 
 
 def fingerprint(*values: object) -> str:

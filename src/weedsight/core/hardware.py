@@ -1,4 +1,4 @@
-"""What this machine computes fastest with."""
+"""This module picks the device, precision and number of threads that are fastest on this machine."""
 
 import ctypes
 import os
@@ -16,14 +16,14 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
-    """Those that this process may use. A Ray worker learns its share from OMP_NUM_THREADS."""
+    """Return the number of cores that this process may use. A Ray worker gets its share from OMP_NUM_THREADS."""
     if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(given):
         return int(given)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """As `map`, on every core. It runs only a little ahead of its reader, so results do not pile up."""
+    """Map `work` over the items with a thread per core. It runs only a little ahead, so results do not pile up."""
     with ThreadPoolExecutor(cores()) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
@@ -40,7 +40,7 @@ def best_device() -> "torch.device":
 
 
 def autocast(device: "torch.device") -> "torch.autocast":
-    """bf16 where the hardware has instructions for it. Elsewhere it is slower than float32."""
+    """Return a context that uses bf16 only where the hardware has it natively. Elsewhere float32 is faster."""
     import torch
 
     if device.type == "cuda":

@@ -1,4 +1,4 @@
-"""The base of everything that is read from YAML or JSON."""
+"""This module holds the pydantic base class of everything that is read from YAML or JSON."""
 
 from typing import Annotated, Any
 
@@ -9,21 +9,21 @@ Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [va
 
 
 class Schema(BaseModel):
-    """Immutable settings in which an unknown key is an error."""
+    """A schema holds immutable settings, in which an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @field_validator("*", mode="before")
     @classmethod
-    def _a_switch_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        is_switch = any(isinstance(one, bool) for one in (value if isinstance(value, list) else [value]))
-        if is_switch and "bool" not in str(cls.model_fields[str(info.field_name)].annotation):
+    def _reject_unexpected_bool(cls, value: Any, info: ValidationInfo) -> Any:
+        has_bool = any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value]))
+        if has_bool and "bool" not in str(cls.model_fields[str(info.field_name)].annotation):
             raise ValueError("takes no yes or no")
         return value
 
 
 def merged(content: Any, changes: Any) -> Any:
-    """Lay settings over others. Mappings are merged, but a network of another `kind` keeps nothing of the old one."""
+    """Deep-merge `changes` into `content`. A network of another `kind` replaces the old one entirely."""
     if not (isinstance(content, dict) and isinstance(changes, dict)):
         return changes
     if changes.get("kind", content.get("kind")) != content.get("kind"):
@@ -34,8 +34,8 @@ def merged(content: Any, changes: Any) -> Any:
 def explain(error: ValidationError, most: int = 5) -> str:
     """Say which keys are wrong and why, in one line."""
     causes = []
-    for fault in error.errors()[:most]:
-        key = ".".join(map(str, fault["loc"]))
-        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+    for detail in error.errors()[:most]:
+        key = ".".join(map(str, detail["loc"]))
+        cause = "unknown key" if detail["type"] == "extra_forbidden" else detail["msg"].removeprefix("Value error, ")
         causes.append(f"{key}: {cause}" if key else cause)
     return "; ".join(causes)

@@ -1,1 +1,1 @@
-"""Scores."""
+"""This package scores classifiers, detectors and segmenters, and compares models."""

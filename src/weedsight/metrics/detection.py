@@ -1,4 +1,4 @@
-"""COCO's twelve figures and each class's AP, and how many plants are found at one threshold."""
+"""This module scores a detector by COCO's twelve metrics and per-class AP, and by the plants found at a threshold."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,17 +18,17 @@ MOST_PER_CLASS, LEAST_SCORE, FOUND_SHARE = 100, 0.002, 0.5
 def coco_records(
     labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], classes: int
 ) -> tuple[dict[str, Any], list[Any]]:
-    """The labels and the results in COCO's form. A difficult plant is a crowd: neither a miss nor a false alarm."""
+    """Return the labels and detections in COCO format. A difficult plant is `iscrowd`: no miss, no false positive."""
     plants: list[dict[str, Any]] = []
     results = []
-    for image, (own, (corners, scores)) in enumerate(zip(labelled, found, strict=True)):
-        for box, index, difficult in zip(*(field.tolist() for field in own), strict=True):
-            more = {"iscrowd": int(difficult), "id": len(plants) + 1, "area": float(box_areas(np.array(box)))}
-            plants.append(_record(image, box, index) | more)
+    for image, (labels, (corners, scores)) in enumerate(zip(labelled, found, strict=True)):
+        for box, index, difficult in zip(*(field.tolist() for field in labels), strict=True):
+            extra = {"iscrowd": int(difficult), "id": len(plants) + 1, "area": float(box_areas(np.array(box)))}
+            plants.append(_record(image, box, index) | extra)
         for row, column in np.argwhere(scores >= LEAST_SCORE).tolist():
             results.append(_record(image, corners[row].tolist(), column + 1) | {"score": float(scores[row, column])})
-    listed = {"images": [{"id": image} for image in range(len(labelled))], "annotations": plants}
-    return listed | {"categories": [{"id": index} for index in range(1, classes + 1)]}, results
+    dataset = {"images": [{"id": image} for image in range(len(labelled))], "annotations": plants}
+    return dataset | {"categories": [{"id": index} for index in range(1, classes + 1)]}, results
 
 
 def _record(image: int, box: list[float], index: float) -> dict[str, Any]:
@@ -36,47 +36,47 @@ def _record(image: int, box: list[float], index: float) -> dict[str, Any]:
 
 
 def coco_scores(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], classes: Classes) -> dict[str, Any]:
-    """A figure with no plants to count is None."""
+    """Return COCO's twelve metrics and each class's AP and AP50. A metric with no plants to count is None."""
     records, results = coco_records(labelled, found, len(classes))
     truth = COCO(records)
-    nothing = [_record(0, [0, 0, 0, 0], 1) | {"score": 0.0}]  # The library needs one result.
-    evaluation = COCOeval_faster(truth, truth.loadRes(results or nothing), "bbox", print_function=lambda *_: None)
+    dummy = [_record(0, [0, 0, 0, 0], 1) | {"score": 0.0}]  # The library needs one result.
+    evaluation = COCOeval_faster(truth, truth.loadRes(results or dummy), "bbox", print_function=lambda *_: None)
     evaluation.evaluate()
     evaluation.accumulate()
     evaluation.summarize()
     precision, names = evaluation.eval["precision"][..., 0, -1], [plant.name for plant in classes]
     by_class = {"ap": precision.mean((0, 1)), "ap50": precision[0].mean(0)}
-    return dict(zip(TWELVE, _known(evaluation.stats[:12]), strict=True)) | {
-        kind: dict(zip(names, _known(values), strict=True)) for kind, values in by_class.items()
+    return dict(zip(TWELVE, _negative_to_none(evaluation.stats[:12]), strict=True)) | {
+        kind: dict(zip(names, _negative_to_none(values), strict=True)) for kind, values in by_class.items()
     }
 
 
-def _known(values: np.ndarray) -> list[float | None]:
+def _negative_to_none(values: np.ndarray) -> list[float | None]:
     return [float(value) if value >= 0 else None for value in values]
 
 
 def covered(labelled: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """Whether one of the `corners` covers enough of each labelled box."""
-    both = box_areas(intersections(labelled[:, None], corners[None]))
-    return both.max(1, initial=0) >= FOUND_SHARE * box_areas(labelled)
+    """Tell for each labelled box whether one of the boxes in `corners` covers at least `FOUND_SHARE` of it."""
+    overlaps = box_areas(intersections(labelled[:, None], corners[None]))
+    return overlaps.max(1, initial=0) >= FOUND_SHARE * box_areas(labelled)
 
 
 def best_threshold(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], weeds: list[int]) -> float:
-    """The confidence with the best F2, since a missed plant costs more than a false one.
+    """Return the confidence threshold with the best F2, since a missed plant costs more than a false positive.
 
-    That of the weeds counts as much as that of all plants, which are mostly crop.
+    The F2 of the weeds counts as much as the F2 of all plants, which are mostly crop.
     """
-    peaks = np.concatenate(
-        [
-            np.where(iou(own.corners[:, None], boxes.corners[None]) >= 0.4, boxes.confidence, 0).max(1, initial=0)
-            for own, boxes in zip(labelled, found, strict=True)
-        ]
-    )
-    choices, every = np.arange(0.05, 0.91, 0.05).round(2), joined(found)
+    by_image = [
+        np.where(iou(labels.corners[:, None], boxes.corners[None]) >= 0.4, boxes.confidence, 0).max(1, initial=0)
+        for labels, boxes in zip(labelled, found, strict=True)
+    ]
+    matched = np.concatenate(by_image)  # The highest confidence among the boxes that match each labelled plant.
+    thresholds, detections = np.arange(0.05, 0.91, 0.05).round(2), joined(found)
 
     def f2(plants: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        hits, called = ((values[:, None] >= choices).sum(0) for values in (plants, boxes))
-        return 5 * hits / np.maximum(4 * len(plants) + called, 1)
+        hits, positives = ((values[:, None] >= thresholds).sum(0) for values in (plants, boxes))
+        return 5 * hits / np.maximum(4 * len(plants) + positives, 1)
 
-    is_weed, called_weed = np.isin(joined(labelled).classes, weeds), np.isin(every.scores.argmax(1) + 1, weeds)
-    return float(choices[np.argmax(f2(peaks, every.confidence) + f2(peaks[is_weed], every.confidence[called_weed]))])
+    is_weed = np.isin(joined(labelled).classes, weeds)
+    weed_confidence = detections.confidence[np.isin(detections.scores.argmax(1) + 1, weeds)]
+    return float(thresholds[np.argmax(f2(matched, detections.confidence) + f2(matched[is_weed], weed_confidence))])

@@ -1,4 +1,4 @@
-"""Scores of a segmenter's confidence: precision against recall, and AP. They keep counts, and no pixels."""
+"""This module computes a segmenter's precision-recall curves and average precision (AP) from counts, not pixels."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ IOU_THRESHOLDS = np.arange(10, 20) / 20
 
 
 class RankingScores:
-    """`names` begin with the background's."""
+    """This accumulates histograms of a segmenter's probabilities over images. `names` begin with the background."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
@@ -25,15 +25,15 @@ class RankingScores:
         for index, layer in enumerate(probabilities):
             joint = joint_counts(labels, layer)[:count]
             self.counts[index] += joint.sum(0) - joint[index], joint[index]
-            true, said, right = confusion[index].sum(), confusion[:, index].sum(), confusion[index, index]
-            if index and true + said:
-                confidence = layer[predicted == index].mean() if said else -1
-                self.regions[index].append((confidence, right / (true + said - right), true > 0))
+            actual, positives, correct = confusion[index].sum(), confusion[:, index].sum(), confusion[index, index]
+            if index and actual + positives:
+                confidence = layer[predicted == index].mean() if positives else -1
+                self.regions[index].append((confidence, correct / (actual + positives - correct), actual > 0))
 
     def results(self) -> dict[str, Any]:
-        """`map_over_iou` takes a class's pixels in one image as one detection, as sure as their mean probability."""
+        """Return the APs. For `map_over_iou`, a class in an image is one detection at its pixels' mean probability."""
         by_class = [_average_precision(*counts[:, ::-1]) for counts in self.counts]
-        over_iou = [value for rows in self.regions.values() if (value := _over_thresholds(np.array(rows))) is not None]
+        over_iou = [ap for rows in self.regions.values() if (ap := _mean_ap_over_iou(np.array(rows))) is not None]
         return {
             "ap": dict(zip(self.names, by_class, strict=True)),
             "macro_map": float(np.mean([value for value in by_class if value is not None])),
@@ -42,24 +42,22 @@ class RankingScores:
         }
 
     def curves(self) -> dict[str, list[list[float]]]:
-        """Each class's recalls, and its precisions."""
+        """Return each class's precision-recall curve, as a list of recalls and a list of precisions."""
         curves = {}
         for name, counts in zip(self.names, self.counts, strict=True):
-            false, true = counts[:, ::-1].cumsum(1)
-            if true[-1]:
-                curves[name] = (
-                    np.array([true / true[-1], true / (true + false).clip(min=1)])[:, true > 0].round(4).tolist()
-                )
+            fp, tp = counts[:, ::-1].cumsum(1)
+            if tp[-1]:
+                curves[name] = np.array([tp / tp[-1], tp / (tp + fp).clip(min=1)])[:, tp > 0].round(4).tolist()
         return curves
 
 
-def _average_precision(false: np.ndarray, true: np.ndarray, total: float | None = None) -> float | None:
-    """From counts at each confidence, the highest first."""
-    total = total or true.sum()
-    return float(true @ (true.cumsum() / (true + false).cumsum().clip(min=1)) / total) if total else None
+def _average_precision(fp: np.ndarray, tp: np.ndarray, total: float | None = None) -> float | None:
+    """Return the AP from the false and true positives at each confidence, ordered from the highest confidence."""
+    total = total or tp.sum()
+    return float(tp @ (tp.cumsum() / (tp + fp).cumsum().clip(min=1)) / total) if total else None
 
 
-def _over_thresholds(regions: np.ndarray) -> float | None:
-    labelled, said = regions[:, 2].sum(), regions[regions[:, 0] >= 0]
-    hits = said[np.argsort(-said[:, 0]), 1] >= IOU_THRESHOLDS[:, None]
+def _mean_ap_over_iou(regions: np.ndarray) -> float | None:
+    labelled, detections = regions[:, 2].sum(), regions[regions[:, 0] >= 0]
+    hits = detections[np.argsort(-detections[:, 0]), 1] >= IOU_THRESHOLDS[:, None]
     return float(np.mean([_average_precision(1 - row, 1 * row, labelled) or 0 for row in hits])) if labelled else None

@@ -1,4 +1,4 @@
-"""Pixel and plant scores of a segmenter, pooled over images at full resolution."""
+"""This module scores a segmenter by pixel and by plant, pooled over images at full resolution."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from weedsight.core.classes import SMALLEST_PLANT, Classes, weed_indices
 
 FOUND_SHARE = 0.25
-"""A weed plant is found when this share of its pixels is called weed."""
+"""A weed plant is found when this share of its pixels is predicted as weed."""
 THRESHOLD_SLACK = 0.995
 _RESAMPLES = 2000
 
@@ -18,17 +18,17 @@ def class_mask(labels: np.ndarray, indices: list[int]) -> np.ndarray:
 
 
 def joint_counts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """How often each pair of values meets in two 8-bit images."""
+    """Return the 256×256 joint histogram of two 8-bit images."""
     counts = np.zeros((256, 256), np.int64)
-    first, second, exact = first.ravel(), second.ravel(), 1 << 24  # OpenCV counts in float32.
-    for start in range(0, first.size, exact):
-        strips = [pixels[None, start : start + exact] for pixels in (first, second)]
+    first, second, chunk = first.ravel(), second.ravel(), 1 << 24  # OpenCV counts in float32.
+    for start in range(0, first.size, chunk):
+        strips = [pixels[None, start : start + chunk] for pixels in (first, second)]
         counts += cv2.calcHist(strips, [0, 1], None, [256, 256], [0, 256, 0, 256]).astype(np.int64)
     return counts
 
 
 def weed_plants(labels: np.ndarray, plants: np.ndarray | None, weeds: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The flat position of each labelled weed plant's pixels, and the plant's number there."""
+    """Return the flat indices of the pixels of labelled weed plants, and the number of the plant at each."""
     is_weed = class_mask(labels, weeds)
     pixels = np.flatnonzero(is_weed)
     if plants is not None:
@@ -39,11 +39,11 @@ def weed_plants(labels: np.ndarray, plants: np.ndarray | None, weeds: list[int])
 
 
 def best_threshold(counts: np.ndarray) -> float:
-    """From pixel counts by (is weed, 8-bit probability): of the thresholds as good as the best, the nearest to 0.5."""
-    false, true = counts[:, ::-1].cumsum(1)[:, ::-1]
-    choices = np.arange(0.1, 0.91, 0.05).round(2)
-    iou = (true / np.maximum(false + true[0], 1))[np.ceil(choices * 255).astype(int)]
-    good = choices[iou >= iou.max() * THRESHOLD_SLACK]
+    """Return the threshold nearest 0.5 with about the best IoU, from pixel counts by (is weed, 8-bit probability)."""
+    fp, tp = counts[:, ::-1].cumsum(1)[:, ::-1]
+    thresholds = np.arange(0.1, 0.91, 0.05).round(2)
+    iou = (tp / np.maximum(fp + tp[0], 1))[np.ceil(thresholds * 255).astype(int)]
+    good = thresholds[iou >= iou.max() * THRESHOLD_SLACK]
     return float(good[np.abs(good - 0.5).argmin()])
 
 
@@ -56,45 +56,43 @@ class SegmentationScores:
     def add(self, predicted: np.ndarray, labels: np.ndarray, plants: np.ndarray | None = None) -> None:
         confusion = joint_counts(labels, predicted)[: len(self.names), : len(self.names)]
         self.confusion += confusion
-        hit = confusion[np.ix_(self.weeds, self.weeds)].sum()
+        true_positives = confusion[np.ix_(self.weeds, self.weeds)].sum()
         pixels, numbers = weed_plants(labels, plants, self.weeds)
-        areas, called = np.bincount(numbers), np.bincount(numbers, class_mask(predicted, self.weeds).ravel()[pixels])
+        areas = np.bincount(numbers)
+        predicted_areas = np.bincount(numbers, class_mask(predicted, self.weeds).ravel()[pixels])
         counts = {
-            "hit": hit,
-            "false": confusion[:, self.weeds].sum() - hit,
-            "missed": confusion[self.weeds].sum() - hit,
+            "hit": true_positives,
+            "false": confusion[:, self.weeds].sum() - true_positives,
+            "missed": confusion[self.weeds].sum() - true_positives,
             "plants": np.count_nonzero(areas),
-            "found": np.count_nonzero((called >= FOUND_SHARE * areas) & (areas > 0)),
+            "found": np.count_nonzero((predicted_areas >= FOUND_SHARE * areas) & (areas > 0)),
         }
         self.images.append({name: int(count) for name, count in counts.items()})
 
     def results(self) -> dict[str, Any]:
-        """A score with nothing to count, such as the IoU of a class that is neither there nor predicted, is None."""
-        right, true, said = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)
-        ratios = {"iou": (right, true + said - right), "precision": (right, said), "recall": (right, true)}
-        ratios["f1"] = 2 * right, true + said
+        """Return the scores. One that is undefined, such as the IoU of an absent and unpredicted class, is None."""
+        correct, labelled, predicted = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)
+        ratios = {"iou": (correct, labelled + predicted - correct), "precision": (correct, predicted)}
+        ratios |= {"recall": (correct, labelled), "f1": (2 * correct, labelled + predicted)}
         scores: dict[str, Any] = {
             k: dict(zip(self.names, map(_ratio, *pair), strict=True)) for k, pair in ratios.items()
         }
-        hit, false, missed, plants, found = np.array([list(image.values()) for image in self.images]).T
-        union = hit + false + missed
-        draws = np.random.default_rng(0).multinomial(len(hit), np.full(len(hit), 1 / len(hit)), _RESAMPLES)
+        tp, fp, fn, plants, found = np.array([list(image.values()) for image in self.images]).T
+        union = tp + fp + fn
+        draws = np.random.default_rng(0).multinomial(len(tp), np.full(len(tp), 1 / len(tp)), _RESAMPLES)
         draws = draws[draws @ union > 0]
-        interval = (
-            np.quantile((draws @ hit) / (draws @ union), [0.025, 0.975]).tolist()
-            if len(hit) > 1 and len(draws)
-            else None
-        )
+        has_interval = len(tp) > 1 and len(draws)
+        interval = np.quantile((draws @ tp) / (draws @ union), [0.025, 0.975]).tolist() if has_interval else None
         return {
-            "weed_iou": _ratio(hit.sum(), union.sum()),
+            "weed_iou": _ratio(tp.sum(), union.sum()),
             "weed_iou_interval": interval,
             "weeds_found": _ratio(found.sum(), plants.sum()),
             "weed_plants": int(plants.sum()),
             "miou": _mean(scores["iou"]),
             "macro_f1": _mean(scores["f1"]),
-            "accuracy": _ratio(right.sum(), true.sum()),
+            "accuracy": _ratio(correct.sum(), labelled.sum()),
             **scores,
-            "images": len(hit),
+            "images": len(tp),
         }
 
 

@@ -1,1 +1,1 @@
-"""Networks, and the folder that a trained model is saved in."""
+"""This package holds the networks and their losses, and builds, saves and loads them."""

@@ -1,4 +1,4 @@
-"""What every network shares: its input, its pretrained encoder, and one kind of answer for each task."""
+"""This module holds the base classes of all networks, one for each task, and their shared building blocks."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +13,11 @@ from weedsight.errors import WeightsError
 
 
 class BaseNetwork(nn.Module):
-    """Takes (N, bands, H, W) with 1 as full scale. `encoder` is the part that may begin pretrained."""
+    """A network takes (N, bands, H, W) images with 1 as full scale. Its `encoder` may start from pretrained weights.
+
+    A subclass takes `(bands, classes, pretrained)` and then the recipe's options. `classes` is the number of classes
+    (without a segmenter's background), and `pretrained` says whether to load the encoder's weights.
+    """
 
     task: ClassVar[str]
     encoder: nn.Module
@@ -29,12 +33,15 @@ class BaseNetwork(nn.Module):
         return (image - self.mean) / self.std
 
     def answer(self, image: Tensor) -> Tensor:
-        """What a runtime gives for a batch."""
+        """Run inference on a batch, and return the one tensor that every runtime gives for this task."""
         raise NotImplementedError
 
 
 class Logits(NamedTuple):
-    """A channel per class. The background's logit is 0, so one class is a plain sigmoid."""
+    """This holds a segmenter's (N, classes, H, W) logits. The background's is 0, so one class is a plain sigmoid.
+
+    `heads` are the logits for deep supervision, from coarse to fine, and `edge` is an (N, 1, H, W) edge logit.
+    """
 
     final: Tensor
     heads: Sequence[Tensor] = ()
@@ -46,17 +53,17 @@ def with_background(logits: Tensor) -> Tensor:
 
 
 class Segmenter(BaseNetwork):
-    """Its `forward` gives `Logits`."""
+    """A segmenter labels each pixel. A subclass defines `forward`, which returns `Logits`."""
 
     task = "segment"
 
     def answer(self, image: Tensor) -> Tensor:
-        """(N, classes + 1, H, W) probabilities in 8 bits, background first."""
+        """Return (N, classes + 1, H, W) probabilities in 8 bits, with the background first."""
         return (with_background(self(image).final).softmax(1) * 255).round().to(torch.uint8)
 
 
 class Classifier(BaseNetwork):
-    """Gives a logit per class. `encoder` gives a map of features, which Grad-CAM reads at `tap`."""
+    """A classifier gives (N, classes) logits. A subclass calls `add_head` with its width, and defines `features`."""
 
     task = "classify"
     temperature: Tensor
@@ -65,24 +72,27 @@ class Classifier(BaseNetwork):
     def add_head(self, width: int, classes: int) -> None:
         self.tap, self.head = nn.Identity(), nn.Linear(width, classes)
         self.register_buffer("temperature", torch.ones(()))
-        self.register_buffer("typical", torch.zeros(classes, width))
+        self.register_buffer("typical", torch.zeros(classes, width))  # Each class's mean feature vector, of length 1.
 
     def features(self, image: Tensor) -> Tensor:
-        """A vector for each image."""
+        """Return (N, width) features. Pass the encoder's feature map through `tap`, where Grad-CAM reads it."""
         raise NotImplementedError
 
     def forward(self, image: Tensor) -> Tensor:
         return self.head(self.features(image)).float()
 
     def answer(self, image: Tensor) -> Tensor:
-        """(N, classes + 1): calibrated probabilities, then how unlike each class's `typical` features the plant is."""
+        """Return (N, classes + 1): calibrated probabilities, then the least cosine distance to a `typical` vector."""
         features = self.features(image)
-        likeness = F.linear(F.normalize(features.float()), self.typical).float().amax(1, keepdim=True)
-        return torch.cat([(self.head(features).float() / self.temperature).softmax(1), 1 - likeness], 1)
+        similarity = F.linear(F.normalize(features.float()), self.typical).float().amax(1, keepdim=True)
+        return torch.cat([(self.head(features).float() / self.temperature).softmax(1), 1 - similarity], 1)
 
 
 class Candidates(NamedTuple):
-    """Boxes as left, top, right and bottom in pixels. The last logit says whether a box holds a plant at all."""
+    """A detector proposes (N, candidates, 4) `boxes` as left, top, right and bottom in pixels.
+
+    `logits` are (N, candidates, classes + 1), and the last says whether a box holds a plant at all.
+    """
 
     boxes: Tensor
     logits: Tensor
@@ -96,20 +106,20 @@ class Targets(NamedTuple):
 
 
 class Detector(BaseNetwork):
-    """Its `forward` gives `Candidates`."""
+    """A detector finds boxes. A subclass defines `forward`, which returns `Candidates`, and `scores` and `loss`."""
 
     task = "detect"
 
     def scores(self, logits: Tensor) -> Tensor:
-        """A box's score for each class. Their sum is at most 1."""
+        """Turn the candidates' logits into (N, candidates, classes) scores, which sum to at most 1 for each box."""
         raise NotImplementedError
 
     def loss(self, found: Candidates, plants: Targets, unknown: Tensor) -> Tensor:
-        """Return the loss of a batch. A candidate on `unknown` ground must not be taught that it holds no plant."""
+        """Return a batch's loss. A candidate on the (N, H, W) `unknown` mask must not be trained as background."""
         raise NotImplementedError
 
     def answer(self, image: Tensor) -> Tensor:
-        """(N, candidates, 4 + classes): boxes and their scores, before overlapping ones are thinned out."""
+        """Return (N, candidates, 4 + classes): boxes and their scores, before non-maximum suppression."""
         boxes, logits = self(image)
         return torch.cat([boxes, self.scores(logits)], 2)
 
@@ -125,7 +135,7 @@ def enlarge(x: Tensor, factor: int) -> Tensor:
 
 @contextmanager
 def fetching_weights(encoder: str) -> Iterator[None]:
-    """Stop with the mend where an encoder cannot be built, so that none starts at random unasked."""
+    """Raise a WeightsError with the remedy if an encoder cannot be built, so that none silently starts at random."""
     try:
         yield
     except (OSError, RuntimeError, KeyError) as error:
@@ -139,12 +149,12 @@ def fetching_weights(encoder: str) -> Iterator[None]:
 def feature_encoder(
     name: str, strides: Sequence[int], pretrained: bool, **options: object
 ) -> tuple[nn.Module, list[int]]:
-    """A timm encoder cut to those of the `strides` that it has, and their widths."""
+    """Return a timm encoder that gives a feature map at each of the `strides` that it has, and their channels."""
     import timm
 
     with fetching_weights(name):
         with torch.device("meta"):
-            offered = timm.create_model(name, features_only=True, **options).feature_info.reduction()  # type: ignore[union-attr,operator,arg-type]
-        indices = [offered.index(stride) for stride in strides if stride in offered]
+            available = timm.create_model(name, features_only=True, **options).feature_info.reduction()  # type: ignore[union-attr,operator,arg-type]
+        indices = [available.index(stride) for stride in strides if stride in available]
         encoder = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **options)  # type: ignore[arg-type]
     return encoder, encoder.feature_info.channels()  # type: ignore[union-attr,operator]

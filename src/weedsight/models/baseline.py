@@ -1,4 +1,4 @@
-"""The networks of segmentation_models.pytorch (Iakubovskii 2019), as baselines."""
+"""This module wraps the networks of segmentation_models.pytorch (Iakubovskii 2019) as baselines."""
 
 from collections.abc import Sequence
 
@@ -18,8 +18,8 @@ class Baseline(Segmenter):
             raise ModelError(f"'{name}' is none of {', '.join(smp.MODEL_ARCHITECTURES_MAPPING)}.")
         with fetching_weights(encoder):
             weights = "imagenet" if pretrained else None
-            whole = smp.create_model(name, f"tu-{encoder}", weights, len(bands), classes)
-        self.encoder, self.decoder, self.head = whole.encoder, whole.decoder, whole.segmentation_head
+            model = smp.create_model(name, f"tu-{encoder}", weights, len(bands), classes)
+        self.encoder, self.decoder, self.head = model.encoder, model.decoder, model.segmentation_head
 
     def forward(self, image: Tensor) -> Logits:
         return Logits(self.head(self.decoder(self.encoder(self.standardise(image)))).float())

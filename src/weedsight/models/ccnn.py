@@ -1,4 +1,4 @@
-"""The customised CNN for weeds in cassava: five blocks of a 3×3 convolution and pooling, dropout, and dense layers."""
+"""The customised CNN for weeds in cassava has five blocks of 3×3 convolution and pooling, dropout and dense layers."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -22,7 +22,7 @@ def blocks(bands: int, normalised: bool) -> nn.Sequential:
 
 
 class Ccnn(Classifier):
-    """The paper's tables are lost. The default width of the dense layer gives its 1.50 M parameters."""
+    """This is the paper's classifier. Its tables are lost, so the default `hidden` matches its 1.50 M parameters."""
 
     def __init__(
         self, bands: Sequence[Band], classes: int, _pretrained: bool, hidden: PositiveInt = 68, dropout: Share = 0.5

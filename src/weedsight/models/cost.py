@@ -1,4 +1,4 @@
-"""What a network costs to keep and to run."""
+"""This module measures a network's size and speed."""
 
 import statistics
 import time
@@ -7,18 +7,18 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-ROUNDS = 7
+TIMED_RUNS = 7
 
 
 def cost_of(network: nn.Module, bands: int, side: int) -> dict[str, float]:
-    """For one image, in float32 on one core. A multiplication and its addition are two FLOP."""
+    """Measure parameters, size, FLOPs and latency for one image in float32 on one core. A multiply-add is 2 FLOPs."""
     image, times, threads = torch.rand(1, bands, side, side), [], torch.get_num_threads()
     network = network.cpu().eval()
     torch.set_num_threads(1)
     with torch.no_grad():
         with FlopCounterMode(display=False) as counter:
             network(image)
-        for _ in range(ROUNDS):
+        for _ in range(TIMED_RUNS):
             started = time.perf_counter()
             network(image)
             times.append(time.perf_counter() - started)

@@ -1,6 +1,6 @@
-"""The dense form of the CCNN gives the map by pixel that its paper claims, and that a classifier cannot give.
+"""The dense form of the CCNN gives the per-pixel map that its paper claims, and that a classifier cannot give.
 
-It scores the same blocks at every scale, after FCN (Long et al. 2015).
+It decodes the features of the same blocks at every scale, after FCN (Long et al. 2015).
 """
 
 from collections.abc import Sequence

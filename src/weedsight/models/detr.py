@@ -1,4 +1,4 @@
-"""DETR: End-to-End Object Detection with Transformers (Carion et al. 2020), through transformers."""
+"""This module wraps transformers' DETR (End-to-End Object Detection with Transformers, Carion et al. 2020)."""
 
 from collections.abc import Sequence
 from itertools import cycle, islice
@@ -22,7 +22,7 @@ NO_PLANT_WEIGHT, L1_WEIGHT, GIOU_WEIGHT = 0.1, 5, 2
 
 
 class Detr(Detector):
-    """`encoder`, `queries` and `options`, which go to transformers' DetrConfig, must describe the `checkpoint`."""
+    """This detects plants with DETR. `encoder`, `queries` and `options` (for DetrConfig) must match `checkpoint`."""
 
     def __init__(
         self,
@@ -39,13 +39,13 @@ class Detr(Detector):
         transformers.logging.disable_progress_bar()
         if pretrained:
             with fetching_weights(checkpoint):
-                whole = transformers.DetrForObjectDetection.from_pretrained(checkpoint)
+                model = transformers.DetrForObjectDetection.from_pretrained(checkpoint)
         else:
             backbone = {"model_type": "timm_backbone", "backbone": encoder, "out_indices": [1, 2, 3, 4]}
             config: dict[str, Any] = {"backbone_config": backbone, "num_queries": queries, **(options or {})}
-            whole = transformers.DetrForObjectDetection(transformers.DetrConfig(**config))
-        self.body, self.box = whole.model.train(), whole.bbox_predictor
-        self.head = nn.Linear(whole.config.d_model, classes + 1)
+            model = transformers.DetrForObjectDetection(transformers.DetrConfig(**config))
+        self.body, self.box = model.model.train(), model.bbox_predictor
+        self.head = nn.Linear(model.config.d_model, classes + 1)
         self.colours = list(islice(cycle(range(len(bands))), 3))
 
     @property
@@ -62,24 +62,25 @@ class Detr(Detector):
         return logits.softmax(2)[..., :-1]
 
     def loss(self, found: Candidates, plants: Targets, unknown: Tensor) -> Tensor:
-        """DETR's set loss: each plant is matched to one query, and the others are to find nothing."""
-        side, nothing = unknown.shape[-1], found.logits.shape[2] - 1
-        wanted, outline = torch.full_like(found.logits[..., 0], nothing, dtype=torch.long), found.boxes.sum() * 0
+        """Return DETR's set loss: each plant is matched to one query, and the other queries learn "no plant"."""
+        side, no_plant = unknown.shape[-1], found.logits.shape[2] - 1
+        targets = torch.full_like(found.logits[..., 0], no_plant, dtype=torch.long)
+        box_loss = found.boxes.sum() * 0
         centres = box_convert(found.boxes.detach(), "xyxy", "cxcywh")[..., :2].nan_to_num().long().clamp(0, side - 1)
         for image, (boxes, logits, corners, classes) in enumerate(zip(*found, *plants, strict=True)):
             corners, classes = corners[classes > 0], classes[classes > 0] - 1
-            ours, theirs = (box_convert(box / side, "xyxy", "cxcywh") for box in (boxes, corners))
-            misfit = L1_WEIGHT * torch.cdist(ours, theirs, 1) + GIOU_WEIGHT * (1 - generalized_box_iou(boxes, corners))
-            cost = (misfit - logits.softmax(1)[:, classes]).detach().nan_to_num()
+            predicted, labelled = (box_convert(box / side, "xyxy", "cxcywh") for box in (boxes, corners))
+            l1 = torch.cdist(predicted, labelled, 1)
+            box_cost = L1_WEIGHT * l1 + GIOU_WEIGHT * (1 - generalized_box_iou(boxes, corners))
+            cost = (box_cost - logits.softmax(1)[:, classes]).detach().nan_to_num()
             queries, matched = linear_sum_assignment(cost.cpu())
-            outline = outline + misfit[queries, matched].sum()
-            wanted[image, unknown[image, centres[image, :, 1], centres[image, :, 0]] > 0] = -1
-            wanted[image, queries] = classes[matched]
-        weights = F.pad(found.logits.new_ones(nothing), (0, 1), value=NO_PLANT_WEIGHT)
-        species = F.cross_entropy(found.logits.transpose(1, 2), wanted, weights, ignore_index=-1, reduction="sum")
-        return species / weights[wanted[wanted >= 0]].sum().clamp(min=1) + outline / (plants.classes > 0).sum().clamp(
-            min=1
-        )
+            box_loss = box_loss + box_cost[queries, matched].sum()
+            targets[image, unknown[image, centres[image, :, 1], centres[image, :, 0]] > 0] = -1
+            targets[image, queries] = classes[matched]
+        weights = F.pad(found.logits.new_ones(no_plant), (0, 1), value=NO_PLANT_WEIGHT)
+        class_loss = F.cross_entropy(found.logits.transpose(1, 2), targets, weights, ignore_index=-1, reduction="sum")
+        class_loss = class_loss / weights[targets[targets >= 0]].sum().clamp(min=1)
+        return class_loss + box_loss / (plants.classes > 0).sum().clamp(min=1)
 
 
 NETWORK = Detr

@@ -1,7 +1,8 @@
-"""The light FCN of XpressWeed: Meta-Inspired Few-Shot Adaptation for Plant Weed Segmentation (Kethineni et al. 2026).
+"""This module holds the light FCN (fully convolutional network) of XpressWeed (Kethineni et al. 2026).
 
-Separable convolutions go down to 1/64. A decoder adds its way back up to 1/8, where three of its scales are joined,
-and thin steps that also see the stem restore the resolution.
+The paper is "XpressWeed: Meta-Inspired Few-Shot Adaptation for Plant Weed Segmentation".
+Separable convolutions downsample to 1/64. A decoder with additive skip connections upsamples to 1/8, where three of
+its scales are concatenated. Narrow layers, with a skip connection from the stem, then restore the resolution.
 """
 
 from collections.abc import Sequence
@@ -20,18 +21,20 @@ WIDTHS = (64, 128, 256, 256, 512, 512)
 """These are the widths of the encoder, from 1/2 to 1/64."""
 
 
-class InFloat32(nn.Conv2d):
-    """In bf16, a CPU takes thirty times as long for the gradient of a depthwise convolution with a stride."""
+class Float32Conv(nn.Conv2d):
+    """This convolves in float32: in bf16, a CPU takes 30 times as long for a strided depthwise gradient."""
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
-            exact = torch.promote_types(x.dtype, torch.float32)
-            return self._conv_forward(x.to(exact), self.weight.to(exact), None).to(x.dtype)
+            dtype = torch.promote_types(x.dtype, torch.float32)
+            return self._conv_forward(x.to(dtype), self.weight.to(dtype), None).to(x.dtype)
 
 
 def separable(channels: int, width: int, stride: int = 1) -> nn.Sequential:
-    spatial = (InFloat32 if stride > 1 else nn.Conv2d)(channels, channels, 3, stride, 1, groups=channels, bias=False)
-    return nn.Sequential(spatial, *conv_bn_relu(channels, width, 1))
+    depthwise = (Float32Conv if stride > 1 else nn.Conv2d)(
+        channels, channels, 3, stride, 1, groups=channels, bias=False
+    )
+    return nn.Sequential(depthwise, *conv_bn_relu(channels, width, 1))
 
 
 class Fcn(Segmenter):

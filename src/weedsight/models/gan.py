@@ -1,7 +1,7 @@
-"""A restoration GAN of GFPGAN's design (Wang et al. 2021), sized for plants.
+"""This module holds a restoration GAN of GFPGAN's design (Wang et al. 2021), sized for plants.
 
-A U-Net takes a degraded image to latent codes and, at each resolution, to a scale and a shift for half the channels
-(CS-SFT) of a StyleGAN2 decoder (Karras et al. 2020). The decoder's constant is tiled, so any size of image will do.
+A U-Net maps a degraded image to latent codes and, at each resolution, to a scale and a shift for half the channels
+(CS-SFT) of a StyleGAN2 decoder (Karras et al. 2020). The decoder's constant input is tiled, so any image size works.
 """
 
 import math
@@ -25,7 +25,7 @@ def _conv(channels: int, width: int, kernel: int = 3, stride: int = 1) -> nn.Seq
 
 
 class Styled(nn.Module):
-    """A modulated convolution. Scaling its input and output equals scaling its weights, and batches better."""
+    """This is a modulated convolution. It scales input and output in place of the weights, which batches better."""
 
     def __init__(self, channels: int, width: int, to_image: bool = False) -> None:
         super().__init__()
@@ -40,13 +40,12 @@ class Styled(nn.Module):
         if self.to_image:
             return x + self.bias
         x = x * F.linear(style.square(), self.conv.weight.square().sum((2, 3))).add(1e-6).rsqrt()[..., None, None]
-        return F.leaky_relu(
-            x + (self.noise * torch.randn_like(x[:, :1])).to(x.dtype) + self.bias.to(x.dtype), 0.2
-        ) * math.sqrt(2)
+        noise = (self.noise * torch.randn_like(x[:, :1])).to(x.dtype)
+        return F.leaky_relu(x + noise + self.bias.to(x.dtype), 0.2) * math.sqrt(2)
 
 
 class Decoder(nn.Module):
-    """The generative prior. `widths` run from the coarsest resolution to the finest."""
+    """This StyleGAN2 decoder is the generative prior. `widths` run from the coarsest resolution to the finest."""
 
     def __init__(self, bands: int, widths: Sequence[int]) -> None:
         super().__init__()
@@ -67,8 +66,8 @@ class Decoder(nn.Module):
         for level, (latent, (first, second, to_image)) in enumerate(zip(latents, self.levels, strict=True)):
             x = first(enlarge(x, 2 if level else 1), latent)
             if conditions:
-                (kept, steered), (scale, shift) = x.chunk(2, 1), conditions[level].chunk(2, 1)
-                x = torch.cat([kept, steered * (1 + scale) + shift], 1)
+                (kept, modulated), (scale, shift) = x.chunk(2, 1), conditions[level].chunk(2, 1)
+                x = torch.cat([kept, modulated * (1 + scale) + shift], 1)
             x = second(x, latent)
             image = to_image(x, latent) + (0 if image is None else enlarge(image, 2))
         return image  # type: ignore[return-value]
@@ -84,16 +83,16 @@ class Residual(nn.Module):
         return (self.body(x) + self.skip(x)) * math.sqrt(0.5)
 
 
-def _descent(bands: int, widths: Sequence[int]) -> nn.Sequential:
+def _downsampler(bands: int, widths: Sequence[int]) -> nn.Sequential:
     return nn.Sequential(_conv(bands, widths[-1]), *(Residual(*pair, 2) for pair in pairwise(widths[::-1])))
 
 
 class Restorer(nn.Module):
-    """Takes and gives standardised images. The decoder paints what the input lacks, which keeps a plant its own."""
+    """This generator restores standardised images. It adds a residual to its input, so a plant keeps its identity."""
 
     def __init__(self, bands: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.decoder, self.down = Decoder(bands, widths), _descent(bands, widths)
+        self.decoder, self.down = Decoder(bands, widths), _downsampler(bands, widths)
         self.up = nn.ModuleList(_conv(*pair, 1) for pair in pairwise(widths))
         self.codes = nn.Linear(widths[0], STYLE * len(widths))
         self.merge = nn.ModuleList(_conv(width, width) for width in widths)
@@ -101,13 +100,13 @@ class Restorer(nn.Module):
         self.previews = nn.ModuleList(nn.Conv2d(width, bands, 1) for width in widths)
 
     def begin_as_identity(self) -> None:
-        """The prior's features stay, but not the pictures that it made of them: those would be noise on the input."""
+        """Zero the prior's to-image layers, whose output would be noise on the input. Its features are kept."""
         for *_, to_image in self.decoder.levels:
             nn.init.zeros_(to_image.conv.weight)
             nn.init.zeros_(to_image.bias)
 
     def forward(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The restored image and, in training, the U-Net's own at each resolution."""
+        """Return the restored image and, in training, the U-Net's own reconstruction at each resolution."""
         skips: list[Tensor] = []
         x = image
         for stage in self.down:
@@ -121,14 +120,14 @@ class Restorer(nn.Module):
 
 
 class Critic(nn.Module):
-    """StyleGAN2's residual discriminator, with its look at the spread within a batch."""
+    """This is StyleGAN2's residual discriminator, with its minibatch standard deviation feature."""
 
     def __init__(self, bands: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.down = _descent(bands, widths)
+        self.down = _downsampler(bands, widths)
         self.judge = nn.Sequential(_conv(widths[0] + 1, widths[0]), nn.Conv2d(widths[0], 1, 1))
 
     def forward(self, image: Tensor) -> Tensor:
         x = self.down(image)
-        spread = x.float().var(0, correction=0).add(1e-8).sqrt().mean().to(x.dtype)
-        return self.judge(torch.cat([x, spread.expand_as(x[:, :1])], 1)).float().mean((1, 2, 3))
+        batch_std = x.float().var(0, correction=0).add(1e-8).sqrt().mean().to(x.dtype)
+        return self.judge(torch.cat([x, batch_std.expand_as(x[:, :1])], 1)).float().mean((1, 2, 3))

@@ -29,20 +29,17 @@ def network_class(kind: str) -> type[BaseNetwork]:
 
 
 def checked(architecture: Architecture, task: str | None = None) -> Architecture:
-    """Check the arguments against the network's signature, and add its defaults, so that a card records them too."""
+    """Return the architecture with its arguments validated, and its defaults added so that a card records them."""
     network, kind = network_class(architecture.kind), architecture.kind
     if task and network.task != task:
         raise ModelError(f"A network of the kind '{kind}' is for another task than to {task}.")
-    own = list(inspect.signature(network, eval_str=True).parameters.values())[3:]
-    fields: dict[str, Any] = {
-        one.name: (
-            bool | Any if one.annotation is one.empty else one.annotation,
-            ... if one.default is one.empty else one.default,
-        )
-        for one in own
-        if one.kind is not one.VAR_KEYWORD
-    }
-    extra: Any = "allow" if own and own[-1].kind is own[-1].VAR_KEYWORD else "forbid"
+    options = list(inspect.signature(network, eval_str=True).parameters.values())[3:]
+    fields: dict[str, Any] = {}
+    for option in options:
+        if option.kind is not option.VAR_KEYWORD:
+            annotation = bool | Any if option.annotation is option.empty else option.annotation
+            fields[option.name] = annotation, ... if option.default is option.empty else option.default
+    extra: Any = "allow" if options and options[-1].kind is options[-1].VAR_KEYWORD else "forbid"
     schema: type[Schema] = create_model(kind, __base__=Schema, **fields)
     try:
         arguments = schema.model_validate(architecture.arguments, extra=extra)
@@ -72,13 +69,13 @@ def load(model: SavedModel, quality: Quality) -> Any:
 
 
 def load_matching_weights(network: nn.Module, weights: Mapping[str, torch.Tensor]) -> None:
-    own = network.state_dict()
-    fitting = {name: value for name, value in weights.items() if name in own and own[name].shape == value.shape}
-    network.load_state_dict(fitting, strict=False)
+    state = network.state_dict()
+    matching = {name: value for name, value in weights.items() if name in state and state[name].shape == value.shape}
+    network.load_state_dict(matching, strict=False)
 
 
 def load_with_new_classes(base: SavedModel, card: Card) -> Any:
-    """A model's full network, for a card that lists its classes first and may add more."""
+    """Load the full network of `base` for a card that lists the same classes first and may add more."""
     old, network = len(base.card.classes), build(card, "best")
     state, added = network.state_dict(), len(card.classes) - old
     for name, learned in load(base, "best").state_dict().items():

@@ -1,7 +1,7 @@
-"""A dense detector on a feature pyramid, after FCOS (Tian et al. 2019) and Generalized Focal Loss (Li et al. 2020).
+"""This dense feature-pyramid detector follows FCOS (Tian et al. 2019) and Generalized Focal Loss (Li et al. 2020).
 
-Every cell from stride 8 up offers a box, so a seedling has many candidates and a tile no limit on its plants.
-Whether a box holds a plant is learned apart from its species, so a rare weed is found as well as the crop.
+Every cell from stride 8 up proposes a box, so a seedling has many candidates and a tile may hold any number of plants.
+Objectness is learned apart from the species, so a rare weed is found as well as the crop.
 """
 
 import math
@@ -18,8 +18,8 @@ from weedsight.models.base import Candidates, Detector, Targets, conv_bn_relu, f
 
 STRIDES = (8, 16, 32, 64)
 CELLS_PER_PLANT, LEVEL_SPREAD, GIOU_WEIGHT = 10, 0.6, 2
-USUAL_SIDE = 4
-"""The side of the boxes that a level is for, in its cells."""
+BASE_SIDE = 4
+"""Each pyramid level is meant for boxes with a side of this many of its cells."""
 
 
 class Pyramid(Detector):
@@ -48,7 +48,7 @@ class Pyramid(Detector):
             x = norm(self.shared(above)).relu()
             shift, size = self.box(x).float().chunk(2, 1)
             centre = (cell_centres(x) + shift) * stride
-            half = size.clamp(max=4).exp() * (stride * USUAL_SIDE / 2)
+            half = size.clamp(max=4).exp() * (stride * BASE_SIDE / 2)
             boxes.append(torch.cat([centre - half, centre + half], 1).flatten(2))
             logits.append(self.head(x).float().flatten(2))
         return Candidates(*(torch.cat(parts[::-1], 2).transpose(1, 2) for parts in (boxes, logits)))
@@ -57,51 +57,47 @@ class Pyramid(Detector):
         return logits[..., :-1].softmax(2) * logits[..., -1:].sigmoid()
 
     def loss(self, found: Candidates, plants: Targets, unknown: Tensor) -> Tensor:
-        """Teach a plant to the cells near its centre, on the levels for its size, with their IoU as the score."""
+        """Return the loss. Cells near a plant's centre, on levels for its size, are positives and learn their IoU."""
         grid, (low, high) = cells(unknown[:, None]), plants.corners.chunk(2, 2)
-        places, strides = grid[:, :2], grid[:, 2:]
+        points, strides = grid[:, :2], grid[:, 2:]
         with torch.no_grad():
             centres, sides = (low + high) / 2, (high - low).clamp(min=1)
-            spread = torch.maximum(sides[:, :, None] / 5, strides / 2)
-            level = (sides.prod(2).sqrt() / USUAL_SIDE).clamp(STRIDES[0], STRIDES[-1])
+            sigma = torch.maximum(sides[:, :, None] / 5, strides / 2)
+            level = (sides.prod(2).sqrt() / BASE_SIDE).clamp(STRIDES[0], STRIDES[-1])
             off_level = (level[..., None] / strides[:, 0]).log2() / LEVEL_SPREAD
-            fit = (-((places - centres[:, :, None]) / spread).square().sum(3) / 2 - off_level.square() / 2).exp()
-            fit *= plants.classes[..., None] > 0
-            fit *= (fit >= fit.topk(CELLS_PER_PLANT, 2).values[..., -1:]) & (fit > 0.05)
-            weight, owner = (fit / fit.amax(2, keepdim=True).clamp(min=1e-6)).max(1)
-            taught = weight > 0
-            corners, weight = plants.corners.take_along_dim(owner[..., None], 1)[taught], weight[taught]
-            quality = torch.zeros_like(taught, dtype=torch.float32)
-            quality[taught] = _iou(found.boxes[taught], corners) * weight.sqrt()
-            known = taught | (unknown[:, places[:, 1].long(), places[:, 0].long()] == 0)
+            affinity = (-((points - centres[:, :, None]) / sigma).square().sum(3) / 2 - off_level.square() / 2).exp()
+            affinity *= plants.classes[..., None] > 0
+            affinity *= (affinity >= affinity.topk(CELLS_PER_PLANT, 2).values[..., -1:]) & (affinity > 0.05)
+            weight, assigned = (affinity / affinity.amax(2, keepdim=True).clamp(min=1e-6)).max(1)
+            positive = weight > 0
+            corners, weight = plants.corners.take_along_dim(assigned[..., None], 1)[positive], weight[positive]
+            quality = torch.zeros_like(positive, dtype=torch.float32)
+            quality[positive] = _iou(found.boxes[positive], corners) * weight.sqrt()
+            known = positive | (unknown[:, points[:, 1].long(), points[:, 0].long()] == 0)
 
-        presence, total = found.logits[..., -1], weight.sum().clamp(min=1)
-        focal = (
-            F.binary_cross_entropy_with_logits(presence, quality, reduction="none")
-            * (presence.sigmoid() - quality) ** 2
-        )
-        species = F.cross_entropy(
-            found.logits[taught][:, :-1], plants.classes.gather(1, owner)[taught] - 1, reduction="none"
-        )
-        outline = generalized_box_iou_loss(found.boxes[taught], corners)
-        return ((focal * known).sum() + ((species / 2 + GIOU_WEIGHT * outline) * weight).sum()) / total
+        objectness, total = found.logits[..., -1], weight.sum().clamp(min=1)
+        cross_entropy = F.binary_cross_entropy_with_logits(objectness, quality, reduction="none")
+        focal = cross_entropy * (objectness.sigmoid() - quality) ** 2
+        classes = plants.classes.gather(1, assigned)[positive] - 1
+        class_loss = F.cross_entropy(found.logits[positive][:, :-1], classes, reduction="none")
+        box_loss = generalized_box_iou_loss(found.boxes[positive], corners)
+        return ((focal * known).sum() + ((class_loss / 2 + GIOU_WEIGHT * box_loss) * weight).sum()) / total
 
 
 def _iou(first: Tensor, second: Tensor) -> Tensor:
-    shared = (
-        (torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(first[:, :2], second[:, :2])).clamp(min=0).prod(1)
-    )
-    return shared / (sum((box[:, 2:] - box[:, :2]).prod(1) for box in (first, second)) - shared).clamp(min=1e-6)
+    sides = torch.minimum(first[:, 2:], second[:, 2:]) - torch.maximum(first[:, :2], second[:, :2])
+    overlap = sides.clamp(min=0).prod(1)
+    return overlap / (sum((box[:, 2:] - box[:, :2]).prod(1) for box in (first, second)) - overlap).clamp(min=1e-6)
 
 
 def cell_centres(level: Tensor) -> Tensor:
-    """(2, H, W): across and down, in cells."""
-    down, across = (torch.arange(level.shape[axis], device=level.device) for axis in (2, 3))
-    return torch.stack(torch.meshgrid(across, down, indexing="xy")).float() + 0.5
+    """Return the (2, H, W) x and y of the centres of a level's cells, in cell units."""
+    y, x = (torch.arange(level.shape[axis], device=level.device) for axis in (2, 3))
+    return torch.stack(torch.meshgrid(x, y, indexing="xy")).float() + 0.5
 
 
 def cells(image: Tensor) -> Tensor:
-    """A row for each candidate of an image: its cell's centre in pixels, and its stride."""
+    """Return a row for each candidate of an image, with its cell's centre in pixels and its stride."""
     rows = []
     for stride in STRIDES:
         centres = cell_centres(image[..., ::stride, ::stride]).flatten(1).T * stride

@@ -1,4 +1,4 @@
-"""SWNet: A Cross-Spectral Network for Camouflaged Weed Detection (CVPR 2026).
+"""This module implements SWNet: A Cross-Spectral Network for Camouflaged Weed Detection (CVPR 2026).
 
 One encoder serves a visible and a near-infrared stream. Gates fuse them at each scale, a deeply supervised decoder
 restores the resolution, and predicted edges sharpen the mask. Its defaults are the published network.
@@ -40,7 +40,7 @@ class ConvBlock(nn.Sequential):
 
 
 class Gate(nn.Module):
-    """Weighs channels by what they hold in the whole input, or in each cell if `cell` is given."""
+    """This is channel attention, pooled over the whole input or over windows of `cell`. `peaks` adds max pooling."""
 
     def __init__(self, judge: nn.Module, cell: int | None, peaks: bool = False) -> None:
         super().__init__()
@@ -57,8 +57,8 @@ class Cbam(nn.Module):
     def __init__(self, width: int, cell: int | None) -> None:
         super().__init__()
         hidden = max(width // 16, 4)
-        judge = nn.Sequential(nn.Conv2d(width, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, width, 1))
-        self.what = Gate(judge, cell, peaks=True)
+        mlp = nn.Sequential(nn.Conv2d(width, hidden, 1), nn.ReLU(), nn.Conv2d(hidden, width, 1))
+        self.what = Gate(mlp, cell, peaks=True)
         self.where = nn.Sequential(nn.Conv2d(2, 1, 7, padding=3, bias=False), nn.BatchNorm2d(1))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ class Cbam(nn.Module):
 
 
 class GatedFusion(nn.Module):
-    """Joins the streams' encoder features of one scale."""
+    """This fuses the streams' encoder features at one scale."""
 
     def __init__(self, streams: int, channels: int, width: int, cell: int | None, block: Block, cbam: bool) -> None:
         super().__init__()
@@ -88,7 +88,7 @@ class DecoderBlock(nn.Sequential):
 
 
 class Detail(nn.Module):
-    """Thin steps from the decoder to full resolution that also see the input, folded into channels for speed."""
+    """This narrow head takes the decoder to full resolution. It also sees the input, pixel-unshuffled for speed."""
 
     def __init__(self, channels: int, stem: int, bands: int, classes: int, width: int, shrink: int, edge: bool) -> None:
         super().__init__()
@@ -98,7 +98,7 @@ class Detail(nn.Module):
         self.shrink, self.edge, self.classes = shrink, edge, classes
 
     def forward(self, x: Tensor, stem: Sequence[Tensor], image: Tensor) -> tuple[Tensor, Tensor | None]:
-        """The refined mask and the edges. Refining comes before unfolding, which then has less to move."""
+        """Return the refined mask and the edges. Refining comes first, so the pixel shuffle has less to move."""
         x = enlarge(self.coarse(torch.cat([enlarge(x, 2), *stem], 1)), self.shrink)
         x = self.fine(torch.cat([x, F.pixel_unshuffle(image.to(x.dtype), 2)], 1))
         x = self.head(x).contiguous().float()
@@ -149,7 +149,7 @@ class Swnet(Segmenter):
             self.edge = nn.Sequential(*convs, nn.Conv2d(16, 1, 1))
 
     def encode(self, image: Tensor) -> list[tuple[Tensor, ...]]:
-        """Each scale's features by stream, from one pass through the encoder."""
+        """Return each scale's features by stream, from one pass through the encoder."""
         if self.shrink > 1:
             image = F.avg_pool2d(image, self.shrink)
         batch = torch.cat([image[:, stream] for stream in self.streams]).contiguous(memory_format=torch.channels_last)
@@ -178,7 +178,7 @@ class Swnet(Segmenter):
 
 
 def stream_bands(names: list[str], nir_stream: bool, nir_in_visible: bool) -> list[list[int]]:
-    """The band indices that feed each stream, repeated to fill the encoder's channels."""
+    """Return the band indices that feed each stream, repeated to fill the encoder's input channels."""
     streams = [list(range(len(names)))]
     if nir_stream and "nir" in names and len(names) > 1:
         nir = names.index("nir")

@@ -1,4 +1,4 @@
-"""Any classifier of timm (Wightman 2019), such as Swin-T (Liu et al. 2021)."""
+"""This module wraps any classifier of timm (Wightman 2019), such as Swin-T (Liu et al. 2021)."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -11,7 +11,7 @@ from weedsight.models.base import Classifier, feature_encoder, fetching_weights
 
 
 class TimmClassifier(Classifier):
-    """With a `stride`, it keeps only the layers up to that."""
+    """This puts a linear head on a timm encoder. With a `stride`, it keeps only the layers up to that stride."""
 
     encoder: Any
 
@@ -41,7 +41,7 @@ class TimmClassifier(Classifier):
 
 
 def has_one_size(encoder: str) -> bool:
-    """Whether it is built for one size of image, as a transformer is."""
+    """Tell whether an encoder is built for a fixed input size, as a transformer is."""
     with fetching_weights(encoder):
         return bool(getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False))
 

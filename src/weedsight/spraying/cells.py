@@ -1,4 +1,4 @@
-"""The grid of a prescription: square cells along longitude and latitude, as ISOXML needs, for every format alike."""
+"""This module defines the grid for every format: square cells along longitude and latitude, as ISOXML needs."""
 
 import math
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ import shapely
 
 from weedsight.errors import PrescriptionError
 
-MOST_CELLS = 200_000_000
+MAX_CELLS = 200_000_000
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Row 0 is the southernmost. In cell units, x counts columns and y rows."""
+    """This is a prescription's grid. Row 0 is the southernmost. In cell units, x counts columns and y rows."""
 
     west: float
     south: float
@@ -27,17 +27,17 @@ class Cells:
 
     @classmethod
     def around(cls, area: shapely.Geometry, side: float) -> "Cells":
-        """Cells of `side` metres over an area in degrees, with a rim of one."""
+        """Return a grid of cells of `side` metres over an area in degrees, with a margin of one cell."""
         west, south, east, north = area.bounds
-        middle, earth, nudge = ((west + east) / 2, (south + north) / 2), pyproj.Geod(ellps="WGS84"), 1e-4
-        east_step = side * nudge / earth.inv(*middle, middle[0] + nudge, middle[1])[2]
-        north_step = side * nudge / earth.inv(*middle, middle[0], middle[1] + nudge)[2]
+        middle, geod, delta = ((west + east) / 2, (south + north) / 2), pyproj.Geod(ellps="WGS84"), 1e-4
+        east_step = side * delta / geod.inv(*middle, middle[0] + delta, middle[1])[2]
+        north_step = side * delta / geod.inv(*middle, middle[0], middle[1] + delta)[2]
         east_step, north_step = round(east_step, 12), round(north_step, 12)
         west, south = round(west - east_step, 9), round(south - north_step, 9)
         shape = math.ceil((north - south) / north_step) + 1, math.ceil((east - west) / east_step) + 1
-        if math.prod(shape) > MOST_CELLS:
+        if math.prod(shape) > MAX_CELLS:
             raise PrescriptionError(
-                f"The field needs {math.prod(shape):,} cells of {side} m, and the limit is {MOST_CELLS:,}. "
+                f"The field needs {math.prod(shape):,} cells of {side} m, and the limit is {MAX_CELLS:,}. "
                 "Choose a larger `cell`, and check that the boundary holds this field alone."
             )
         return cls(west, south, east_step, north_step, shape, side)
@@ -49,7 +49,7 @@ class Cells:
         return shapely.transform(shapes, lambda xy: xy * (self.east_step, self.north_step) + (self.west, self.south))
 
     def touching(self, area: shapely.Geometry) -> np.ndarray:
-        """The cells that an area in degrees reaches into, however little."""
+        """Return a mask of the cells that an area in degrees overlaps, however little."""
         if area.is_empty:
             return np.zeros(self.shape, bool)
         return rasterio.features.rasterize([self.from_degrees(area)], self.shape, all_touched=True, dtype="uint8") > 0
@@ -59,7 +59,7 @@ class Cells:
 
     @property
     def precision(self) -> float:
-        """The step, in cells, to which polygons are rounded: about a millimetre, which every format can hold."""
+        """Return the step, in cells, to which polygons are rounded: about 1 mm, which every format can hold."""
         return 2.0 ** -math.ceil(math.log2(self.side / 0.001))
 
     def hectares(self, count: float) -> float:

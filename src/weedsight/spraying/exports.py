@@ -1,4 +1,4 @@
-"""A prescription as files: a folder for each terminal's stick, and GeoJSON."""
+"""This module writes a prescription as GeoJSON, and as a folder for each terminal's USB stick."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from weedsight.spraying.settings import ISOXML, TERMINALS, UNITS
 
 @dataclass(frozen=True)
 class Export:
-    """What one file treats. A cap on polygons can make that more than the prescription asks."""
+    """This sums up what one file treats. A limit on polygons can make that more than the prescription asks."""
 
     title: str
     path: str
@@ -28,22 +28,21 @@ class Export:
 
 
 def export(prescription: Prescription, folder: Path) -> dict[str, Export]:
-    """`geojson` comes first, and is the prescription as it is."""
+    """Write the files, and return a summary of each. `geojson` comes first, and holds the exact prescription."""
     record, ground, wanted = prescription.record, prescription.ground, prescription.settings.terminal
     name, exact = name_on_stick(record.source, record.synthetic), prescription.zones
 
     def write(title: str, path: Path, shapes: np.ndarray, levels: np.ndarray, **options: object) -> Export:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         degrees = ground.cells.to_degrees(shapes)
-        gpd.GeoDataFrame({"RATE": prescription.rates[levels]}, geometry=degrees, crs=WGS84).to_file(
-            folder / path, **options
-        )
+        frame = gpd.GeoDataFrame({"RATE": prescription.rates[levels]}, geometry=degrees, crs=WGS84)
+        frame.to_file(folder / path, **options)
         return _summary(prescription, title, path, np.bincount(levels, shapely.area(shapes)), len(shapes))
 
     exports = {"geojson": write("GIS", Path(f"{name}.geojson"), *exact, RFC7946="YES", COORDINATE_PRECISION=10)}
     for key, terminal in TERMINALS.items():
         if wanted in (None, key):
-            shapes = _at_most(terminal.most_polygons, prescription) if terminal.most_polygons else exact
+            shapes = _limit_polygons(terminal.most_polygons, prescription) if terminal.most_polygons else exact
             shapes = shapes if terminal.takes_holes else polygons.without_holes(*shapes)
             exports[key] = write(terminal.title, Path(key, terminal.folder, f"{name}.shp"), *shapes)
     if wanted in (None, ISOXML):
@@ -53,17 +52,17 @@ def export(prescription: Prescription, folder: Path) -> dict[str, Export]:
     return exports
 
 
-def _at_most(most: int, prescription: Prescription) -> tuple[np.ndarray, ...]:
-    """Merge zones until few enough are left, even after the field's edge has cut some in two."""
-    ground, shapes, aim = prescription.ground, prescription.zones, most
-    while len(shapes[0]) > most:
-        shapes = ground.zones(polygons.merged(prescription.levels, ground.allowed, aim))
-        aim = aim * 3 // 4
+def _limit_polygons(limit: int, prescription: Prescription) -> tuple[np.ndarray, ...]:
+    """Merge zones until at most `limit` are left, even after the field's edge has cut some in two."""
+    ground, shapes, target = prescription.ground, prescription.zones, limit
+    while len(shapes[0]) > limit:
+        shapes = ground.zones(polygons.merged(prescription.levels, ground.allowed, target))
+        target = target * 3 // 4
     return shapes
 
 
 def _summary(prescription: Prescription, title: str, path: Path, areas: np.ndarray, polygons: int | None) -> Export:
-    """`areas` is the ground at each level, in cells."""
+    """Sum up an export's area, amount and saving. `areas` holds the area at each rate level, in cells."""
     cells, rates = prescription.ground.cells, prescription.rates
     dose = cells.hectares(areas @ rates[: len(areas)])
     amount = dose * UNITS[prescription.settings.unit].per_hectare

@@ -1,4 +1,4 @@
-"""ISO 11783-10 task data, version 3.3, which terminals of version 4 read too."""
+"""This module writes ISO 11783-10 task data in version 3.3, which terminals of version 4 read too."""
 
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -28,10 +28,10 @@ def write_isoxml(prescription: Prescription, name: str, stick: Path) -> None:
     zones = {"H": DEFAULT_ZONE, "I": LOST_ZONE, "J": OUTSIDE_ZONE}
     task = SubElement(root, "TSK", zones, A="TSK1", B=name, C="CTR1", D="FRM1", E="PFD1", G="1")
     # A sprayer that has lost its position goes on spraying, unless it could be over a no-spray area.
-    lost = 0 if prescription.settings.no_spray else values.max()
+    lost_rate = 0 if prescription.settings.no_spray else values.max()
     for code, title, value in (
         (DEFAULT_ZONE, "Default", 0),
-        (LOST_ZONE, "Position lost", lost),
+        (LOST_ZONE, "Position lost", lost_rate),
         (OUTSIDE_ZONE, "Out of field", 0),
     ):
         SubElement(SubElement(task, "TZN", A=code, B=title), "PDV", A=unit.ddi, B=str(value))

@@ -1,4 +1,4 @@
-"""From a weed map to a rate for every cell of the field."""
+"""This module turns a weed map into a spray rate for every cell of the field."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,9 +24,9 @@ from weedsight.spraying.zoning import RIM, Zoning, kinds_of
 
 @dataclass(frozen=True)
 class Prescription:
-    """`levels` holds each cell's place in `rates`, whose first is 0. No spray ever leaves the ground's allowed cells.
+    """This gives each cell a rate: `levels` indexes `rates`, whose first is 0. Only allowed cells are ever sprayed.
 
-    `weeds_left` are not wholly sprayed by its polygons, and `weeds_left_by_grid` by its grid.
+    `weeds_left` counts the weeds that its polygons do not wholly spray, and `weeds_left_by_grid` those of its grid.
     """
 
     record: MapRecord
@@ -51,26 +51,26 @@ class Prescription:
 
     @property
     def grid(self) -> np.ndarray:
-        """The levels for a format that has only whole cells."""
+        """Return the levels for a format that has only whole cells."""
         return self.levels * self.ground.allowed_whole
 
     @cached_property
     def field_hectares(self) -> float:
-        """The ground that may be sprayed."""
+        """Return the area of the ground that may be sprayed."""
         return self.ground.hectares(self.ground.allowed)
 
 
 def prescribe(
     weed_map: WeedMap, settings: PrescriptionSettings, source: Path | None = None, overrule: bool = False
 ) -> Prescription:
-    """`source` is where the flight lies, if the map names it by an address. `overrule` accepts an unfit model."""
+    """Make a prescription. `source` is the flight's path if the map has a URL; `overrule` accepts an unfit model."""
     record, verdict = weed_map.record(), weed_map.verdict()
     rates = np.array([0, *settings.rates(record.synthetic)])
     if not (record.crs and record.pixel_size and record.model_pixel_size):
         raise PrescriptionError(
             f"{record.source} has no coordinate system (CRS), so a sprayer could not place its weeds."
         )
-    _check_current(record, source or Path(record.source))
+    _check_not_stale(record, source or Path(record.source))
     targets = target_indices(record.classes, settings.targets)
     if verdict.grade == "unfit" and not overrule:
         raise PrescriptionError(
@@ -116,8 +116,8 @@ def _warnings(record: MapRecord, verdict: Verdict, targets: list[str], levels: n
     warnings = []
     if crops := [name for name in record.crops if name in targets]:
         warnings.append(f"The crop {', '.join(crops)} is a target, and will be sprayed.")
-    if unsure := [plant.name for plant in record.classes if not (plant.role or plant.name in targets)]:
-        warnings.append(f"{', '.join(unsure)} has no role, and is not sprayed. If it is a weed, name it in targets=.")
+    if roleless := [plant.name for plant in record.classes if not (plant.role or plant.name in targets)]:
+        warnings.append(f"{', '.join(roleless)} has no role, and is not sprayed. If it is a weed, name it in targets=.")
     if record.pure_plots:
         warnings.append(PURE_PLOTS)
     if verdict.grade != "fit":
@@ -128,11 +128,9 @@ def _warnings(record: MapRecord, verdict: Verdict, targets: list[str], levels: n
 
 
 def target_indices(classes: Classes, names: list[str] | None) -> list[int]:
-    """Nothing is sprayed on a guess: a class is a target by name, or else by its role."""
-    indices, known = (
-        {class_key(plant.name): index for index, plant in enumerate(classes, 1)},
-        ", ".join(p.name for p in classes),
-    )
+    """Return the indices of the classes to spray: those named, else those with the role weed. It never guesses."""
+    indices = {class_key(plant.name): index for index, plant in enumerate(classes, 1)}
+    known = ", ".join(plant.name for plant in classes)
     if unknown := [name for name in names or () if class_key(name) not in indices]:
         raise PrescriptionError(f"targets: the map has no class '{unknown[0]}', only {known}.")
     by_role = [index for index, plant in enumerate(classes, 1) if plant.role == "weed"]
@@ -141,12 +139,12 @@ def target_indices(classes: Classes, names: list[str] | None) -> list[int]:
     return sorted({indices[class_key(name)] for name in names}) if names else by_role
 
 
-def _check_current(record: MapRecord, source: Path) -> None:
-    """Refuse the map of an earlier flight of the same name, or of one whose place, mask or bands have changed."""
+def _check_not_stale(record: MapRecord, source: Path) -> None:
+    """Refuse the map of an earlier flight of the same name, or of one whose georeference, mask or bands changed."""
     if not source.exists():
         return
     with open_field(source, description := describe(source)) as field:
-        # A map of format 1 has no fingerprint of the reading. That of the content covers the place, at least.
+        # A map of format 1 has no `source_reading`. Its content fingerprint at least covers the georeference.
         untouched = record.source_reading and stamps(field.files) == record.source_stamps
         same_content = untouched or field_fingerprint(field) == record.source_fingerprint
         if not (same_content and record.source_reading in (None, reading_fingerprint(field, description))):

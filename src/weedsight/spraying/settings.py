@@ -1,4 +1,4 @@
-"""What a user asks of a prescription. Reading it needs no geodata library."""
+"""This module defines the settings of a prescription. Importing it needs no geodata library."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +13,7 @@ from weedsight.errors import ParameterError
 
 @dataclass(frozen=True)
 class Unit:
-    """`ddi` is the ISO 11783 quantity, and `iso_steps` how many of its steps make one of this unit."""
+    """This is a unit of rate. `ddi` is its ISO 11783 quantity, and `iso_steps` of that quantity make one unit."""
 
     amount: str
     per_hectare: float
@@ -105,10 +105,10 @@ class PrescriptionSettings(Schema):
 
 
 def _one_of(text: str, choices: list[str]) -> str:
-    def plain(name: str) -> str:
+    def normalised(name: str) -> str:
         return "".join(filter(str.isalnum, name.casefold()))
 
     for choice in choices:
-        if plain(choice) == plain(text):
+        if normalised(choice) == normalised(text):
             return choice
     raise ValueError(f"'{text}' is none of {', '.join(choices)}")

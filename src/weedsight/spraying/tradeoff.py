@@ -1,4 +1,4 @@
-"""Weeds covered against area sprayed, by threshold and buffer, on a model's validation images."""
+"""This module weighs weeds covered against area sprayed, by threshold and buffer, on a model's validation images."""
 
 import math
 from itertools import product
@@ -14,7 +14,7 @@ from weedsight.spraying.zoning import Zoning, kinds_of
 
 THRESHOLDS = (FLOOR, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 BUFFERS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
-USUAL_BUFFER, USUAL_COVER = 0.1, 0.99
+DEFAULT_BUFFER, DEFAULT_COVER = 0.1, 0.99
 COVERED_SHARE = 0.9
 """A weed is covered when this share of it is sprayed."""
 _GRID_OFFSETS = ((0.125, 0.625), (0.375, 0.125), (0.625, 0.875), (0.875, 0.375))
@@ -23,7 +23,7 @@ _GRID_OFFSETS = ((0.125, 0.625), (0.375, 0.125), (0.625, 0.875), (0.875, 0.375))
 def trade_off(
     holdout: pd.DataFrame, pixel_size: float, targets: list[int], model_threshold: float, settings: PrescriptionSettings
 ) -> pd.DataFrame:
-    """Rows of `threshold`, `buffer`, `covered` and `sprayed`: means over four ways that the cells can fall."""
+    """Return a table of `threshold`, `buffer`, `covered` and `sprayed`, averaged over four offsets of the grid."""
     thresholds = sorted({*THRESHOLDS, model_threshold, settings.threshold or FLOOR})
     buffers = sorted({*BUFFERS, settings.buffer or 0})
     holdout = holdout[holdout["class_index"].isin([0, *targets])]
@@ -34,23 +34,22 @@ def trade_off(
 
     # The images lie in a row, so far apart that no buffer reaches from one to the next.
     width, height = np.ceil(shapely.total_bounds(shapes)[2:] + 1).astype(int)
-    pitch, slots = width + math.ceil(reach) + 1, holdout["image"].to_numpy()
-    shape, rows = (height, pitch * (slots.max() + 1)), []
-    points, owner = shapely.get_coordinates(shapes, return_index=True)
+    pitch, images = width + math.ceil(reach) + 1, holdout["image"].to_numpy()
+    shape, rows = (height, pitch * (images.max() + 1)), []
+    points, shape_index = shapely.get_coordinates(shapes, return_index=True)
     found = np.isin(kind, ("found", "rim"))
     confidence = holdout["confidence"].to_numpy()[found]
     kinds = kinds_of(confidence, kind[found] == "rim", model_threshold)
     for offset in _GRID_OFFSETS:
-        placed = shapely.set_coordinates(
-            shapes.copy(), points + offset + np.c_[slots[owner] * pitch, np.zeros(len(owner))]
-        )
+        shifts = np.c_[images[shape_index] * pitch, np.zeros(len(shape_index))]
+        placed = shapely.set_coordinates(shapes.copy(), points + offset + shifts)
         zoning = Zoning(placed[found], confidence, shape, reach, settings, kinds)
-        spots, weed = shapely.get_coordinates(placed[kind == "labelled"], return_index=True)
-        ground = sum(_share_in_cells(box, shape) for box in shapely.bounds(placed[kind == "image"]))
+        weed_points, weed = shapely.get_coordinates(placed[kind == "labelled"], return_index=True)
+        image_share = sum(_share_in_cells(box, shape) for box in shapely.bounds(placed[kind == "image"]))
         for threshold, buffer in product(thresholds, buffers):
             sprayed = zoning.levels(threshold, buffer / settings.cell) > 0
-            shares = np.bincount(weed, sprayed[*spots.astype(int).T[::-1]]) / np.bincount(weed)
-            rows.append((threshold, buffer, np.mean(shares >= COVERED_SHARE), np.average(sprayed, weights=ground)))
+            shares = np.bincount(weed, sprayed[*weed_points.astype(int).T[::-1]]) / np.bincount(weed)
+            rows.append((threshold, buffer, np.mean(shares >= COVERED_SHARE), np.average(sprayed, weights=image_share)))
     table = pd.DataFrame(rows, columns=["threshold", "buffer", "covered", "sprayed"])
     return table.groupby(["threshold", "buffer"], as_index=False).mean()
 
@@ -58,11 +57,11 @@ def trade_off(
 def choose(
     table: pd.DataFrame, model_threshold: float, settings: PrescriptionSettings, is_weak: bool = False
 ) -> tuple[float, float]:
-    """The threshold and buffer: the user's, else those that cover enough weeds with the least area.
+    """Return the threshold and buffer: the user's, else those that cover enough weeds with the least area.
 
-    Validation that `is_weak`, since it is on pure plots or on few weeds, cannot justify giving up any weed.
+    Validation that `is_weak`, since it is on pure plots or on few weeds, cannot justify leaving any weed unsprayed.
     """
-    buffer = USUAL_BUFFER if settings.buffer is None else settings.buffer
+    buffer = DEFAULT_BUFFER if settings.buffer is None else settings.buffer
     if settings.threshold is not None:
         return max(settings.threshold, FLOOR), buffer
     if table.empty:
@@ -73,9 +72,9 @@ def choose(
         return FLOOR if is_weak else model_threshold, buffer
     if settings.buffer is not None or not settings.cover:
         table = table[table["buffer"] == buffer]
-    if not settings.cover:  # Unasked, no weed that the map shows is given up.
+    if not settings.cover:  # By default, every weed that the map shows is sprayed.
         table = table[table["threshold"] <= model_threshold]
-    enough = table[table["covered"] >= (settings.cover or min(USUAL_COVER, table["covered"].max()))]
+    enough = table[table["covered"] >= (settings.cover or min(DEFAULT_COVER, table["covered"].max()))]
     if enough.empty:
         raise PrescriptionError(
             f"At most {table['covered'].max():.1%} of the validation weeds can be covered, not {settings.cover:.1%}. "

@@ -1,7 +1,7 @@
-"""MAML (Finn et al. 2017) on torch.func, in first and second order.
+"""This module implements first- and second-order MAML (Finn et al. 2017) on torch.func.
 
-Second order keeps no graph across steps. It stores the weights of each, and walks back through them with
-Hessian-vector products, a few images at a time. So its memory grows with neither the steps nor the support.
+Second order keeps no autograd graph across steps. It stores each step's weights, and backpropagates through them with
+Hessian-vector products, a few images at a time. So activation memory grows with neither the steps nor the support set.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,28 +19,28 @@ Chunk = tuple[Tensor, ...]
 
 @dataclass(frozen=True)
 class Maml:
-    """`loss` is that of one chunk of a set. The set's is their sum."""
+    """This computes MAML's gradients. `loss` gives the loss of one chunk, and a set's loss is the sum over chunks."""
 
     loss: Callable[..., Tensor]
     settings: MamlSettings
 
     def gradient(self, weights: Weights, chunks: Sequence[Chunk]) -> tuple[Weights, Tensor]:
-        """The gradient of a set's loss, and that loss."""
+        """Return the gradient of the loss summed over the chunks, and that loss."""
         total, loss = grad_and_value(self.loss)(weights, *chunks[0])
         for chunk in chunks[1:]:
-            part, more = grad_and_value(self.loss)(weights, *chunk)
-            total, loss = {name: total[name] + part[name] for name in total}, loss + more
+            chunk_gradient, chunk_loss = grad_and_value(self.loss)(weights, *chunk)
+            total, loss = {name: total[name] + chunk_gradient[name] for name in total}, loss + chunk_loss
         return total, loss
 
     def adapt(
-        self, weights: Weights, support: Sequence[Chunk], trail: list[tuple[Weights, Weights]] | None = None
+        self, weights: Weights, support: Sequence[Chunk], history: list[tuple[Weights, Weights]] | None = None
     ) -> Weights:
-        """The inner loop. `trail` gets each step's weights, and where its gradient was not clamped."""
+        """Run the inner loop. `history` collects each step's weights, and a mask of its unclamped gradients."""
         limit, rate = self.settings.clamp or torch.inf, self.settings.rate
         for _ in range(self.settings.steps):
             gradient = self.gradient(weights, support)[0]
-            if trail is not None:
-                trail.append((weights, {name: value.abs() <= limit for name, value in gradient.items()}))
+            if history is not None:
+                history.append((weights, {name: value.abs() <= limit for name, value in gradient.items()}))
             weights = {
                 name: value.add(gradient[name].clamp(-limit, limit), alpha=-rate) for name, value in weights.items()
             }
@@ -49,12 +49,12 @@ class Maml:
     def meta_gradient(
         self, weights: Weights, support: Sequence[Chunk], query: Sequence[Chunk]
     ) -> tuple[Weights, Tensor]:
-        """That of the query's loss after adapting to the support, and that loss."""
-        trail: list[tuple[Weights, Weights]] = []
-        total, loss = self.gradient(self.adapt(weights, support, trail if self.settings.order == 2 else None), query)
-        for earlier, free in reversed(trail):
-            direction = {name: total[name] * free[name] for name in total}
+        """Return the gradient of the query loss after adapting to the support set, and that loss."""
+        history: list[tuple[Weights, Weights]] = []
+        total, loss = self.gradient(self.adapt(weights, support, history if self.settings.order == 2 else None), query)
+        for step_weights, unclamped in reversed(history):
+            vector = {name: total[name] * unclamped[name] for name in total}
             for chunk in support:
-                curvature = jvp(lambda at, chunk=chunk: grad(self.loss)(at, *chunk), (earlier,), (direction,))[1]
-                total = {name: value.add(curvature[name], alpha=-self.settings.rate) for name, value in total.items()}
+                hvp = jvp(lambda w, chunk=chunk: grad(self.loss)(w, *chunk), (step_weights,), (vector,))[1]
+                total = {name: value.add(hvp[name], alpha=-self.settings.rate) for name, value in total.items()}
         return total, loss

@@ -10,7 +10,7 @@ from weedsight.engine.settings import TrainingSettings
 
 
 class MamlSettings(Schema):
-    """`training` is the outer loop's, and the rest the inner loop's. An epoch is `per_epoch` episodes."""
+    """This sets MAML's outer loop by `training`, and its inner loop by the rest. An epoch is `per_epoch` episodes."""
 
     order: Literal[1, 2]
     steps: PositiveInt
