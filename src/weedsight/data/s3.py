@@ -1,6 +1,6 @@
-"""Sources at `s3://` addresses. A mirror in the cache makes each an ordinary path.
+"""This module reads sources at `s3://` addresses. A mirror in the cache makes each an ordinary path.
 
-Small files are copied into it. An orthomosaic is not: a stand-in names it, and GDAL reads its windows from the bucket.
+Small files are copied into it. An orthomosaic gets only a placeholder file, and GDAL reads its windows from the bucket.
 """
 
 import os
@@ -22,7 +22,7 @@ RASTERS, PHOTOS = (".tif", ".tiff", ".vrt", ".jp2", ".img"), (".jpg", ".jpeg", "
 DESCRIPTIONS = (".yml", ".yaml")
 LABELS = (".json", ".xml", ".txt", ".names", ".labels", ".geojson", ".gpkg", ".shp", ".shx", ".dbf", ".prj", ".cpg")
 LARGEST_COPY = 256_000_000
-_GDAL = "/vsis3/"
+_GDAL_PREFIX = "/vsis3/"
 
 
 def is_address(place: object) -> bool:
@@ -30,20 +30,21 @@ def is_address(place: object) -> bool:
 
 
 def located(place: str | Path, cache: Path) -> Path:
-    """An absolute path, which for an address is its place in the mirror."""
+    """Return the absolute local path of a path or an S3 address. An address maps to its path in the mirror."""
     if not is_address(place):
         return Path(place).expanduser().resolve()
-    if not _is_plain(key := str(place).removeprefix(SCHEME).rstrip("/")):
+    if not _is_safe_key(key := str(place).removeprefix(SCHEME).rstrip("/")):
         raise DataError(f"{place} is not of the form s3://bucket/folder/file.")
     return cache / MIRROR / key
 
 
 def named(path: Path) -> str:
-    """As its user knows it: the inverse of `located`."""
+    """Return the path or S3 address by which the user knows a local path. This is the inverse of `located`."""
     return SCHEME + "/".join(path.parts[path.parts.index(MIRROR) + 1 :]) if MIRROR in path.parts else str(path)
 
 
 def is_stand_in(path: Path) -> bool:
+    """Tell whether a path is a placeholder file for a raster that stays in its bucket."""
     if MIRROR not in path.parts:
         return False
     with path.open("rb") as file:
@@ -51,7 +52,7 @@ def is_stand_in(path: Path) -> bool:
 
 
 class GdalAccess:
-    """The endpoint and the credentials that GDAL needs for some rasters, each a path or an address.
+    """This holds the S3 endpoint and credentials that GDAL needs for some rasters, each a path or an address.
 
     GDAL finds neither by itself, and would turn to Amazon. It also opens masks and a VRT's sources only once they are
     read. So every use of such a raster, up to closing it, belongs inside `settings`.
@@ -61,26 +62,26 @@ class GdalAccess:
         self._remote, self._options = next(filter(_reaches_s3, places), None), dict[str, Any]()
         if not self._remote:
             return
-        with _connected(self._remote) as (self._session, client):
+        with _connect(self._remote) as (self._session, client):
             server = urlsplit(client.meta.endpoint_url)
         self._options = {
             "AWS_S3_ENDPOINT": server.netloc + server.path.rstrip("/"),
             "AWS_HTTPS": server.scheme == "https",
             "AWS_VIRTUAL_HOSTING": server.netloc.endswith(".amazonaws.com"),
             "GDAL_HTTP_MAX_RETRY": 5,
-            "CPL_VSIL_CURL_NON_CACHED": _GDAL,
+            "CPL_VSIL_CURL_NON_CACHED": _GDAL_PREFIX,
             "VRT_NUM_THREADS": 1,  # These settings do not reach GDAL's own threads.
         }
 
     @contextmanager
     def settings(self) -> Iterator[object]:
-        """Yield the present credentials. An open raster keeps those that it was opened with, even once they expire."""
+        """Configure GDAL and yield the current credentials. An open raster keeps its old ones, even expired."""
         if not self._remote:
             yield None
             return
         import rasterio
 
-        with _explaining(self._remote):
+        with _translate_aws_errors(self._remote):
             session = rasterio.session.AWSSession(self._session)
             credentials = session.credentials
         with rasterio.Env(session, **self._options):
@@ -88,17 +89,17 @@ class GdalAccess:
 
 
 def gdal_name(place: str) -> str:
-    return place.replace(SCHEME, _GDAL, 1) if is_address(place) else place
+    return place.replace(SCHEME, _GDAL_PREFIX, 1) if is_address(place) else place
 
 
 def raster_place(path: Path) -> str:
-    """Where a raster's pixels are: at its address if the path is a stand-in, else at the path."""
+    """Return where a raster's pixels are: its S3 address if the path is a placeholder, else the path."""
     return named(path) if is_stand_in(path) else str(path)
 
 
 @contextmanager
 def open_raster(path: Path) -> Iterator[Any]:
-    """Open a raster in rasterio, for a short look."""
+    """Open a local or S3 raster in rasterio for brief use."""
     import rasterio
 
     with GdalAccess([place := raster_place(path)]).settings(), rasterio.open(gdal_name(place)) as file:
@@ -106,7 +107,7 @@ def open_raster(path: Path) -> Iterator[Any]:
 
 
 def _reaches_s3(place: str, depth: int = 8) -> bool:
-    """Whether a raster lies in a bucket, or is a VRT that takes pixels from one."""
+    """Tell whether a raster lies in a bucket, or is a VRT that takes pixels from one."""
     if is_address(place) or "/vsis3" in place:
         return True
     if not (depth and place.lower().endswith(".vrt") and Path(place).is_file()):
@@ -116,14 +117,14 @@ def _reaches_s3(place: str, depth: int = 8) -> bool:
 
 
 def refresh(path: Path, as_flights: bool) -> None:
-    """Bring a source's part of the mirror up to date. `as_flights`, it needs no photos and no labels."""
+    """Bring a source's part of the mirror up to date. With `as_flights`, copy no photos and no labels."""
     if not is_address(address := named(path)):
         return
     root, suffix = Path(*path.parts[: path.parts.index(MIRROR) + 2]), path.suffix.lower()
     folder = path.parent if path != root and suffix in (*RASTERS, *PHOTOS, ".json") else path
     root.mkdir(parents=True, exist_ok=True)
-    with _connected(address) as (_, client), FileLock(root.with_name(f".{root.name}.lock")):
-        tags = _listed(client, root, folder, deep=folder == path or suffix == ".json")
+    with _connect(address) as (_, client), FileLock(root.with_name(f".{root.name}.lock")):
+        tags = _list_objects(client, root, folder, deep=folder == path or suffix == ".json")
         if not tags or (folder != path and path not in tags):
             raise DataError(f"{address} does not exist.")
         rasters = [file for file in tags if file.suffix.lower() in RASTERS]
@@ -131,36 +132,36 @@ def refresh(path: Path, as_flights: bool) -> None:
         wanted = DESCRIPTIONS + LABELS * (not as_flights)
         wanted += (*PHOTOS, *RASTERS) * (not as_flights and suffix not in RASTERS)
         copies = {file: tag for file, tag in tags.items() if file.suffix.lower() in wanted and file not in stand_ins}
-        if suffix in PHOTOS:  # Of the other images, only its bands and its mask.
+        if suffix in PHOTOS:  # Of the other images, copy only this photo's bands and its mask.
             stem = re.sub(r"[ _.-][A-Za-z]+$", "", path.stem)
             copies = {f: tag for f, tag in copies.items() if stem in f.name or f.suffix.lower() not in PHOTOS + RASTERS}
         if folder != root:
             with suppress(client.exceptions.ClientError):  # A user may have the right to one folder alone.
-                above = _listed(client, root, folder.parent, deep=False)
+                above = _list_objects(client, root, folder.parent, deep=False)
                 copies |= {file: tag for file, tag in above.items() if file.suffix.lower() in (*DESCRIPTIONS, ".txt")}
 
-        for file in stand_ins:  # Each changes with the files that GDAL may read along with it.
-            own = (tag for one, tag in tags.items() if file.suffix.lower() == ".vrt" or one.name.startswith(file.name))
-            _keep(file, text := "\n".join([named(file), *own]), text.encode)
+        for file in stand_ins:  # A placeholder changes with any file that GDAL may read along with its raster.
+            etags = (tag for f, tag in tags.items() if file.suffix.lower() == ".vrt" or f.name.startswith(file.name))
+            _write_if_stale(file, text := "\n".join([named(file), *etags]), text.encode)
 
         def copy(file: Path) -> None:
             key = file.relative_to(root).as_posix()
-            _keep(file, copies[file], lambda: client.get_object(Bucket=root.name, Key=key)["Body"].read())
+            _write_if_stale(file, copies[file], lambda: client.get_object(Bucket=root.name, Key=key)["Body"].read())
 
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(copy, copies))
 
 
-def _listed(client: Any, root: Path, folder: Path, deep: bool) -> dict[Path, str]:
-    """Each object's size and tag, by its place in the mirror. What the bucket has lost, the mirror loses."""
+def _list_objects(client: Any, root: Path, folder: Path, deep: bool) -> dict[Path, str]:
+    """Return each object's size and ETag by its mirror path, and delete mirrored files that the bucket lacks."""
     prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
     options = {"Bucket": root.name, "Prefix": prefix} | ({} if deep else {"Delimiter": "/"})
     pages = client.get_paginator("list_objects_v2").paginate(**options)
     tags = {
-        root / one["Key"]: f"{one['Size']} {one['ETag']}"
+        root / entry["Key"]: f"{entry['Size']} {entry['ETag']}"
         for page in pages
-        for one in page.get("Contents", ())
-        if _is_plain(one["Key"])
+        for entry in page.get("Contents", ())
+        if _is_safe_key(entry["Key"])
     }
     for gone in set(folder.glob("**/[!.]*" if deep else "[!.]*")) - tags.keys():
         if gone.is_file():
@@ -168,31 +169,32 @@ def _listed(client: Any, root: Path, folder: Path, deep: bool) -> dict[Path, str
     return tags
 
 
-def _keep(file: Path, tag: str, content: Callable[[], bytes]) -> None:
-    note = file.with_name(f".{file.name}.tag")
-    if not (file.exists() and note.exists() and note.read_bytes() == tag.encode()):
-        note.unlink(missing_ok=True)
+def _write_if_stale(file: Path, tag: str, content: Callable[[], bytes]) -> None:
+    """Write a mirrored file unless the tag stored beside it shows that it is up to date."""
+    tag_file = file.with_name(f".{file.name}.tag")
+    if not (file.exists() and tag_file.exists() and tag_file.read_bytes() == tag.encode()):
+        tag_file.unlink(missing_ok=True)
         with atomic_write(file) as scratch:
             scratch.write_bytes(content())
-        note.write_bytes(tag.encode())
+        tag_file.write_bytes(tag.encode())
 
 
-def _is_plain(key: str) -> bool:
-    """Whether it names a file, and one that stays inside the mirror."""
+def _is_safe_key(key: str) -> bool:
+    """Tell whether an object key names a file that stays inside the mirror."""
     return not {"", ".", ".."} & set(re.split(r"[/\\]", key)) and not (os.name == "nt" and ":" in key)
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[tuple[Any, Any]]:
-    """A session and a client, from the credentials and the endpoint that every AWS tool reads."""
-    with _explaining(address):
+def _connect(address: str) -> Iterator[tuple[Any, Any]]:
+    """Yield a boto3 session and an S3 client, with the credentials and the endpoint that every AWS tool reads."""
+    with _translate_aws_errors(address):
         import boto3
 
         yield (session := boto3.Session()), session.client("s3")
 
 
 @contextmanager
-def _explaining(address: str) -> Iterator[None]:
+def _translate_aws_errors(address: str) -> Iterator[None]:
     try:
         from botocore.exceptions import BotoCoreError, ClientError
     except ImportError as error:

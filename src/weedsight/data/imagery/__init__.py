@@ -1,1 +1,1 @@
-"""Photos, band pairs and orthomosaics, by band name."""
+"""This package reads and measures photos, band pairs and orthomosaics, and addresses their bands by name."""

@@ -1,4 +1,4 @@
-"""Any bands, at any depth, are shown to people as 8-bit RGB."""
+"""This module converts any bands, at any bit depth, to 8-bit RGB for display."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def size_within(shape: tuple[int, ...], side: int) -> tuple[int, int]:
 
 
 def shown_bands(bands: Sequence[str]) -> list[int]:
-    """Natural colour where it is there, else NIR as green, which keeps plants green."""
+    """Return the band indices to show as RGB: natural colour if present, else NIR as green, to keep plants green."""
     if set(RGB) <= set(bands):
         return [bands.index(name) for name in RGB]
     return [0, bands.index("nir") if "nir" in bands else len(bands) - 1, 0]

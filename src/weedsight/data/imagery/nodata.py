@@ -1,4 +1,4 @@
-"""The values by which a raster says that a pixel was not seen."""
+"""This module reads a raster's nodata values, which mark the pixels that hold no data."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,18 +8,18 @@ import numpy as np
 import rasterio
 
 _LOSSY = ("JPEG", "WEBP", "JXL")
-_FLAT_ERROR, _RIPPLE, _BLOCK = 4, 48, 16
-"""In 8 bits: how far lossy compression moves a flat value, and one within a block's side of the imagery."""
+_FLAT_ERROR, _RINGING, _BLOCK = 4, 48, 16
+"""Lossy compression moves a flat 8-bit value by up to the first, or by the second within a block of the imagery."""
 
 
 class Nodata(NamedTuple):
-    """`values` has one for each band, or None. In a raster that `is_lossy`, pixels only come near them."""
+    """This holds each band's nodata value, or None. In a raster that `is_lossy`, pixels only come near those values."""
 
     values: tuple[float | None, ...]
     is_lossy: bool
 
     def spares(self, layers: Mapping[int, np.ndarray]) -> np.ndarray | bool:
-        """Tell which pixels hold data, from some of the raster's bands by their positions."""
+        """Return a mask of the pixels that hold data, given some of the raster's bands by their positions."""
         valid: np.ndarray | bool = True
         if any(layer.dtype.kind == "f" for layer in layers.values()):
             valid = np.all([np.isfinite(layer) for layer in layers.values()], axis=0)
@@ -30,9 +30,9 @@ class Nodata(NamedTuple):
         rule = np.all if any(value < 0 for _, value in marked) else np.any
         valid &= rule([layer != value for layer, value in marked], axis=0)
         if self.is_lossy and marked[0][0].dtype == np.uint8:
-            off = np.max([np.abs(layer.astype(np.int16) - int(value)) for layer, value in marked], axis=0)
-            flat = cv2.erode((off <= _FLAT_ERROR).view(np.uint8), np.ones((5, 5), np.uint8))
-            valid &= (off > _RIPPLE) | (cv2.dilate(flat, np.ones((2 * _BLOCK + 5,) * 2, np.uint8)) == 0)
+            distance = np.max([np.abs(layer.astype(np.int16) - int(value)) for layer, value in marked], axis=0)
+            flat = cv2.erode((distance <= _FLAT_ERROR).view(np.uint8), np.ones((5, 5), np.uint8))
+            valid &= (distance > _RINGING) | (cv2.dilate(flat, np.ones((2 * _BLOCK + 5,) * 2, np.uint8)) == 0)
         return valid
 
 

@@ -1,4 +1,4 @@
-"""An orthomosaic of any size, in one file or a file per band, read in windows by band name."""
+"""This module reads an orthomosaic of any size, from one file or a file per band, in windows and by band name."""
 
 import math
 import threading
@@ -37,7 +37,7 @@ class Grid:
     height: int
 
     def pixel_metres(self) -> tuple[float, float] | None:
-        """A pixel's width and height on the ground, at the centre."""
+        """Return the centre pixel's width and height on the ground in metres, or None without a georeference."""
         crs = self.crs and pyproj.CRS(self.crs)
         if not crs or crs.geodetic_crs is None:
             return None
@@ -48,7 +48,7 @@ class Grid:
         return float(across), float(down)
 
     def scaled(self, across: float, down: float) -> "Grid":
-        """The same ground with that many times the columns and rows."""
+        """Return a grid over the same ground, with `across` times the columns and `down` times the rows."""
         width, height = max(round(self.width * across), 1), max(round(self.height * down), 1)
         transform = self.transform * rasterio.Affine.scale(self.width / width, self.height / height)
         return Grid(self.crs, transform, width, height)
@@ -75,21 +75,21 @@ def pixel_box(window: Window) -> shapely.Polygon:
 
 
 class Orthomosaic:
-    """`files` gives each file's band names, or None where the file itself must say.
+    """An orthomosaic reads its `files` as one raster. Each maps to its band names, or to None if the file must say.
 
-    `reading` is all that decides, beside the files' bytes, what is read from them.
+    `reading` holds everything, besides the files' bytes, that decides what is read from them.
     """
 
     def __init__(self, files: Mapping[Any, Sequence[str] | None]) -> None:
-        self._places = {s3.raster_place(Path(path)): names for path, names in files.items()}
-        self._access, self._open, self._lock = s3.GdalAccess(self._places), ExitStack(), threading.Lock()
+        self._locations = {s3.raster_place(Path(path)): names for path, names in files.items()}
+        self._access, self._exit_stack, self._lock = s3.GdalAccess(self._locations), ExitStack(), threading.Lock()
         rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # Its default grows with the machine's memory.
         with self._access.settings() as self._credentials:
             opened = self._open_files()
             self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
-            self._nodata = [nodata_of(file) for file in self._sources]
+            self._nodata = [nodata_of(file) for file in self._datasets]
             self.reading = self._names, self._nodata, [file.mask_flag_enums[0] for file in opened], self.grid
-            local = [file for place, file in zip(self._places, opened, strict=True) if not s3.is_address(place)]
+            local = [file for place, file in zip(self._locations, opened, strict=True) if not s3.is_address(place)]
             read = [Path(name) for file in local for name in file.files if not name.endswith(".aux.xml")]
         named = [name for names in self._names for name in names if name != ALPHA]
         if len(named) != len(set(named)):
@@ -98,36 +98,36 @@ class Orthomosaic:
         self.files = [Path(path) for path in files if s3.is_stand_in(Path(path))] + list(filter(Path.exists, read))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another machine opens the same files for itself."""
-        return Orthomosaic, (self._places,)
+        """Pickle only the files' locations and band names, so that another machine opens them for itself."""
+        return Orthomosaic, (self._locations,)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._access.settings():
-            self._open.close()
+            self._exit_stack.close()
 
     def _open_files(self) -> list[rasterio.DatasetReader]:
-        self._open.close()
+        self._exit_stack.close()
         try:
-            opened = [rasterio.open(s3.gdal_name(place)) for place in self._places]
+            opened = [rasterio.open(s3.gdal_name(place)) for place in self._locations]
         except RasterioIOError as error:
             raise DataError(f"The raster cannot be opened: {error}") from error
         for file in opened:
-            self._open.callback(file.close)
+            self._exit_stack.callback(file.close)
         self.grid = _grid(max(opened, key=lambda file: file.width * file.height))
-        self._sources = [file if _grid(file) == self.grid else self._warped(file) for file in opened]
+        self._datasets = [file if _grid(file) == self.grid else self._warped(file) for file in opened]
         return opened
 
     @contextmanager
-    def _source(self, index: int) -> Iterator[rasterio.DatasetReader]:
-        """Lend one file to one thread, opened anew if the bucket's credentials were renewed."""
+    def _locked_dataset(self, index: int) -> Iterator[rasterio.DatasetReader]:
+        """Yield one dataset under the lock, reopened if the bucket's credentials were renewed."""
         with self._lock, self._access.settings() as credentials:
             if credentials != self._credentials:
                 self._open_files()
                 self._credentials = credentials
-            source = self._sources[index]
+            source = self._datasets[index]
             try:
                 yield source
             except RasterioIOError as error:
@@ -138,11 +138,11 @@ class Orthomosaic:
             raise DataError(f"{file.name} has another size than the other bands, and no coordinate system to align it.")
         alpha = file.nodata is None and ColorInterp.alpha not in file.colorinterp
         warped = WarpedVRT(file, resampling=Resampling.bilinear, add_alpha=alpha, **self.grid.profile)
-        self._open.callback(warped.close)
+        self._exit_stack.callback(warped.close)
         return warped
 
     def read(self, window: Window, grid: Grid | None = None) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The bands in a window of `grid` (by default the raster's own), and which pixels the flight saw."""
+        """Read the bands in a window of `grid` (by default the raster's own), and the mask of valid pixels."""
         if grid is None or grid == self.grid:
             return self._read(window)
         across, down = self.grid.width / grid.width, self.grid.height / grid.height
@@ -152,17 +152,17 @@ class Orthomosaic:
             min(left, self.grid.width - 1), min(top, self.grid.height - 1), right - left or 1, bottom - top or 1
         )
         size = window.width, window.height
-        # GDAL thins out a much finer raster as it reads, which bounds memory; averaging does the rest.
+        # GDAL decimates a much finer raster as it reads, which bounds memory; averaging does the rest.
         bands, valid = self._read(covered, max(math.floor(min(across, down) / 2), 1))
         seen = resized(valid[..., None].astype(np.uint8) * 255, size)[..., 0] > 250
         return {name: resized(band[..., None], size)[..., 0] for name, band in bands.items()}, seen
 
-    def _read(self, window: Window, thin: int = 1) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        shape = math.ceil(window.height / thin), math.ceil(window.width / thin)
+    def _read(self, window: Window, stride: int = 1) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        shape = math.ceil(window.height / stride), math.ceil(window.width / stride)
         bands: dict[str, np.ndarray] = {}
         valid = np.ones(shape, bool)
         for index, names in enumerate(self._names):
-            with self._source(index) as source:
+            with self._locked_dataset(index) as source:
                 pixels = source.read(window=window, out_shape=(source.count, *shape))
                 if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
                     valid &= source.read_masks(1, window=window, out_shape=shape) > 0
@@ -174,10 +174,8 @@ class Orthomosaic:
             bands |= data
         if not valid.all():
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}
-        return {
-            name: band if band.dtype.name in ("uint8", "uint16") else band.astype(np.float32)
-            for name, band in bands.items()
-        }, valid
+        kept = ("uint8", "uint16")
+        return {name: b if b.dtype.name in kept else b.astype(np.float32) for name, b in bands.items()}, valid
 
 
 def _grid(file: rasterio.DatasetReader) -> Grid:
@@ -185,7 +183,7 @@ def _grid(file: rasterio.DatasetReader) -> Grid:
 
 
 def _band_names(file: rasterio.DatasetReader, given: Sequence[str] | None) -> list[str]:
-    """The user's names, else the file's descriptions, its name or its colour tags. A fourth band is never guessed."""
+    """Return the given band names, else those from the file's descriptions, name or tags. Never guess a fourth."""
     tags = [tag.name for tag in file.colorinterp]
     if given:
         names = [*given, ALPHA] if len(given) == file.count - 1 and tags[-1] == ALPHA else list(given)
@@ -211,8 +209,8 @@ def _band_names(file: rasterio.DatasetReader, given: Sequence[str] | None) -> li
 
 
 def _is_mask(file: rasterio.DatasetReader, tagged: bool) -> bool:
-    """Whether the last band is all or nothing. GDAL tags any fourth 8-bit band as alpha, NIR too."""
+    """Tell whether the last band is binary, and so a mask. GDAL tags any fourth 8-bit band as alpha, NIR too."""
     size = min(64, file.width, file.height)
-    spots = [(x * (file.width - size) // 6, y * (file.height - size) // 6) for x in range(7) for y in range(7)]
-    values = np.array([file.read(file.count, window=Window(x, y, size, size)) for x, y in spots])
+    corners = [(x * (file.width - size) // 6, y * (file.height - size) // 6) for x in range(7) for y in range(7)]
+    values = np.array([file.read(file.count, window=Window(x, y, size, size)) for x, y in corners])
     return bool(((values == 0) | (values == values.max())).mean() > (0.9 if tagged else 0.99))

@@ -1,1 +1,1 @@
-"""One reader per label format, all giving an `Annotation`."""
+"""This package has one reader per label format. Each format ends up as an `Annotation`."""

@@ -1,4 +1,4 @@
-"""What is known about one image, whichever format it was labelled in."""
+"""This module holds one image's ground truth, whichever format it was labelled in."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from weedsight.core.classes import BACKGROUND, IGNORE, Classes, class_indices, c
 
 @dataclass(frozen=True)
 class Place:
-    """Where an image lies: its CRS as WKT, and the affine terms (a, b, c, d, e, f) from pixels to that CRS."""
+    """A place georeferences an image: it has the CRS as WKT, and the affine transform (a to f) from pixels to it."""
 
     crs: str
     transform: tuple[float, ...]
@@ -22,10 +22,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Shape:
-    """An area in pixel coordinates.
+    """A shape is a labelled area in pixel coordinates.
 
     `points` is a polygon's outline, the ordered corners of a box or of a circle's square, or a bitmap's corner.
-    Shapes of one label with the same `plant` are parts of one plant. A `difficult` one is neither taught nor scored.
+    Shapes of one label with the same `plant` are parts of one plant. A `difficult` one is not trained on or scored.
     """
 
     label: str
@@ -38,7 +38,7 @@ class Shape:
 
     @property
     def corners(self) -> np.ndarray:
-        """Points whose extremes are those of the shape."""
+        """Return points that have the same bounding box as the shape."""
         return self.points if self.bitmap is None else self.points + [(0, 0), self.bitmap.shape[::-1]]
 
     def draw(self, canvas: Image.Image, pen: ImageDraw.ImageDraw, value: int) -> None:
@@ -57,7 +57,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Annotation:
-    """Shapes lie over `mask`, later ones over earlier ones. `IGNORE` pixels count in neither loss nor scores."""
+    """This is an image's ground truth. Shapes lie over `mask` in order. `IGNORE` pixels count in no loss or score."""
 
     size: tuple[int, int]
     mask: np.ndarray | None = None
@@ -66,19 +66,19 @@ class Annotation:
     place: Place | None = None
     skipped: dict[str, int] = field(default_factory=dict)
     boxes_are_areas: bool = True
-    """Whether a box is drawn to be filled, as in LabelMe, and not around a plant."""
+    """If true, a box is a filled area, as in LabelMe, and not a bounding box around a plant."""
     is_tile: bool = False
-    """Whether its shapes go on in neighbouring images. A plant that lies mostly in those is theirs."""
+    """If true, its shapes continue in neighbouring tiles. A plant that lies mostly in those belongs to them."""
 
     @property
     def kind(self) -> Literal["areas", "boxes", "tag"]:
-        """How much the labels say: where a plant's pixels are, only its box, or only what the whole image shows."""
+        """Return the level of the labels: pixel masks (`areas`), bounding boxes, or one `tag` for the image."""
         if self.shapes:
             return "areas" if self.boxes_are_areas or all(shape.kind != "box" for shape in self.shapes) else "boxes"
         return "tag" if self.tags else "areas"
 
     def boxes(self, classes: Classes) -> LabelledBoxes:
-        """Return the box of each drawn plant, cut to the image."""
+        """Return the bounding box of each drawn plant, clipped to the image."""
         indices, parts = class_indices(classes), defaultdict(list)
         for position, shape in enumerate(self.shapes):
             index = indices[class_key(shape.label)]
@@ -95,11 +95,11 @@ class Annotation:
         return LabelledBoxes(inside, drawn.classes, drawn.difficult | mostly_outside).where(box_areas(inside) > 0)
 
     def paint(self, classes: Classes) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each pixel's class index and, where shapes tell plants apart, its plant number from 1."""
+        """Rasterise the labels into a class mask and, if there are shapes, an instance mask numbered from 1."""
         if not self.shapes:
             return np.zeros(self.size[::-1], np.uint8) if self.mask is None else self.mask, None
-        few = len(self.shapes) < 256
-        indices, canvas = class_indices(classes), Image.new("L" if few else "I", self.size)
+        fits_uint8 = len(self.shapes) < 256
+        indices, canvas = class_indices(classes), Image.new("L" if fits_uint8 else "I", self.size)
         pen = ImageDraw.Draw(canvas)
         numbers: dict[object, int] = {}
         class_of = np.zeros(max(len(self.shapes) + 1, 256), np.uint8)
@@ -108,9 +108,9 @@ class Annotation:
             number = numbers.setdefault(position if shape.plant is None else (index, shape.plant), len(numbers) + 1)
             class_of[number] = index
             shape.draw(canvas, pen, number)
-        plants = np.array(canvas)
-        labels = cv2.LUT(plants, class_of) if few else class_of[plants]
+        instances = np.array(canvas)
+        labels = cv2.LUT(instances, class_of) if fits_uint8 else class_of[instances]
         if self.mask is not None:
-            labels = np.where((plants > 0) & (self.mask != IGNORE), labels, self.mask)
-        plants *= (labels != BACKGROUND) & (labels != IGNORE)
-        return labels, plants.astype(np.min_scalar_type(len(numbers)), copy=False)
+            labels = np.where((instances > 0) & (self.mask != IGNORE), labels, self.mask)
+        instances *= (labels != BACKGROUND) & (labels != IGNORE)
+        return labels, instances.astype(np.min_scalar_type(len(numbers)), copy=False)

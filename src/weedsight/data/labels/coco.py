@@ -1,4 +1,4 @@
-"""COCO: one JSON file for many images, with boxes, polygons or run-length masks."""
+"""This module reads COCO files: one JSON file for many images, with boxes, polygons or run-length masks."""
 
 import json
 from collections import defaultdict
@@ -47,7 +47,7 @@ class CocoFile(BaseModel):
 
 @dataclass(frozen=True)
 class CocoImage:
-    """One image's share of a file: its plants, each with its class's name."""
+    """A COCO image is one image's entry in a file, with its annotations, each paired with its class name."""
 
     picture: Picture
     plants: list[tuple[str, Plant]]
@@ -58,12 +58,12 @@ class CocoImage:
 
     def drawing(self) -> Drawing:
         with parsing("COCO"):
-            figures = [figure for number, pair in enumerate(self.plants) for figure in _figures(*pair, number)]
+            figures = [figure for number, pair in enumerate(self.plants) for figure in _shapes_of(*pair, number)]
         return Drawing.of(figures, size=(self.picture.width, self.picture.height))
 
 
 def read_coco(path: Path) -> list[CocoImage] | None:
-    """None for a JSON file of another kind."""
+    """Read the images that a COCO file lists. Return None for a JSON file of another kind."""
     with parsing("COCO"):
         content = json.loads(content_of(path))
         if not (isinstance(content, dict) and {"images", "annotations"} <= content.keys()):
@@ -79,9 +79,9 @@ def read_coco(path: Path) -> list[CocoImage] | None:
     return [CocoImage(picture, plants[picture.id]) for picture in file.images]
 
 
-def _figures(label: str, plant: Plant, number: int) -> Iterator[tuple[str, Shape | None]]:
+def _shapes_of(label: str, plant: Plant, number: int) -> Iterator[tuple[str, Shape | None]]:
     if isinstance(plant.segmentation, Runs):
-        yield "mask", _bitmap(label, plant.segmentation)
+        yield "mask", _decode_rle(label, plant.segmentation)
         return
     outlines = [polygon(label, outline, plant=number) for outline in plant.segmentation or ()]
     if any(outlines):
@@ -91,16 +91,14 @@ def _figures(label: str, plant: Plant, number: int) -> Iterator[tuple[str, Shape
         yield "box", box(label, (left, top, left + width, top + height))
 
 
-def _bitmap(label: str, runs: Runs) -> Shape | None:
+def _decode_rle(label: str, rle: Runs) -> Shape | None:
     from faster_coco_eval.core import mask
 
-    if np.prod(runs.size, dtype=float) > 1e9 or (
-        isinstance(runs.counts, list) and sum(runs.counts) != np.prod(runs.size)
-    ):
+    if np.prod(rle.size, dtype=float) > 1e9 or (isinstance(rle.counts, list) and sum(rle.counts) != np.prod(rle.size)):
         raise DataError("a run-length mask does not fit its size")
-    packed = runs.model_dump(mode="json")
+    packed = rle.model_dump(mode="json")
     pixels = np.ascontiguousarray(
-        mask.decode(packed if isinstance(runs.counts, str) else mask.frPyObjects(packed, *runs.size))
+        mask.decode(packed if isinstance(rle.counts, str) else mask.frPyObjects(packed, *rle.size))
     )
     left, top, width, height = cv2.boundingRect(pixels)
     bitmap = pixels[top : top + height, left : left + width] > 0

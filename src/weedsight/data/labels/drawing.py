@@ -1,4 +1,4 @@
-"""What the readers of drawn labels share."""
+"""This module holds what the LabelMe, LabelImg, COCO and YOLO readers share."""
 
 import json
 from collections import Counter
@@ -17,14 +17,14 @@ from weedsight.core.schema import explain
 from weedsight.data.labels.annotation import Annotation, Shape
 from weedsight.errors import DataError
 
-MOST_BYTES, MOST_CORNERS = 1 << 29, 100_000
+MAX_BYTES, MOST_CORNERS = 1 << 29, 100_000
 Coordinate = Annotated[FiniteFloat, Field(gt=-1e6, lt=1e6)]
 Label = Annotated[str, Field(pattern=r"\S")]
 
 
 @dataclass(frozen=True)
 class Drawing:
-    """A label file's content, before its image is read. `size` is the image's as the file states it, if it does."""
+    """A drawing is a label file's content, before its image is read. `size` is the image size it states, if any."""
 
     shapes: tuple[Shape, ...] = ()
     size: tuple[int | None, int | None] = (None, None)
@@ -37,13 +37,13 @@ class Drawing:
 
     @classmethod
     def of(cls, drawn: Iterable[tuple[str, Shape | None]], **more: Any) -> "Drawing":
-        """From each figure's kind and its shape, which is None where it has no area."""
+        """Build a drawing from (kind, shape) pairs. A shape with no area is None, and is counted as skipped."""
         drawn = list(drawn)
         skipped = Counter(kind for kind, shape in drawn if not shape)
         return cls(tuple(shape for _, shape in drawn if shape), skipped=dict(skipped), **more)
 
     def sealed(self) -> "Drawing":
-        """As a model drew it. Any later change to its shapes or flags breaks the seal."""
+        """Return a copy with a checksum that marks it model-labelled until its shapes or flags change."""
         content = [(shape.label, shape.kind, shape.points.tolist(), shape.difficult) for shape in self.shapes]
         return replace(self, seal=fingerprint(content, self.tags))
 
@@ -63,7 +63,7 @@ class Drawing:
 
 
 def box(label: str, corners: Any, **more: Any) -> Shape | None:
-    """From corners in any order."""
+    """Return a box from corners in any order, or None if it has no area."""
     points = np.array(corners, float).reshape(-1, 2)
     return Shape(label, "box", np.array([points.min(0), points.max(0)]), **more) if _has_area(points) else None
 
@@ -76,13 +76,13 @@ def polygon(label: str, corners: Any, **more: Any) -> Shape | None:
 
 
 def _has_area(points: np.ndarray) -> bool:
-    across, down = points.T.tolist()  # For so few values, lists are faster than arrays.
-    return len(set(across)) > 1 and len(set(down)) > 1
+    xs, ys = points.T.tolist()  # For so few values, lists are faster than arrays.
+    return len(set(xs)) > 1 and len(set(ys)) > 1
 
 
 def content_of(path: Path) -> bytes:
-    if path.stat().st_size > MOST_BYTES:
-        raise DataError(f"it is larger than the limit of {MOST_BYTES >> 20} MB for a label file")
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(f"it is larger than the limit of {MAX_BYTES >> 20} MB for a label file")
     return path.read_bytes()
 
 
@@ -93,7 +93,7 @@ def text_of(path: Path) -> str:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Say what is wrong with a file of some `kind`."""
+    """Turn any error from parsing a file of format `kind` into a `DataError` that says what is wrong."""
     try:
         yield
     except UnicodeDecodeError as error:

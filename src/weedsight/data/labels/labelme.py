@@ -1,4 +1,4 @@
-"""LabelMe files, and those of its dialects."""
+"""This module reads and writes LabelMe files, and reads those of its dialects."""
 
 import base64
 import io
@@ -27,13 +27,13 @@ class Figure(BaseModel, coerce_numbers_to_str=True):
 
     @field_validator("shape_type", mode="before")
     @classmethod
-    def _known(cls, given: object) -> str:
+    def _check_shape_type(cls, given: object) -> str:
         if (kind := str(given or "polygon").strip().casefold()) not in KINDS:
             raise ValueError(f"'{given}' is none of {', '.join(KINDS)}")
         return kind
 
     def shape(self) -> Shape | None:
-        """None for what has no area: a line, a point, an empty box."""
+        """Convert the figure to a `Shape`. Return None if it has no area: a line, a point or an empty box."""
         if (kind := self.shape_type) in POLYGONS:
             return polygon(self.label, self.points, plant=self.group_id)
         points = np.array(self.points, float).reshape(-1, 2)
@@ -57,7 +57,7 @@ class LabelMeFile(BaseModel):
 
 
 def read_labelme(path: Path) -> Drawing | None:
-    """None for a JSON file of another kind."""
+    """Read a LabelMe file. Return None for a JSON file of another kind."""
     with parsing("LabelMe"):
         content = json.loads(content_of(path))
         if not (isinstance(content, dict) and ("shapes" in content or "imagePath" in content)):
@@ -74,12 +74,12 @@ def read_labelme(path: Path) -> Drawing | None:
 
 
 def write_labelme(drawing: Drawing, image: Path, flags: Sequence[str]) -> None:
-    """Beside its image. `flags` are the classes to offer for the whole of it."""
+    """Write a drawing as a LabelMe file beside its image. `flags` are the classes to offer for the whole image."""
     kinds = {"box": "rectangle", "polygon": "polygon"}
     shapes = [
         {"label": s.label, "points": s.points.tolist(), "group_id": None, "shape_type": kinds[s.kind], "flags": {}}
         for s in drawing.shapes
     ]
     content = {"version": "5.0.0", "flags": {flag: flag in drawing.tags for flag in flags}, "shapes": shapes}
-    about = {"imagePath": image.name, "imageData": None, "imageWidth": drawing.size[0], "imageHeight": drawing.size[1]}
-    image.with_suffix(".json").write_text(json.dumps(content | about | {"model_labelled": drawing.seal}))
+    info = {"imagePath": image.name, "imageData": None, "imageWidth": drawing.size[0], "imageHeight": drawing.size[1]}
+    image.with_suffix(".json").write_text(json.dumps(content | info | {"model_labelled": drawing.seal}))

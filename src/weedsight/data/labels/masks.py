@@ -1,4 +1,4 @@
-"""Masks that are binary, hold class indices or hold colours."""
+"""This module reads masks that are binary, hold class indices or hold colours."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,24 +14,24 @@ from weedsight.data.labels.annotation import Annotation
 from weedsight.errors import DataError
 
 _UNKNOWN = 254
-_JPEG_TOLERANCE, _BLEND_TOLERANCE, _FREQUENT = 60, 30, 50
-_SQUARE = np.ones((3, 3), np.uint8)
+_JPEG_TOLERANCE, _BLEND_TOLERANCE, _MIN_COLOUR_COUNT = 60, 30, 50
+_KERNEL = np.ones((3, 3), np.uint8)
 
 
 def read_mask(
     path: Path, colours: Mapping[Colour, int], values: Mapping[int, int], indexed: bool = False
 ) -> Annotation:
-    """`colours` and `values` give the class index for what a mask may hold. If `indexed`, 255 never marks the class."""
+    """Read a mask. `colours` and `values` map its pixels to class indices. If `indexed`, 255 never marks a class."""
     try:
         with Image.open(path) as file:
             lossy, image = file.format == "JPEG", ImageOps.exif_transpose(file)
     except (OSError, Image.DecompressionBombError) as error:
         raise DataError(f"it cannot be read as an image ({error})") from error
     if image.mode == "P":
-        table = np.reshape(image.getpalette() or [], (-1, 3))
-        shown = {tuple(table[index]) for index in np.flatnonzero(image.histogram()[: len(table)])}
+        palette = np.reshape(image.getpalette() or [], (-1, 3))
+        used_colours = {tuple(palette[index]) for index in np.flatnonzero(image.histogram()[: len(palette)])}
         greys = {(value,) * 3 for value in (0, 255, *values)}
-        by_colour = shown <= {*colours, (0, 0, 0)} or bool(shown & set(colours)) or shown <= greys
+        by_colour = used_colours <= {*colours, (0, 0, 0)} or bool(used_colours & set(colours)) or used_colours <= greys
         image = image.convert("RGBA") if by_colour else image
     if len(image.getbands()) == 1:
         return Annotation(image.size, _from_values(np.asarray(image), values, lossy, indexed))
@@ -46,7 +46,7 @@ def read_mask(
 
 
 def patch_boxes(labels: np.ndarray, indices: Iterable[int]) -> LabelledBoxes:
-    """The boxes of a mask's connected patches, as `Annotation.boxes` gives them."""
+    """Return the bounding boxes of a mask's connected components, in the form that `Annotation.boxes` gives."""
     rows = [
         (left, top, left + width, top + height, index, False)
         for index in indices
@@ -66,50 +66,50 @@ def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool, ind
     for value, index in {0: BACKGROUND, IGNORE: IGNORE, **values}.items():
         labels[pixels == value] = index
     if (unknown := labels == _UNKNOWN).any():
-        raise _unlisted("value", pixels[unknown][:, None], labels.size, "index")
+        raise _unlisted_error("value", pixels[unknown][:, None], labels.size, "index")
     return labels
 
 
 def _is_binary(pixels: np.ndarray, value: int) -> bool:
-    """Whether a bright mask is black and white, perhaps with soft rims, rather than `value` beside ignored pixels."""
+    """Tell whether a bright mask is black and white (edges may be soft) rather than `value` beside ignored pixels."""
     between = (pixels > 0) & (pixels < pixels.max())
     if value != 1 and pixels.max() != value:
         return False
-    return not between.any() or not ((pixels[between] == value).all() or _patches(between).any())
+    return not between.any() or not ((pixels[between] == value).all() or _eroded(between).any())
 
 
 def _from_colours(pixels: np.ndarray, colours: Mapping[Colour, int], lossy: bool) -> np.ndarray:
-    labels, slack = np.full(pixels.shape[:2], _UNKNOWN, np.uint8), _JPEG_TOLERANCE if lossy else 0
+    labels, tolerance = np.full(pixels.shape[:2], _UNKNOWN, np.uint8), _JPEG_TOLERANCE if lossy else 0
     for colour, index in {(0, 0, 0): BACKGROUND, **colours}.items():
-        labels[cv2.inRange(pixels, np.subtract(colour, slack), np.add(colour, slack)) > 0] = index
+        labels[cv2.inRange(pixels, np.subtract(colour, tolerance), np.add(colour, tolerance)) > 0] = index
     unknown = labels == _UNKNOWN
     if unknown.any():
-        # A rim blends its neighbours, so its colours vary. A class that the table lacks has patches of one colour.
-        flat = (cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _SQUARE) <= slack // 3).all(2)
-        solid = pixels[unknown & flat & _patches(unknown)]
-        if not lossy:  # Leaves too thin for a patch still show, as a colour that no blend gives.
-            solid = np.r_[solid, _unblended(pixels[unknown], [(0, 0, 0), *colours])]
+        # An edge blends its neighbours, so its colours vary. An unlisted class has regions of one colour.
+        flat = (cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _KERNEL) <= tolerance // 3).all(2)
+        solid = pixels[unknown & flat & _eroded(unknown)]
+        if not lossy:  # Leaves too thin to survive erosion still show, as a colour that no blend gives.
+            solid = np.r_[solid, _unmixed_colours(pixels[unknown], [(0, 0, 0), *colours])]
         if len(solid):
-            raise _unlisted("colour", pixels[(pixels == solid[0]).all(2)], labels.size, "colour")
+            raise _unlisted_error("colour", pixels[(pixels == solid[0]).all(2)], labels.size, "colour")
         labels[unknown] = IGNORE
     return labels
 
 
-def _unblended(found: np.ndarray, known: list[Colour]) -> np.ndarray:
-    """The frequent colours that are no mixture of the known ones."""
-    kinds, counts = np.unique(found, axis=0, return_counts=True)
-    frequent, mixtures = kinds[counts >= _FREQUENT], np.c_[known, np.full(len(known), 255)].T
+def _unmixed_colours(found: np.ndarray, known: list[Colour]) -> np.ndarray:
+    """Return the frequent colours that are no mixture of the known ones."""
+    colours, counts = np.unique(found, axis=0, return_counts=True)
+    frequent, mixtures = colours[counts >= _MIN_COLOUR_COUNT], np.c_[known, np.full(len(known), 255)].T
     return frequent[[nnls(mixtures, np.r_[colour, 255])[1] > _BLEND_TOLERANCE for colour in frequent]]
 
 
-def _patches(mask: np.ndarray) -> np.ndarray:
-    """What is left of a mask without its thin rims."""
-    return cv2.erode(mask.astype(np.uint8), _SQUARE, iterations=2, borderValue=(0,)) > 0
+def _eroded(mask: np.ndarray) -> np.ndarray:
+    """Erode a mask, so that thin edges vanish and only solid regions remain."""
+    return cv2.erode(mask.astype(np.uint8), _KERNEL, iterations=2, borderValue=(0,)) > 0
 
 
-def _unlisted(noun: str, found: np.ndarray, size: int, key: str) -> DataError:
-    kinds, counts = np.unique(found, axis=0, return_counts=True)
-    commonest = kinds[counts.argmax()].squeeze().tolist()
+def _unlisted_error(noun: str, found: np.ndarray, size: int, key: str) -> DataError:
+    distinct, counts = np.unique(found, axis=0, return_counts=True)
+    commonest = distinct[counts.argmax()].squeeze().tolist()
     return DataError(
         f"the {noun} {commonest} covers {counts.max() / size:.2%} of it, but no class in dataset.yml has that `{key}`"
     )

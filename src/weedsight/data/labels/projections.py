@@ -1,4 +1,4 @@
-"""Moving shapes between coordinate systems, and how exact that is."""
+"""This module reprojects shapes between coordinate systems, and reports how accurate that is."""
 
 import math
 import warnings
@@ -12,35 +12,35 @@ from pyproj.transformer import AreaOfInterest, TransformerGroup
 
 WGS84 = "EPSG:4326"
 LONGEST_EDGE = 50
-"""In metres. A straight edge is curved in another system, and one of this length by under 0.1 mm."""
+"""Edges are split to this length in metres, at which reprojection bends a straight one by under 0.1 mm."""
 _EARTH = pyproj.Geod(ellps="WGS84")
 Shapes = TypeVar("Shapes", gpd.GeoSeries, gpd.GeoDataFrame)
 
 
 def reprojected(shapes: Shapes, crs: str) -> Shapes:
-    """Move shapes into another system, with enough corners that their edges keep their place."""
+    """Reproject shapes into `crs`, with enough added vertices that their edges stay in place."""
     unit = shapes.crs.axis_info[0].unit_conversion_factor * (_EARTH.a if shapes.crs.is_geographic else 1)
     dense = shapes.geometry.copy()
     long = shapely.length(dense.to_numpy()) * unit > LONGEST_EDGE
-    # Adding corners to a polygon that crosses itself would drop a part of it.
+    # Adding vertices to a polygon that crosses itself would drop a part of it.
     dense[long] = dense[long].make_valid(method="structure").segmentize(LONGEST_EDGE / unit).to_numpy()
     return (shapes.set_geometry(dense) if isinstance(shapes, gpd.GeoDataFrame) else dense).to_crs(crs)
 
 
 class DatumShift(NamedTuple):
-    """How far off, in `metres`, a place may be in WGS84; infinite if that is unknown. PROJ's `grid` would do better."""
+    """A position in WGS84 may be off by `metres` (infinite if unknown). Installing PROJ's `grid` would reduce that."""
 
     metres: float
     grid: str | None = None
 
 
 def datum_shift(crs: pyproj.CRS, x: float, y: float) -> DatumShift:
-    """Look up the shift that PROJ makes at one place. A null shift, as from ETRS89 or NAD83, counts as exact."""
+    """Return the accuracy of PROJ's datum shift at a point. A null shift, as from ETRS89 or NAD83, counts as exact."""
     transformer = pyproj.Transformer.from_crs(crs, WGS84, always_xy=True)
     lon, lat = transformer.transform(x, y)
     try:
         used = transformer.get_last_used_operation()
-    except ProjError:  # It changes no number.
+    except ProjError:  # The transform leaves the coordinates unchanged.
         used = transformer
     unshifted = pyproj.Transformer.from_crs(crs, geodetic := crs.geodetic_crs, always_xy=True).transform(x, y)
     if "ballpark" in used.description.casefold():
@@ -55,6 +55,6 @@ def datum_shift(crs: pyproj.CRS, x: float, y: float) -> DatumShift:
         return DatumShift(0)
     with warnings.catch_warnings(action="ignore"):
         others = TransformerGroup(crs, WGS84, area_of_interest=AreaOfInterest(lon, lat, lon, lat))
-    better = [one for one in others.unavailable_operations if one.grids and 0 <= one.accuracy < metres]
-    best = min(better, key=lambda one: one.accuracy, default=None)
+    better = [op for op in others.unavailable_operations if op.grids and 0 <= op.accuracy < metres]
+    best = min(better, key=lambda op: op.accuracy, default=None)
     return DatumShift(metres, next(iter(best.grids)).short_name if best else None)

@@ -1,4 +1,4 @@
-"""Polygons on the map: GeoJSON, GeoPackage or Shapefile."""
+"""This module reads georeferenced polygons from GeoJSON, GeoPackage or Shapefile."""
 
 import json
 import warnings
@@ -18,13 +18,13 @@ from weedsight.errors import DataError
 
 SUFFIXES = (".geojson", ".gpkg", ".shp")
 CLASS_COLUMNS = ("label", "class", "species", "name")
-_ANYWHERE = "EPSG:6933"
-"""A projection of the whole earth. Metres that are taken for degrees have no place in it."""
-_AREAS = ("Polygon", "MultiPolygon")
+_GLOBAL_CRS = "EPSG:6933"
+"""This projection covers the whole earth. Coordinates in metres that are mistaken for degrees fall outside it."""
+_POLYGON_TYPES = ("Polygon", "MultiPolygon")
 
 
 def read_features(path: Path, crs: str | None) -> gpd.GeoDataFrame:
-    """Every feature of a file in `crs`; as they are for a raster that has none."""
+    """Read every feature of a file, reprojected to `crs`, or unchanged if `crs` is None."""
     try:
         if len(layers := gpd.list_layers(path).dropna(subset="geometry_type").name) != 1:
             raise DataError(f"{path} has {len(layers)} layers ({', '.join(layers)}); export the right one on its own.")
@@ -33,17 +33,17 @@ def read_features(path: Path, crs: str | None) -> gpd.GeoDataFrame:
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
         raise DataError(f"{path} cannot be read as GeoJSON, GeoPackage or Shapefile in UTF-8: {error}") from error
     lost = (features.geometry.isna() | features.is_empty).to_numpy()
-    _refuse(path, lost | _partly_read(path, features), "no shape, or one that cannot be read")
-    return _placed(features, path, crs)
+    _raise_if_faulty(path, lost | _partly_read(path, features), "no shape, or one that cannot be read")
+    return _to_crs(features, path, crs)
 
 
-def _placed(features: Shapes, path: Path, crs: str | None) -> Shapes:
+def _to_crs(features: Shapes, path: Path, crs: str | None) -> Shapes:
     if not crs or features.empty:
         return features
     if features.crs is None:
         raise DataError(f"{path} has no coordinate system. Keep its .prj file beside it, or assign one in QGIS.")
     try:
-        fits = all(np.isfinite(features.to_crs(to).get_coordinates().to_numpy()).all() for to in (crs, _ANYWHERE))
+        fits = all(np.isfinite(features.to_crs(to).get_coordinates().to_numpy()).all() for to in (crs, _GLOBAL_CRS))
     except ProjError:
         fits = False
     if not fits:
@@ -52,19 +52,19 @@ def _placed(features: Shapes, path: Path, crs: str | None) -> Shapes:
 
 
 def read_polygons(path: Path, crs: str | None) -> gpd.GeoSeries:
-    """Each polygon of a file on its own, and valid, even a part of a feature. `attrs` has the file's own CRS."""
+    """Read a file's polygons, made valid and with multipolygons split. `attrs` holds the file's own CRS."""
     features = read_features(path, None)
-    others = sorted(set(features.geom_type) - set(_AREAS))
+    others = sorted(set(features.geom_type) - set(_POLYGON_TYPES))
     if others or features.empty:
         raise DataError(f"{path} must hold polygons alone, but holds {', '.join(others) or 'nothing'}.")
     parts = features.geometry.explode().make_valid(method="structure", keep_collapsed=False)
-    _refuse(path, features.index.isin(parts.index[parts.is_empty]), "a polygon with no area")
-    polygons = _placed(parts.explode(), path, crs)
+    _raise_if_faulty(path, features.index.isin(parts.index[parts.is_empty]), "a polygon with no area")
+    polygons = _to_crs(parts.explode(), path, crs)
     polygons.attrs["crs"] = features.crs
     return polygons
 
 
-def _refuse(path: Path, faulty: np.ndarray, fault: str) -> None:
+def _raise_if_faulty(path: Path, faulty: np.ndarray, fault: str) -> None:
     if faulty.any():
         raise DataError(
             f"{faulty.sum()} of the {len(faulty)} features of {path} have {fault}; the first is number "
@@ -73,27 +73,27 @@ def _refuse(path: Path, faulty: np.ndarray, fault: str) -> None:
 
 
 def _partly_read(path: Path, features: gpd.GeoDataFrame) -> np.ndarray | bool:
-    """GDAL drops the rings of a GeoJSON polygon that it cannot read, and says nothing."""
+    """Tell which GeoJSON features lost rings. GDAL silently drops the rings of a polygon that it cannot read."""
     if not path.suffix.lower().endswith("json"):
         return False
     try:
         written = [feature["geometry"] for feature in json.loads(path.read_bytes())["features"]]
-        rings = np.array([_rings_in(geometry or {"type": None}) for geometry in written])
-    except (ValueError, KeyError, TypeError):  # Not a plain collection, so GDAL's word must do.
+        rings = np.array([_ring_count(geometry or {"type": None}) for geometry in written])
+    except (ValueError, KeyError, TypeError):  # It is no plain FeatureCollection, so trust GDAL.
         return False
     parts, owner = shapely.get_parts(features.geometry.to_numpy(), return_index=True)
     read = np.bincount(owner, shapely.get_num_interior_rings(parts) + 1, len(features))
     return read < rings if len(rings) == len(read) else True
 
 
-def _rings_in(geometry: dict[str, Any]) -> int:
-    if geometry["type"] not in _AREAS:
+def _ring_count(geometry: dict[str, Any]) -> int:
+    if geometry["type"] not in _POLYGON_TYPES:
         return 0
     return len(geometry["coordinates"]) if geometry["type"] == "Polygon" else sum(map(len, geometry["coordinates"]))
 
 
 class VectorLabels:
-    """A field's labelled polygons, in its raster's pixels."""
+    """Vector labels are a field's labelled polygons, in its raster's pixel coordinates."""
 
     def __init__(self, path: Path, crs: str | None, to_pixels: list[float], column: str | None) -> None:
         features = read_features(path, crs)
@@ -103,14 +103,14 @@ class VectorLabels:
             raise DataError(f"Set `label_column` to the column of {path} that has the class: {', '.join(columns)}.")
         if unnamed := int(features[found[0]].isna().sum()):
             raise DataError(f"{unnamed} features of {path} have nothing in their `{found[0]}` column.")
-        is_area = features.geom_type.isin(_AREAS)
+        is_area = features.geom_type.isin(_POLYGON_TYPES)
         self.skipped = dict(Counter(features.geom_type[~is_area]))
         self.names: list[str] = features[found[0]][is_area].astype(str).tolist()
         self.areas = features[is_area].affine_transform(to_pixels).to_numpy()
         self.tree = shapely.STRtree(self.areas)
 
     def annotation(self, left: int, top: int, mask: np.ndarray, place: Place | None) -> Annotation:
-        """The labels over a tile whose ignored pixels are marked in `mask`."""
+        """Return the annotation of the tile at (`left`, `top`), whose ignored pixels are marked in `mask`."""
         height, width = mask.shape
         shapes = []
         for index in sorted(self.tree.query(shapely.box(left, top, left + width, top + height), "intersects")):

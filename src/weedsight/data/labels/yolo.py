@@ -1,4 +1,4 @@
-"""YOLO's text files: a line for each box or polygon, in fractions of the image."""
+"""This module reads YOLO's text files, which have a line for each box or polygon, in fractions of the image size."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,10 +29,10 @@ def read_names(path: Path) -> dict[int, str]:
 def read_yolo(path: Path, names: Mapping[int, str]) -> Drawing:
     with parsing("YOLO"):
         lines = [np.array(line.split(), float) for line in text_of(path).splitlines() if line.strip()]
-    return Drawing.of((_figure(line, names) for line in lines), in_fractions=True)
+    return Drawing.of((_parse_line(line, names) for line in lines), in_fractions=True)
 
 
-def _figure(line: np.ndarray, names: Mapping[int, str]) -> tuple[str, Shape | None]:
+def _parse_line(line: np.ndarray, names: Mapping[int, str]) -> tuple[str, Shape | None]:
     index, values = line[0], line[1:]
     if index not in names:
         raise DataError(f"it has the class {index:g}, but only {len(names)} are named, from 0")

@@ -1,1 +1,1 @@
-"""Splits, crops and augmentation."""
+"""This package splits images into sets, and crops and augments them for training."""

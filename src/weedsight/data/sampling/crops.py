@@ -1,4 +1,4 @@
-"""A segmenter's batches: crops that favour rare classes, or whole images shrunk to one size."""
+"""This module makes a segmenter's batches: crops that favour rare classes, or whole images resized to one size."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -12,18 +12,18 @@ from weedsight.data.sampling.settings import AugmentSettings
 from weedsight.data.sources.manifest import Manifest
 
 SEARCH_STEP = 4
-"""Crops are centred on a pixel of a grid this coarse."""
+"""Crop centres are sought on a grid with this stride, in pixels."""
 
 
 class Labelled(Protocol):
-    """An image as (H, W, bands) at its own depth, and its class indices as (H, W)."""
+    """A labelled dataset gives each image as (H, W, bands) at its own bit depth, and its class indices as (H, W)."""
 
     def __len__(self) -> int: ...
     def __getitem__(self, index: int, /) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 class Crops:
-    """Each class with `counts`, background included, is as often at the centre of a crop as any other."""
+    """This sampler centres crops equally often on each class that has `counts`, background included."""
 
     def __init__(self, images: Labelled, counts: np.ndarray, size: tuple[int, int], settings: AugmentSettings) -> None:
         self.images, self.size, self.settings = images, size, settings
@@ -39,27 +39,27 @@ class Crops:
         return self.around(int(rng.choice(len(self.images), p=self.appeal[:, wanted])), wanted, rng)
 
     def around(self, index: int, wanted: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A crop of one image, with a pixel of the class `wanted` in it."""
+        """Return a random crop of one image and of its mask, placed around a pixel of the class `wanted`."""
         image, labels = self.images[index]
         coarse = labels[::SEARCH_STEP, ::SEARCH_STEP]
-        places = np.flatnonzero(coarse == wanted)
-        row, column = divmod(rng.choice(places) if places.size else rng.integers(coarse.size), coarse.shape[1])
+        candidates = np.flatnonzero(coarse == wanted)
+        row, column = divmod(rng.choice(candidates) if candidates.size else rng.integers(coarse.size), coarse.shape[1])
         centre = np.array([column, row]) * SEARCH_STEP + rng.uniform(-0.4, 0.4, 2) * self.size
-        turn, warped = warps.random_turn(self.settings, rng)
-        matrix = warps.placed(turn, centre, self.size, labels.shape)
+        linear, warped = warps.random_turn(self.settings, rng)
+        matrix = warps.placed(linear, centre, self.size, labels.shape)
         pixels = warps.blurred(warps.cut(image, matrix, self.size, warped), self.settings, rng)
         return pixels, warps.cut(labels, matrix, self.size, False)
 
 
 def plant_counts(images: Manifest) -> np.ndarray:
-    """The `counts` that centre every crop on a plant, if there is any."""
+    """Return the class pixel counts, with the background's zeroed if there is any plant, so crops centre on plants."""
     counts = images.stack("counts")
     counts[:, 0] *= not counts[:, 1:].any()
     return counts
 
 
 class WholeImages:
-    """Every image once an epoch, resized as SWNet's paper does."""
+    """This sampler gives every image once an epoch, resized as in SWNet's paper."""
 
     def __init__(self, images: Labelled, size: int) -> None:
         self.images, self.size = images, (size, size)
@@ -71,13 +71,13 @@ class WholeImages:
 
 
 def drawn_in_turn(weights: np.ndarray, step: int, count: int, seed: int) -> list[int]:
-    """A step's share of shuffled epochs, in each of which an item comes up in proportion to its weight."""
-    epochs, places = np.divmod(np.arange(step * count, (step + 1) * count), len(weights))
+    """Return a step's indices from shuffled epochs, in each of which an item comes up in proportion to its weight."""
+    epochs, positions = np.divmod(np.arange(step * count, (step + 1) * count), len(weights))
     chosen: list[int] = []
     for epoch in np.unique(epochs):
         rng = np.random.default_rng([seed, epoch])
-        marks = (rng.permutation(len(weights))[places[epochs == epoch]] + rng.random()) / len(weights)
-        chosen += np.searchsorted(weights.cumsum() / weights.sum(), marks).clip(max=len(weights) - 1).tolist()
+        quantiles = (rng.permutation(len(weights))[positions[epochs == epoch]] + rng.random()) / len(weights)
+        chosen += np.searchsorted(weights.cumsum() / weights.sum(), quantiles).clip(max=len(weights) - 1).tolist()
     return chosen
 
 

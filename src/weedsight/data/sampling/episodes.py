@@ -1,4 +1,4 @@
-"""N-way, K-shot episodes whose support and query share no patch."""
+"""This module samples N-way, K-shot episodes whose support and query sets share no patch."""
 
 import logging
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ from weedsight.errors import DataError
 
 log = logging.getLogger(__name__)
 Shots = list[tuple[int, int]]
-"""Each a patch, and the class that it was drawn for."""
+"""Each shot is a patch's index and the class that it was drawn for."""
 
 
 class Episodes:
-    """`holds` says which patches hold which class. A class with too few gets a smaller share of an episode."""
+    """This sampler draws episodes. `holds` says which patch has which class. A class with too few gets fewer shots."""
 
     def __init__(self, holds: np.ndarray, names: Sequence[str], settings: EpisodeSettings) -> None:
         self.holds, self.settings, counts = holds, settings, holds.sum(0)
@@ -32,7 +32,7 @@ class Episodes:
             )
 
     def draw(self, rng: np.random.Generator) -> tuple[Shots, Shots]:
-        """The rarest class chooses first, and no class takes more than its share of the patches that are left."""
+        """Draw the support and query sets. The rarest class goes first, and none exceeds its share of what is left."""
         ways = rng.permutation(self.classes)[: self.settings.ways]
         full, free = self.settings.support + self.settings.query, np.ones(len(self.holds), bool)
         support: Shots = []
@@ -48,6 +48,6 @@ class Episodes:
         return support, query
 
     def of_every_class(self, rng: np.random.Generator) -> Shots:
-        """The support from which the model adapts to all the classes, those with one patch too."""
+        """Draw the support set from which the model adapts to all the classes, even those with one patch."""
         drawn = (rng.permutation(np.flatnonzero(patches))[: self.settings.support] for patches in self.holds.T)
         return [(patch, way) for way, patches in enumerate(drawn) for patch in patches.tolist()]

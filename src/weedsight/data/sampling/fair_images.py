@@ -1,4 +1,4 @@
-"""The images of a source that are fair to score some models on."""
+"""This module selects the images of a source on which models can be scored fairly."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from weedsight.errors import DataError
 
 
 def fair_images(models: Sequence[SavedModel], images: Manifest) -> Manifest:
-    """Its test part, or else all of it, without what either model learned from and without model-labelled images."""
+    """Return the test split, or else all images, without those that are model-labelled or that a model learned from."""
     if (images.table["split"] == "test").any():
         images = images.part("test")
     causes = dict.fromkeys(images.table["name"][images.by_model], "it is model-labelled")
@@ -22,14 +22,15 @@ def fair_images(models: Sequence[SavedModel], images: Manifest) -> Manifest:
         learned = images.table["digest"].isin(model.card.learned_from).to_numpy()
         causes |= dict.fromkeys(images.table["name"][learned], f"{model.name} learned from it")
         tables = [source.table for source in training_sources(model.card, images.cache)]
-        own = pd.concat(tables, ignore_index=True) if tables else images.table[:0]
-        if set(model.card.learned_from) - set(own["digest"]):
+        training = pd.concat(tables, ignore_index=True) if tables else images.table[:0]
+        if set(model.card.learned_from) - set(training["digest"]):
             images = images.noting(
                 f"Not all data of {model.name} is at hand. Of the rest, only exact copies are noticed."
             )
-        near = np.zeros(len(images), bool)
-        near[~learned] = _on_ground_of(own[own["digest"].isin(model.card.learned_from)], images.where(~learned))
-        causes |= dict.fromkeys(images.table["name"][near], f"{model.name} learned from its ground")
+        overlaps = np.zeros(len(images), bool)
+        trained_on = training[training["digest"].isin(model.card.learned_from)]
+        overlaps[~learned] = _shares_ground(trained_on, images.where(~learned))
+        causes |= dict.fromkeys(images.table["name"][overlaps], f"{model.name} learned from its ground")
     if len(causes) == len(images):
         raise DataError(
             f"No image of {images.about.source} is fair to compare on: for the first, {next(iter(causes.values()))}. "
@@ -39,13 +40,13 @@ def fair_images(models: Sequence[SavedModel], images: Manifest) -> Manifest:
     return fair.noting(*[f"{len(causes)} images are refused; the report lists them."] * bool(causes), left_out=causes)
 
 
-def _on_ground_of(learned: pd.DataFrame, images: Manifest) -> np.ndarray:
-    """Which images are those of `learned` saved again, cut anew or overlapping."""
-    near = np.zeros(len(images), bool)
+def _shares_ground(learned: pd.DataFrame, images: Manifest) -> np.ndarray:
+    """Tell which images are re-saved, re-cropped or overlapping versions of those in `learned`."""
+    overlaps = np.zeros(len(images), bool)
     if len(images) and len(learned):
-        # The same place on another date is fair, so places on the map are kept apart.
+        # The same place on another date is fair, so the two sets' georeferences are not compared.
         tables = learned.assign(separate=False), images.table.assign(separate=True)
         both = replace(images, table=pd.concat(tables, ignore_index=True))
         pairs = Ground(both.table, landmarks_of(both)).pairs
-        near[[b - len(learned) for a, b in pairs if a < len(learned) <= b]] = True
-    return near
+        overlaps[[b - len(learned) for a, b in pairs if a < len(learned) <= b]] = True
+    return overlaps

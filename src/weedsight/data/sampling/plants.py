@@ -1,4 +1,4 @@
-"""A classifier's batches: one plant to a picture."""
+"""This module makes a classifier's batches, with one plant in each image."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,11 @@ from weedsight.data.sampling import warps
 from weedsight.data.sampling.crops import drawn_in_turn, stacked
 from weedsight.data.sampling.settings import AugmentSettings
 
-MOST_CROWDING = 4
+MAX_CROWDING = 4
 
 
 class PlantCrops:
-    """A plant comes up in proportion to its class's size to the power -`balance`: with 1, every class as often."""
+    """This sampler weights a plant by its class's size to the power -`balance`: with 1, all classes come up equally."""
 
     def __init__(
         self,
@@ -32,13 +32,12 @@ class PlantCrops:
         return stacked([(self.crop(index, rng), self.labels[index]) for index in chosen])
 
     def crop(self, index: int, rng: np.random.Generator) -> np.ndarray:
-        """A crowded one is the plant mirrored into a stand of its kind, as it will look when it has grown together."""
+        """Return an augmented plant. Crowding shrinks it and tiles it by mirroring, to imitate a dense stand."""
         crowded = rng.random() < self.settings.crowd
-        side = round(self.side / MOST_CROWDING ** rng.random()) if crowded else self.side
+        side = round(self.side / MAX_CROWDING ** rng.random()) if crowded else self.side
         image, size = squared(self.pixels(index), side, self.keep_shape), (self.side, self.side)
-        turn, warped = warps.random_turn(self.settings, rng)
-        centre = (side - 1) / 2 + side * (
-            rng.uniform(-0.5, 0.5, 2) if crowded else warped * rng.uniform(-0.06, 0.06, 2)
-        )
-        matrix = np.c_[turn, centre - turn @ np.full(2, (self.side - 1) / 2)]
+        linear, warped = warps.random_turn(self.settings, rng)
+        jitter = rng.uniform(-0.5, 0.5, 2) if crowded else warped * rng.uniform(-0.06, 0.06, 2)
+        centre = (side - 1) / 2 + side * jitter
+        matrix = np.c_[linear, centre - linear @ np.full(2, (self.side - 1) / 2)]
         return warps.blurred(warps.cut(image, matrix, size, warped), self.settings, rng)

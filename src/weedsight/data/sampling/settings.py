@@ -1,4 +1,4 @@
-"""How images are split and augmented."""
+"""These settings say how images are split, sampled, cleaned and augmented."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ from weedsight.core.schema import Schema, Share
 
 
 class SplitSettings(Schema):
-    """Shares of the images, for the sets that the source does not give itself."""
+    """These settings give the share of the images for each held-out set that the source does not give itself."""
 
     val: float = Field(gt=0, lt=0.5)
     test: float = Field(gt=0, lt=0.5)
@@ -16,7 +16,7 @@ class SplitSettings(Schema):
 
 
 class AugmentSettings(Schema):
-    """Every recipe's augmentation. docs/training.md explains each setting; all but `flips` are off unless given."""
+    """These settings control every recipe's augmentation (see docs/training.md). All but `flips` are off by default."""
 
     flips: Literal["none", "across", "both", "turns"] = "turns"
     warp: Share = 0
@@ -47,7 +47,7 @@ class CollageSettings(Schema):
 
 
 class EpisodeSettings(Schema):
-    """The classes of an episode, and the patches of each."""
+    """These settings give an episode's number of classes, and the support and query patches of each."""
 
     ways: PositiveInt
     support: PositiveInt

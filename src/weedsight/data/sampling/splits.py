@@ -1,4 +1,4 @@
-"""Training, validation and test sets that share no ground."""
+"""This module splits images into training, validation and test sets that share no ground."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,27 +20,27 @@ _DRAWS = 400
 def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Sequence[str] = ()) -> Manifest:
     """Keep the user's split where it holds, complete it by group, and leave out every image that leaks.
 
-    `learned` are the digests of images that a base model knows. They, and model-labelled images, are held out
-    as little as can be.
+    `learned` are the digests of images that a base model was trained on. They, and model-labelled images, are kept
+    out of the validation and test sets as far as possible.
     """
     table, counts = manifest.table, manifest.stack("counts")
     ground = Ground(table, landmarks_of(manifest))
     grouped = [(rows[0], row) for rows in table.groupby("group").indices.values() for row in rows[1:]]
-    families = connected_components(_graph(grouped, len(table)), directed=False)[1]
+    user_groups = connected_components(_graph(grouped, len(table)), directed=False)[1]
     overlaps = _graph(list(ground.pairs), len(table))
-    sides = np.array([NAMES.index(name) if name in NAMES else TRAIN for name in table["split"]])
+    splits = np.array([NAMES.index(name) if name in NAMES else TRAIN for name in table["split"]])
 
-    notes, lost = [], _leaking(sides, overlaps, families)
-    learning, movable = sides != TEST, ~table["separate"].to_numpy(bool)
-    if lost[learning].sum() > settings.most_lost * learning.sum() and sides[movable].any():
+    notes, leaks = [], _leaking(splits, overlaps, user_groups)
+    learning, movable = splits != TEST, ~table["separate"].to_numpy(bool)
+    if leaks[learning].sum() > settings.most_lost * learning.sum() and splits[movable].any():
         notes.append(
-            f"The given split leaks: {lost[learning].sum()} of its {learning.sum()} images to learn from share ground "
+            f"The given split leaks: {leaks[learning].sum()} of its {learning.sum()} images to learn from share ground "
             "or a group with held-out ones. "
             "It was split again by block, so the scores are not those of the given split."
         )
-        sides[movable] = TRAIN
-    elif lost.any():
-        notes.append(f"{lost.sum()} images of the given split share ground or a group with held-out ones: left out.")
+        splits[movable] = TRAIN
+    elif leaks.any():
+        notes.append(f"{leaks.sum()} images of the given split share ground or a group with held-out ones: left out.")
 
     # Where neighbours overlap, few large blocks have the shortest borders to lose.
     blocks = ground.blocks(max(len(table) // (7 if overlaps.nnz > 2 * len(table) else 20), 1))
@@ -48,27 +48,28 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
         (block[0], row) for block in blocks for row in block[1:] if not isinstance(table["group"].iat[row], str)
     ]
     groups = connected_components(_graph(grouped + adjoining, len(table)), directed=False)[1]
-    wanted = {side: share for side, share in ((TEST, settings.test), (VAL, settings.val)) if side not in sides}
+    wanted = {part: share for part, share in ((TEST, settings.test), (VAL, settings.val)) if part not in splits}
     if wanted:
         known = (table["digest"].isin(learned) | manifest.by_model).to_numpy()
-        sides = _complete(sides, wanted, groups, counts, known, overlaps, families, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        splits = _complete_split(splits, wanted, groups, counts, known, overlaps, user_groups, rng)
 
-    lost = _leaking(sides, overlaps, families)
+    leaks = _leaking(splits, overlaps, user_groups)
     left_out = {}
-    for index in np.flatnonzero(lost):
-        near = (overlaps[[index]].toarray()[0] > 0) | (families == families[index])
-        other = np.flatnonzero(near & (sides > sides[index]))[0]
+    for index in np.flatnonzero(leaks):
+        near = (overlaps[[index]].toarray()[0] > 0) | (user_groups == user_groups[index])
+        other = np.flatnonzero(near & (splits > splits[index]))[0]
         left_out[table["name"].iat[index]] = (
-            f"shares ground or a group with {table['name'].iat[other]} ({NAMES[sides[other]]})"
+            f"shares ground or a group with {table['name'].iat[other]} ({NAMES[splits[other]]})"
         )
-    result = replace(manifest, table=table.assign(split=np.take(NAMES, sides))).where(~lost)
+    result = replace(manifest, table=table.assign(split=np.take(NAMES, splits))).where(~leaks)
     if empty := set(NAMES) - set(result.table["split"]):
         raise DataError(
             f"{len(table)} labelled images in {len(set(groups))} groups that share no ground are too few to split: "
             f"nothing is left for {' and '.join(sorted(empty))}. Label at least three separate places."
         )
-    spoilt = sorted(set(table["digest"][lost]) - set(result.table["digest"]))
-    return replace(result, about=result.about.model_copy(update={"leaking": spoilt})).noting(*notes, left_out=left_out)
+    leaked = sorted(set(table["digest"][leaks]) - set(result.table["digest"]))
+    return replace(result, about=result.about.model_copy(update={"leaking": leaked})).noting(*notes, left_out=left_out)
 
 
 def _graph(pairs: list[tuple[int, int]], count: int) -> csr_array:
@@ -77,45 +78,45 @@ def _graph(pairs: list[tuple[int, int]], count: int) -> csr_array:
     return (graph + graph.T).tocsr()
 
 
-def _leaking(sides: np.ndarray, overlaps: csr_array, families: np.ndarray) -> np.ndarray:
-    """The images that share ground or a group with a set that is held out from theirs."""
-    lost = np.zeros(len(sides), bool)
-    for side in (TEST, VAL):
-        held = (sides == side) & ~lost
-        lost |= (sides < side) & ((overlaps @ held > 0) | np.isin(families, families[held]))
-    return lost
+def _leaking(splits: np.ndarray, overlaps: csr_array, user_groups: np.ndarray) -> np.ndarray:
+    """Return a mask of the images that share ground or a group with a set that is held out from theirs."""
+    leaks = np.zeros(len(splits), bool)
+    for part in (TEST, VAL):
+        held_out = (splits == part) & ~leaks
+        leaks |= (splits < part) & ((overlaps @ held_out > 0) | np.isin(user_groups, user_groups[held_out]))
+    return leaks
 
 
-def _complete(
+def _complete_split(
     given: np.ndarray,
     wanted: dict[int, float],
     groups: np.ndarray,
     counts: np.ndarray,
     known: np.ndarray,
     overlaps: csr_array,
-    families: np.ndarray,
+    user_groups: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Of many random draws of whole groups, the one that shares out every class best and loses least to overlaps."""
-    free = (given == TRAIN) & ~_leaking(given, overlaps, families)
+    """Draw many random splits of whole groups. Return the one that best balances classes and loses least to leaks."""
+    free = (given == TRAIN) & ~_leaking(given, overlaps, user_groups)
     sizes = np.bincount(groups[free], minlength=groups.max() + 1)
     amounts = np.c_[np.ones(len(counts)), counts[:, counts[free].any(0)]]
     amounts /= amounts[free].sum(0).clip(min=1)
     goals = {TRAIN: 1 - sum(wanted.values()), **wanted}
 
     def draw() -> np.ndarray:
-        order, side_of = rng.permutation(np.flatnonzero(sizes)), np.full(len(sizes), TRAIN)
-        for side, share in wanted.items():
+        order, split_of = rng.permutation(np.flatnonzero(sizes)), np.full(len(sizes), TRAIN)
+        for part, share in wanted.items():
             take = np.abs(sizes[order].cumsum() - share * free.sum()).argmin() + 1 if len(order) else 0
-            side_of[order[:take]], order = side, order[take:]
-        return np.where(free, side_of[groups], given)
+            split_of[order[:take]], order = part, order[take:]
+        return np.where(free, split_of[groups], given)
 
-    def cost(sides: np.ndarray) -> float:
-        kept = free & ~_leaking(sides, overlaps, families)
-        total = 1 - amounts[kept, 0].sum() + 3 * (amounts[:, 0] * sides) @ (known & kept)
-        for side, goal in goals.items():
-            got = amounts[kept & (sides == side)].sum(0)
-            total += np.abs(got - goal).mean() + (got == 0).sum() * (3 if side == TRAIN else 1) + 100 * (got[0] == 0)
+    def cost(splits: np.ndarray) -> float:
+        kept = free & ~_leaking(splits, overlaps, user_groups)
+        total = 1 - amounts[kept, 0].sum() + 3 * (amounts[:, 0] * splits) @ (known & kept)
+        for part, goal in goals.items():
+            got = amounts[kept & (splits == part)].sum(0)
+            total += np.abs(got - goal).mean() + (got == 0).sum() * (3 if part == TRAIN else 1) + 100 * (got[0] == 0)
         return float(total)
 
     return min((draw() for _ in range(_DRAWS)), key=cost)

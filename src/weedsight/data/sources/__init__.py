@@ -1,1 +1,1 @@
-"""From a user's folder or orthomosaic to a manifest of decoded images."""
+"""This package turns a user's folder or orthomosaic into a manifest of decoded images."""

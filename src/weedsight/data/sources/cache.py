@@ -1,4 +1,4 @@
-"""Decoded images, kept by content, so that an unchanged source is decoded once and a changed one never goes stale."""
+"""This module caches decoded images by content, so an unchanged source is decoded once and no entry goes stale."""
 
 import json
 from collections.abc import Callable
@@ -17,14 +17,14 @@ from weedsight.data.labels.annotation import Annotation, Place
 from weedsight.errors import DataError
 
 VERSION = 3
-"""Raise it whenever the same files would be decoded differently."""
+"""Raise this cache version whenever the same files would be decoded differently."""
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Decoded:
-    """`pixels` are (H, W, bands). `depths` are the bands' own, where those differ from one another."""
+    """A decoded image has (H, W, bands) `pixels`. `depths` are the bands' own dtypes, where those differ."""
 
     pixels: np.ndarray
     bands: list[str]
@@ -33,7 +33,7 @@ class Decoded:
     place: Place | None = None
     pixel_size: float | None = None
     shift: float = np.nan
-    """What remains between the bands: NaN for a single file, infinite where it cannot be measured."""
+    """This is the bands' residual misalignment in pixels: NaN for a single file, infinite if it cannot be measured."""
     depths: list[str] | None = None
 
     @classmethod
@@ -43,11 +43,11 @@ class Decoded:
 
     @property
     def digest(self) -> str:
-        """A fingerprint of its pixels alone. Saved models hold these, so it must never change."""
+        """Return a hash of the pixels alone. Saved models store these, so the method must never change."""
         return xxhash.xxh3_64_hexdigest(self.pixels.data)
 
     def tidy(self) -> Self:
-        """With its bands in their order, and with NaN as not seen."""
+        """Return a copy with its bands in standard order, and with non-finite pixels zeroed and marked invalid."""
         order, valid = [self.bands.index(name) for name in in_order(self.bands)], self.valid
         pixels = np.ascontiguousarray(self.pixels if order == sorted(order) else self.pixels[..., order])
         if pixels.dtype.kind == "f":
@@ -63,29 +63,29 @@ class Decoded:
 
 
 def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Decoded]) -> Row:
-    """An image's manifest row. `key` covers all that its decoding depends on."""
+    """Return an image's manifest row, decoding it on a cache miss. `key` covers all that its decoding depends on."""
     entry = cache / fingerprint(VERSION, key, classes)
-    _once(entry, lambda folder: _store(decode().tidy(), classes, folder))
+    _write_if_missing(entry, lambda folder: _store(decode().tidy(), classes, folder))
     return json.loads((entry / "row.json").read_bytes()) | {"entry": entry.name}
 
 
 def cache_derived(entry: Path, make: Callable[[], dict[str, np.ndarray]]) -> None:
-    """Keep the arrays of an image that is made from another."""
-    _once(entry, lambda folder: _save(make(), folder))
+    """Cache the arrays of an image that is derived from another."""
+    _write_if_missing(entry, lambda folder: _save_arrays(make(), folder))
 
 
-def _once(entry: Path, fill: Callable[[Path], None]) -> None:
+def _write_if_missing(entry: Path, fill: Callable[[Path], None]) -> None:
     if not entry.exists():
         try:
             with atomic_write(entry) as folder:
                 folder.mkdir()
                 fill(folder)
         except OSError:
-            if not entry.exists():  # Else a twin image, or another run, was first.
+            if not entry.exists():  # Otherwise an identical image, or another run, wrote it first.
                 raise
 
 
-def _save(arrays: dict[str, np.ndarray], folder: Path) -> None:
+def _save_arrays(arrays: dict[str, np.ndarray], folder: Path) -> None:
     for name, array in arrays.items():
         np.save(folder / name, array)
 
@@ -103,14 +103,14 @@ def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
         if annotation.size != (width, height):
             raise DataError("the mask has {}×{} pixels, but the image {}×{}".format(*annotation.size, width, height))
         row |= _label_columns(annotation, classes, valid, arrays)
-    _save(arrays, folder)
+    _save_arrays(arrays, folder)
     (folder / "row.json").write_text(json.dumps(row))
 
 
 def _label_columns(
     annotation: Annotation, classes: Classes, valid: np.ndarray | None, arrays: dict[str, np.ndarray]
 ) -> Row:
-    """Also adds the labels to `arrays`."""
+    """Return the manifest columns that describe an image's labels, and add the label arrays to `arrays`."""
     if annotation.kind == "tag":
         counts = np.zeros(len(classes) + 1, int)
         counts[class_indices(classes)[class_key(annotation.tags[0])]] = np.prod(annotation.size)

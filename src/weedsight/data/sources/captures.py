@@ -1,4 +1,4 @@
-"""A capture's files as one image."""
+"""This module combines a capture's files into one image."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +12,7 @@ from weedsight.errors import Problems, SkippedError
 
 
 def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) -> Decoded:
-    """The files, each with its bands if those are known, on one grid: that of its visible image."""
+    """Read a capture's files, each mapped to its band names if known, and align them to its visible-light image."""
     parts = {}
     for path, names in images.items():
         with problems.noting(path):
@@ -26,8 +26,10 @@ def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) ->
     }
     owners: dict[str, Path] = {}
     for path in sorted(parts, key=lambda path: visible_first(parts[path].bands)):
-        if twice := owners.keys() & parts[path].bands:
-            cause = f"{owners[min(twice)]} has its name and its {min(twice)} band too; rename one, or name their bands"
+        if shared := owners.keys() & parts[path].bands:
+            cause = (
+                f"{owners[min(shared)]} has its name and its {min(shared)} band too; rename one, or name their bands"
+            )
             problems.lines.append(f"{path}: {cause}")
             raise SkippedError
         owners |= dict.fromkeys(parts[path].bands, path)
@@ -35,6 +37,7 @@ def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) ->
 
 
 def on_one_grid(parts: list[Decoded]) -> Decoded:
+    """Align the bands of all the parts to the visible-light one, and stack them into one image."""
     first, *others = sorted(parts, key=lambda part: visible_first(part.bands))
     if not others:
         return first

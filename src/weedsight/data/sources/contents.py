@@ -1,4 +1,4 @@
-"""What reading a source yields."""
+"""This module holds the result of reading a source: its rows, its classes and what was left out."""
 
 from collections import Counter
 from dataclasses import dataclass, field

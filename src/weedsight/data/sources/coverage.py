@@ -1,4 +1,4 @@
-"""Labels that cover only some of a source's plants. The others are then unknown, and never taught as soil."""
+"""This module detects labels that cover only some plants. The others are then ignored, and never trained on as soil."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,11 +13,11 @@ from weedsight.data.imagery.vegetation import around, has_vegetation_index, vege
 from weedsight.data.sources.cache import cache_derived
 from weedsight.data.sources.manifest import Manifest
 
-MOST_IMAGES, MOST_PIXELS = 60, 16e6
-MOST_UNLABELLED, FEWEST_UNLABELLED = 0.4, 6
-"""Labels are partial where at least this share, and this number, of a source's weed-sized plants have none."""
+MAX_IMAGES, MAX_PIXELS = 60, 16e6
+MIN_UNLABELLED_SHARE, MIN_UNLABELLED_COUNT = 0.4, 6
+"""Labels are partial where at least this share, and this number, of a source's weed-sized plants are unlabelled."""
 MARGIN = 6
-"""The pixels around an unlabelled plant that are unknown too, since its rim is not green."""
+"""This many pixels around an unlabelled plant are ignored too, since its edge is not green."""
 
 
 def without_unlabelled_plants(images: Manifest) -> Manifest:
@@ -26,7 +26,7 @@ def without_unlabelled_plants(images: Manifest) -> Manifest:
     if images.kind == "tag" or not has_vegetation_index(about.bands):
         return images
     labelled, unlabelled = plant_counts(images)
-    if unlabelled < max(MOST_UNLABELLED * (labelled + unlabelled), FEWEST_UNLABELLED):
+    if unlabelled < max(MIN_UNLABELLED_SHARE * (labelled + unlabelled), MIN_UNLABELLED_COUNT):
         return images
     share = f"{unlabelled / (labelled + unlabelled):.0%} of the plants that are as large as a weed have no label"
     others = np.delete(images.stack("counts").sum(0), [BACKGROUND, *weed_indices(about.classes)])
@@ -41,7 +41,7 @@ def without_unlabelled_plants(images: Manifest) -> Manifest:
     result = replace(images, table=table, about=about.model_copy(update={"partly_labelled": True}))
 
     def counts_of(index: int) -> list[int]:
-        cache_derived(images.cache / table["entry"].iat[index], partial(_with_ignored, images, index))
+        cache_derived(images.cache / table["entry"].iat[index], partial(_ignore_unlabelled, images, index))
         return np.bincount(result.labels(index).ravel(), minlength=256)[: len(about.classes) + 1].tolist()
 
     table["counts"] = list(thread_map(counts_of, range(len(table))))
@@ -49,34 +49,34 @@ def without_unlabelled_plants(images: Manifest) -> Manifest:
 
 
 def plant_counts(images: Manifest) -> tuple[int, int]:
-    """Count a sample's labelled weeds, and its unlabelled plants, from the size of a middling labelled weed up.
+    """Count the labelled weeds and unlabelled plants in a sample of images, from the median labelled weed's size up.
 
     Complete labels leave out specks too, so smaller plants say nothing.
     """
-    most = int(np.clip(MOST_PIXELS / (images.table["width"] * images.table["height"]).mean(), 3, MOST_IMAGES))
+    sample_size = int(np.clip(MAX_PIXELS / (images.table["width"] * images.table["height"]).mean(), 3, MAX_IMAGES))
     weeds, counts = weed_indices(images.about.classes), images.stack("counts")
     weedy = np.flatnonzero(counts[:, weeds].any(1))
     if not len(weedy):
         return 0, 0
-    sampled = weedy[np.unique(np.linspace(0, len(weedy) - 1, most, dtype=int))]
+    sampled = weedy[np.unique(np.linspace(0, len(weedy) - 1, sample_size, dtype=int))]
     sizes = list(thread_map(partial(_plant_sizes, images, weeds), sampled.tolist()))
     labelled, unlabelled = map(np.concatenate, zip(*sizes, strict=True))
-    least = max(np.median(labelled) if len(labelled) else np.inf, SMALLEST_PLANT)
-    return int((labelled >= least).sum()), int((unlabelled >= least).sum())
+    min_area = max(np.median(labelled) if len(labelled) else np.inf, SMALLEST_PLANT)
+    return int((labelled >= min_area).sum()), int((unlabelled >= min_area).sum())
 
 
 def _plant_sizes(images: Manifest, weeds: list[int], index: int) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels of leaves in each labelled weed of an image, and in each plant that touches no label."""
+    """Return the leaf area in pixels of each labelled weed of an image, and of each plant that touches no label."""
     pixels, labels = images[index]
     leaves = vegetation(pixels, images.about.bands, labels != IGNORE).leaves
-    count, plant = cv2.connectedComponents(around(leaves, 1).view(np.uint8))
-    touched = np.bincount(plant[labels != BACKGROUND], minlength=count) > 0
-    weed = cv2.connectedComponents(np.isin(labels, weeds).view(np.uint8))[1]
-    in_weeds = np.bincount(weed[leaves])[1:]
-    return in_weeds[in_weeds > 0], np.bincount(plant[leaves], minlength=count)[1:][~touched[1:]]
+    count, plant_ids = cv2.connectedComponents(around(leaves, 1).view(np.uint8))
+    touched = np.bincount(plant_ids[labels != BACKGROUND], minlength=count) > 0
+    weed_ids = cv2.connectedComponents(np.isin(labels, weeds).view(np.uint8))[1]
+    weed_areas = np.bincount(weed_ids[leaves])[1:]
+    return weed_areas[weed_areas > 0], np.bincount(plant_ids[leaves], minlength=count)[1:][~touched[1:]]
 
 
-def _with_ignored(images: Manifest, index: int) -> dict[str, np.ndarray]:
+def _ignore_unlabelled(images: Manifest, index: int) -> dict[str, np.ndarray]:
     arrays = {
         path.stem: np.array(images.array(index, path.stem))
         for path in images.file(index, "pixels").parent.glob("*.npy")

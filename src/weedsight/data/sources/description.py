@@ -1,4 +1,4 @@
-"""`dataset.yml`, or `field.yml` beside `field.tif`: what the files cannot say themselves."""
+"""This module reads `dataset.yml`, or `field.yml` beside `field.tif`, which states what the data files cannot."""
 
 import re
 from fnmatch import fnmatch
@@ -23,20 +23,20 @@ from weedsight.data.sources.folder_names import holds_a_band
 from weedsight.errors import DataError
 
 BandNames = list[Annotated[str, AfterValidator(band_name)]]
-MOST_BYTES = 1 << 20
-_NOTHING = ("", "~", "null")
+MAX_BYTES = 1 << 20
+_BLANK_VALUES = ("", "~", "null")
 
 
 class HandWritten(Schema):
-    """A mapping as people type it: keys in any letter case, and blank values for absent ones."""
+    """This schema accepts YAML as people type it: keys in any letter case, and blank values for absent ones."""
 
     @model_validator(mode="before")
     @classmethod
-    def _tidy(cls, content: Any) -> Any:
-        if content is None or content in _NOTHING:
+    def _normalise_keys(cls, content: Any) -> Any:
+        if content is None or content in _BLANK_VALUES:
             return {}
         if isinstance(content, dict):
-            return {key.strip().casefold(): value for key, value in content.items() if value not in _NOTHING}
+            return {key.strip().casefold(): value for key, value in content.items() if value not in _BLANK_VALUES}
         return content
 
 
@@ -48,12 +48,12 @@ class ClassEntry(HandWritten):
 
     @field_validator("includes", mode="before")
     @classmethod
-    def _listed(cls, labels: Any) -> Any:
+    def _split_commas(cls, labels: Any) -> Any:
         return labels.split(",") if isinstance(labels, str) else labels
 
     @field_validator("role", mode="before")
     @classmethod
-    def _any_case(cls, role: Any) -> Any:
+    def _normalise_role(cls, role: Any) -> Any:
         return class_key(role) if isinstance(role, str) else role
 
 
@@ -71,12 +71,12 @@ class Description(HandWritten):
 
     @field_validator("bands", mode="before")
     @classmethod
-    def _for_every_file(cls, bands: Any) -> Any:
-        by_place = bands if isinstance(bands, dict) else {"*": bands}
-        return {place: names.split(",") if isinstance(names, str) else names for place, names in by_place.items()}
+    def _bands_by_pattern(cls, bands: Any) -> Any:
+        by_pattern = bands if isinstance(bands, dict) else {"*": bands}
+        return {key: names.split(",") if isinstance(names, str) else names for key, names in by_pattern.items()}
 
     @model_validator(mode="after")
-    def _tell_classes_apart(self) -> "Description":
+    def _check_classes_distinct(self) -> "Description":
         labels = [{class_key(label) for label in (name, *entry.includes)} for name, entry in self.classes.items()]
         keys = {"name": [label for own in labels for label in own]}
         keys["colour"] = [str(entry.colour) for entry in self.classes.values() if entry.colour]
@@ -101,16 +101,16 @@ class Description(HandWritten):
         return {entry.index or index: index for index, entry in enumerate(self.classes.values(), 1)}
 
     def bands_of(self, path: Path) -> list[str] | None:
-        """The bands named for a file, by its name or one of its folders; the nearest wins."""
+        """Return the bands stated for a file, by its name or one of its folders. The nearest match wins."""
         for part in (path.name, path.stem, *reversed(path.parent.parts)):
-            for place in sorted(self.bands, key=len, reverse=True):
-                if place != "*" and (part.casefold() == place.casefold() or fnmatch(part.casefold(), place.casefold())):
-                    return self.bands[place]
+            for key in sorted(self.bands, key=len, reverse=True):
+                if key != "*" and (part.casefold() == key.casefold() or fnmatch(part.casefold(), key.casefold())):
+                    return self.bands[key]
         return self.bands.get("*")
 
 
 class TextLoader(yaml.BaseLoader):
-    """Leaves every value as text, so that a class `no` stays `no`, and refuses a key that is given twice."""
+    """This YAML loader leaves every value as text, so that a class `no` stays `no`, and refuses duplicate keys."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
@@ -120,7 +120,7 @@ class TextLoader(yaml.BaseLoader):
 
 
 def describe(source: Path) -> Description:
-    """The description nearest to a source, with its paths made absolute."""
+    """Read the description nearest to a source, with its paths made absolute. Return an empty one if there is none."""
     folder = source if source.is_dir() else source.parent
     places = [(folder, "dataset"), (folder.parent, "dataset")]
     if source.is_file():
@@ -140,7 +140,7 @@ def write_description(folder: Path, like: Description, keys: set[str], **more: A
 
 
 def _read(path: Path) -> Description:
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is larger than the limit of 1 MB.")
     try:
         description = Description.model_validate(yaml.load(path.read_bytes(), TextLoader))

@@ -1,4 +1,4 @@
-"""An orthomosaic as images: read whole, or cut into tiles with its labels."""
+"""This module reads an orthomosaic as images: whole, or cut into tiles with their labels."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ from weedsight.errors import BadFilesError, DataError
 
 
 def read_whole(path: Path, names: list[str] | None) -> Decoded:
-    """A GeoTIFF or multi-band TIFF that is one image of a folder."""
+    """Read all of a GeoTIFF or multi-band TIFF as one image of a folder."""
     with Orthomosaic({path: names}) as field:
         if field.grid.width * field.grid.height > MOST_PHOTO_PIXELS:
             raise DataError("it is too large for a photo; give this file itself as `source`")
@@ -57,7 +57,7 @@ def label_file(source: Path, description: Description) -> Path:
 def read_field(
     source: Path, description: Description, cache: Path, known: list[PlantClass], side: int
 ) -> SourceContents:
-    """The labelled tiles of an orthomosaic. Ground that nobody labelled is never taught as background."""
+    """Cut an orthomosaic into labelled tiles. Ground that nobody labelled is never trained on as background."""
     path = label_file(source, description)
     with open_field(source, description) as field:
         to_pixels = list((~field.grid.transform).to_shapely())
@@ -74,14 +74,8 @@ def read_field(
             area = shapely.GeometryCollection(labels.areas).convex_hull.buffer(16)
 
         found = SourceContents(classes=vocabulary.classes(), skipped=Counter(labels.skipped))
-        content = (
-            field_fingerprint(field),
-            field.reading,
-            labels.names,
-            shapely.to_wkb(labels.areas, hex=True).tolist(),
-            area.wkb_hex,
-        )
-        key = fingerprint(content)
+        polygons = shapely.to_wkb(labels.areas, hex=True).tolist()
+        key = fingerprint((field_fingerprint(field), field.reading, labels.names, polygons, area.wkb_hex))
 
         def decode(window: Window) -> Decoded:
             tile, corner = read_tile(field, window), rasterio.Affine.translation(window.col_off, window.row_off)

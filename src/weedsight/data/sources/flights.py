@@ -1,4 +1,4 @@
-"""Which rasters of a source make up a field: one file, a file for each band, or a folder of several fields."""
+"""This module finds a source's fields. It may be one raster, a raster for each band, or a folder of several fields."""
 
 import logging
 from pathlib import Path
@@ -17,12 +17,12 @@ from weedsight.data.sources.description import Description, describe
 from weedsight.data.sources.layout import walk
 from weedsight.errors import DataError
 
-CLOSED_FORMATS = (".ecw", ".sid")
+PROPRIETARY_FORMATS = (".ecw", ".sid")
 log = logging.getLogger(__name__)
 
 
 class Raster(NamedTuple):
-    """`bands` are those that the user or the file's name gives it."""
+    """This describes one raster file. `bands` are those that the user has `stated`, or else that its name gives."""
 
     path: Path
     stated: list[str] | None
@@ -32,7 +32,7 @@ class Raster(NamedTuple):
 
 
 def open_field(source: Path, description: Description) -> Orthomosaic:
-    """`source` is a raster, or a folder with a raster per band."""
+    """Open a raster, or a folder with a raster per band, as one orthomosaic."""
     if not source.exists():
         raise DataError(f"{source} does not exist.")
     if source.is_file():
@@ -49,7 +49,7 @@ def open_field(source: Path, description: Description) -> Orthomosaic:
 
 
 def fields_in(source: Path) -> list[Path]:
-    """The source itself if it is one field. Else each orthomosaic in and below it, a folder of bands being one."""
+    """Return the source if it is one field, else each orthomosaic in and below it. A folder of bands counts as one."""
     return survey_folder(source)[0]
 
 
@@ -62,7 +62,7 @@ def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
             if below := _raster_files(folder, names):
                 left_out.append(f"{s3.named(below[0])} is left out, with all its folder: it lies below band files.")
             continue
-        closed = [folder / name for name in sorted(names) if name.lower().endswith(CLOSED_FORMATS)]
+        closed = [folder / name for name in sorted(names) if name.lower().endswith(PROPRIETARY_FORMATS)]
         left_out += [f"{s3.named(path)} is left out: its format cannot be read. Export a GeoTIFF." for path in closed]
         rasters = _rasters(folder, describe(folder))
         if _is_one_field(rasters):
@@ -77,21 +77,19 @@ def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
 
 
 def _raster_files(folder: Path, names: list[str]) -> list[Path]:
-    """A JPEG or PNG counts where a file beside it gives it a place on the map."""
+    """Return a folder's raster files. A JPEG or PNG counts if a sidecar file georeferences it."""
     known = set(names)
-    return sorted(
-        folder / name for name in names if name.lower().endswith(s3.RASTERS) or _is_placed_picture(name, known)
-    )
+    return sorted(folder / name for name in names if name.lower().endswith(s3.RASTERS) or _has_sidecar(name, known))
 
 
-def _is_placed_picture(name: str, others: set[str]) -> bool:
+def _has_sidecar(name: str, others: set[str]) -> bool:
     stem, _, suffix = name.rpartition(".")
     world_files = {f"{stem}.{ending}" for ending in ("jgw", "pgw", "wld", "prj")}
     return suffix.lower() in ("jpg", "jpeg", "png") and bool(others & {f"{name}.aux.xml", *world_files})
 
 
 def _is_one_field(rasters: list[Raster]) -> bool:
-    """Whether they are several, with no band twice."""
+    """Tell whether the rasters are the band files of one field: there are several, and no band occurs twice."""
     parts = _band_files(rasters)
     bands = [band for raster in parts for band in raster.bands or ["red"] if band != ALPHA]
     return len(parts) > 1 and len(bands) == len(set(bands))
@@ -112,7 +110,7 @@ def _rasters(folder: Path, description: Description) -> list[Raster]:
 
 
 def _band_files(rasters: list[Raster]) -> list[Raster]:
-    """Those with named bands, and beside them a colour mosaic if they have no red."""
+    """Return the rasters with named bands and, if none of them has red, the colour mosaics beside them."""
     named = [raster for raster in rasters if raster.bands]
     lacks_red = named and not any("red" in raster.bands for raster in named)
     return named + [raster for raster in rasters if lacks_red and raster.is_colour and not raster.bands]
@@ -123,7 +121,7 @@ def field_fingerprint(field: Orthomosaic) -> str:
 
 
 def reading_fingerprint(field: Orthomosaic, description: Description) -> str:
-    """Fingerprint what side files and field.yml say of a raster: its place, bands, mask and units."""
+    """Fingerprint what sidecar files and field.yml say of a raster: its georeference, bands, mask and units."""
     return fingerprint(field.reading, description.scale, description.pixel_size, description.synthetic)
 
 
@@ -133,7 +131,7 @@ def pixel_size(field: Orthomosaic) -> float | None:
 
 
 def is_larger_than(source: Path, side: int) -> bool:
-    """Whether a source is one field on the map, or too large for a photo, and more than one tile of `side`."""
+    """Tell whether a source is one field, georeferenced or too large for a photo, that exceeds one tile of `side`."""
     if source.is_dir() and not _is_one_field(_rasters(source, describe(source))):
         return False
     with open_field(source, describe(source)) as field:

@@ -1,4 +1,4 @@
-"""The names of folders that say what their files are."""
+"""This module lists the folder names that say what their files are: a split, masks or images."""
 
 from weedsight.core.bands import KNOWN, band_name
 
@@ -10,5 +10,5 @@ PLAIN_FOLDERS = {"img", "imgs", "image", "images", "jpegimages", "photos", "rgb"
 
 
 def holds_a_band(folder: str) -> bool:
-    """Whether its photos may have their other bands in the folders beside it."""
+    """Tell whether a folder's name suggests that its photos have their other bands in sibling folders."""
     return band_name(folder) in (*PLAIN_FOLDERS, *KNOWN)

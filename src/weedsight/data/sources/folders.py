@@ -1,4 +1,4 @@
-"""A folder of photos, with or without labels."""
+"""This module reads a folder of photos, with or without labels."""
 
 import base64
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +23,7 @@ from weedsight.errors import DataError, Problems, SkippedError
 
 
 class FolderReader:
-    """Decodes every capture, and raises one error for all that is wrong."""
+    """A folder reader decodes every capture, and raises one error that lists all the problems."""
 
     def __init__(self, source: Path, description: Description, cache: Path) -> None:
         self.source, self.description, self.cache = source, description, cache
@@ -48,7 +48,7 @@ class FolderReader:
         return self.found
 
     def _mask_values(self) -> dict[int, int]:
-        """With no classes described, a mask marks weeds, wherever they stand among the expected classes."""
+        """Map mask values to class indices. With no classes described, a mask marks the weed class, at any index."""
         classes = self.found.classes
         if self.description.classes:
             return self.description.mask_values
@@ -61,7 +61,7 @@ class FolderReader:
         return {1: marked[0]}
 
     def _captures(self) -> tuple[list[Capture], Pairing]:
-        """A COCO file as the source stands for the images that it lists, in and below its folder."""
+        """Find the captures and their labels. A COCO source means the images that it lists, in or below its folder."""
         source, named = self.source, list(filter(None, [self.description.labels]))
         if source.is_file() and source.suffix.lower() == ".json":
             captures = [replace(capture, labels=[]) for capture in find_captures(source.parent, self.description)]

@@ -1,4 +1,4 @@
-"""The one way in for labelled and unlabelled images."""
+"""This module is the single entry point for reading labelled and unlabelled images."""
 
 import os
 from collections import Counter
@@ -21,11 +21,11 @@ from weedsight.data.sources.manifest import Manifest, SourceInfo
 from weedsight.data.sources.manifest_cache import cached_manifest
 from weedsight.errors import BadFilesError, DataError
 
-MOST_BAND_FILES = 20
+MAX_BAND_FILES = 20
 
 
 def is_field(source: Path) -> bool:
-    """Whether a source is an orthomosaic: one raster, or a folder of band rasters with polygons on the map."""
+    """Tell whether a source is an orthomosaic: one raster, or a folder of band rasters with georeferenced polygons."""
     if source.is_file():
         try:
             return photos.is_raster(source)
@@ -37,9 +37,9 @@ def is_field(source: Path) -> bool:
 
 
 def is_mosaic(source: Path, side: int) -> bool:
-    """Whether a source that needs no labels is an orthomosaic of more than one tile, and not photos."""
+    """Tell whether a source that needs no labels is an orthomosaic of more than one tile, and not photos."""
     if source.is_dir():  # A folder of bands has few files.
-        if not 1 < len([name for name in os.listdir(source) if name.lower().endswith(photos.TIFF)]) <= MOST_BAND_FILES:  # noqa: PTH208
+        if not 1 < len([name for name in os.listdir(source) if name.lower().endswith(photos.TIFF)]) <= MAX_BAND_FILES:  # noqa: PTH208
             return False
     elif not (source.exists() and is_field(source)):
         return False
@@ -57,8 +57,9 @@ def ingest(
     whole_images: bool = False,
     tile: int = TILE,
 ) -> Manifest:
-    """`known` are the classes to expect where the source describes none. An orthomosaic is cut into `tile`s.
+    """Decode a source into the cache, and return its manifest. An orthomosaic is cut into tiles of `tile` pixels.
 
+    `known` are the classes to expect where the source describes none.
     With `whole_images`, a folder per class counts as labels, and so do LabelMe's flags.
     """
     if not source.exists():
@@ -91,12 +92,12 @@ def manifest_of(
         found.skipped.update(row.pop("skipped", {}))
     table = pd.DataFrame(found.rows).drop(columns=["mask_ignores", "by_model"], errors="ignore")
     table["pixel_size"] = table["pixel_size"].astype(float).fillna(description.pixel_size or np.nan)
-    _check_alike(table)
+    _check_same_bands(table)
     stems = [name.rpartition("/")[2] for name in table["name"]]
-    table["group"] = [_group(stem, description) for stem in stems]
+    table["group"] = [_group_of(stem, description) for stem in stems]
     if description.test:
         table.loc[[bool(description.test.search(stem)) for stem in stems], "split"] = "test"
-    return Manifest(table, _about(source, description, table, found).model_copy(update={"tile": tile}), cache)
+    return Manifest(table, _source_info(source, description, table, found).model_copy(update={"tile": tile}), cache)
 
 
 def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
@@ -127,24 +128,24 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
     return replace(learned, table=table, about=about).noting(left_out=unused | theirs.left_out)
 
 
-def _check_alike(table: pd.DataFrame) -> None:
-    kinds = [", ".join(map("{} ({})".format, *pair)) for pair in zip(table["bands"], table["depth"], strict=True)]
-    usual = max(Counter(kinds).items(), key=lambda item: (item[1], len(item[0])))[0]
-    odd = [
-        f"{name}: it has {kind}, but the others {usual}"
-        for name, kind in zip(table["name"], kinds, strict=True)
-        if kind != usual
+def _check_same_bands(table: pd.DataFrame) -> None:
+    formats = [", ".join(map("{} ({})".format, *pair)) for pair in zip(table["bands"], table["depth"], strict=True)]
+    usual = max(Counter(formats).items(), key=lambda item: (item[1], len(item[0])))[0]
+    mismatches = [
+        f"{name}: it has {own}, but the others {usual}"
+        for name, own in zip(table["name"], formats, strict=True)
+        if own != usual
     ]
-    if odd:
-        raise BadFilesError(odd)
+    if mismatches:
+        raise BadFilesError(mismatches)
 
 
-def _group(stem: str, description: Description) -> str | None:
+def _group_of(stem: str, description: Description) -> str | None:
     match = description.group and description.group.search(stem)
     return "/".join(match.groups("") or [match[0]]) if match else None
 
 
-def _about(source: Path, description: Description, table: pd.DataFrame, found: SourceContents) -> SourceInfo:
+def _source_info(source: Path, description: Description, table: pd.DataFrame, found: SourceContents) -> SourceInfo:
     depths, peaks = table["depth"][0], np.max(table["peak"].tolist(), axis=0)
     peak_of = {depth: peaks[np.equal(depths, depth)].max() for depth in depths}
     notes = [f"{count} × {kind} left out of the labels: no area." for kind, count in found.skipped.items()]

@@ -1,4 +1,4 @@
-"""Which of a folder's captures are labelled, by what, and with which classes."""
+"""This module decides which of a folder's captures are labelled, by which file, and with which classes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ YOLO, FOLDER = FORMATS.index("YOLO"), FORMATS.index("folder")
 
 @dataclass(frozen=True)
 class LabelSummary:
-    """What a capture's labels hold. `names` are those of its shapes; a mask has none to give."""
+    """A summary says what a capture's labels hold. `names` are the class names of its shapes, or None for a mask."""
 
     labels: Labels
     names: list[str] | None = None
@@ -30,13 +30,16 @@ class LabelSummary:
 def labelled_captures(
     captures: Sequence[Capture], pairing: Pairing, vocabulary: Vocabulary, found: SourceContents, whole_images: bool
 ) -> list[tuple[Capture, Labels]]:
-    """With `whole_images`, a source that outlines nothing is labelled by its flags, or else by its folders."""
-    faults = len(pairing.problems.lines)
+    """Pair each usable capture with its labels, and record in `found` why the others are left out.
+
+    With `whole_images`, a source that has no shapes is labelled by its LabelMe flags, or else by its folders.
+    """
+    earlier_problems = len(pairing.problems.lines)
     summaries = {c.name: _summarise(pairing.offers(c), pairing.problems, found) for c in captures}
     formats = Counter(summary.labels.rank for summary in summaries.values() if summary)
     by_tags = whole_images and all(summary.names == [] for summary in summaries.values() if summary)
     by_tags &= not formats or any(summary.tags for summary in summaries.values() if summary)
-    by_folders = by_tags and not formats and len(pairing.problems.lines) == faults
+    by_folders = by_tags and not formats and len(pairing.problems.lines) == earlier_problems
     found.left_out |= dict.fromkeys(pairing.missing, "no image with its name")
 
     usable, bare = [], 0
@@ -64,9 +67,9 @@ def labelled_captures(
     return [(capture, labels) for capture, labels in usable if labels.path not in at_fault]
 
 
-def _summarise(offers: list[Labels], problems: Problems, found: SourceContents) -> LabelSummary | None:
+def _summarise(candidates: list[Labels], problems: Problems, found: SourceContents) -> LabelSummary | None:
     best: LabelSummary | None = None
-    for labels in offers:
+    for labels in candidates:
         if best and labels.rank > best.labels.rank:
             found.left_out[str(labels.path)] = f"a {FORMATS[best.labels.rank]} file labels its image too"
             continue
@@ -75,7 +78,7 @@ def _summarise(offers: list[Labels], problems: Problems, found: SourceContents) 
             if labels.read and not drawing:
                 continue
             if best:
-                raise DataError(f"{_named(best.labels.path, labels.path)} labels the same image; keep one of them")
+                raise DataError(f"{_name_of(best.labels.path, labels.path)} labels the same image; keep one of them")
             best = LabelSummary(labels)
             if drawing:
                 names = [shape.label for shape in drawing.shapes]
@@ -86,5 +89,5 @@ def _summarise(offers: list[Labels], problems: Problems, found: SourceContents) 
     return best
 
 
-def _named(other: Path, this: Path) -> str:
+def _name_of(other: Path, this: Path) -> str:
     return "another of its entries" if other == this else str(other)

@@ -1,4 +1,4 @@
-"""Which files of a folder belong together. They pair by key, never by sort order."""
+"""This module groups a folder's files into captures. Files pair by name, never by sort order."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from weedsight.data.sources.description import Description
 from weedsight.data.sources.folder_names import MASK_FOLDERS, PLAIN_FOLDERS, SPLITS, holds_a_band
 
 _ENDING = re.compile(r"(.+?)[ _.-](mask|gt|label|rgb|d|ms_(?:g|r|re|nir)|nir|red[ _-]?edge|red|green|blue)", re.I)
-_OPENING = re.compile(r"(?:rgb|nir|mask|gt|label)[ _-](.+)", re.I)
+_PREFIX = re.compile(r"(?:rgb|nir|mask|gt|label)[ _-](.+)", re.I)
 _DRONEWEED = re.compile(r"(?:maize|tomato)_([12])_(.+)", re.I)
 _LABEL_SUFFIXES = (".json", ".xml", ".txt")
 _MASK_ENDINGS = ("mask", "gt", "label")
@@ -23,7 +23,7 @@ _MASK_ENDINGS = ("mask", "gt", "label")
 
 @dataclass
 class Capture:
-    """The files that show one piece of ground, and those that label it."""
+    """A capture is the image files that show one piece of ground, and the files that label it."""
 
     name: str
     split: str | None
@@ -33,18 +33,18 @@ class Capture:
 
     @property
     def files(self) -> list[str]:
-        """Its images, the one to look at first."""
+        """Return the paths of its images, with the visible-light one first."""
         return [str(path) for path in sorted(self.images, key=lambda path: visible_first(self.images[path]))]
 
     @property
     def folder(self) -> str | None:
-        """The nearest folder that names no split: its class, in a folder per class."""
+        """Return the nearest folder that names no split. In a folder-per-class layout, that is its class."""
         folders = [folder for folder in self.name.split("/")[:-1] if folder.casefold() not in SPLITS]
         return (match[2] if (match := _DRONEWEED.fullmatch(folders[-1])) else folders[-1]) if folders else None
 
 
 def walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
-    """Each folder and the names of its files, without the litter of operating systems."""
+    """Yield each folder and the names of its files, skipping hidden entries and `__MACOSX`."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         yield parent, [name for name in names if not name.startswith(".")]
@@ -56,7 +56,7 @@ def files_in(folder: Path) -> list[Path]:
 
 @dataclass(frozen=True)
 class Folder:
-    """What a folder's path says of its files. `kept` are its parts that name neither a band nor a kind of file."""
+    """This holds what a folder's path says of its files. `kept` are the parts that name no band or kind of file."""
 
     kept: list[str]
     is_renamed: bool
@@ -86,7 +86,7 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
     if source.is_dir():
         root, listed = source, {Path(parent): names for parent, names in walk(source)}
     else:
-        root, listed = _with_its_bands(source)
+        root, listed = _companion_files(source)
     files = [
         (parent, name, stem, suffix.lower())
         for parent, names in listed.items()
@@ -107,16 +107,14 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
     for parent, filename, stem, suffix in files:
         path, folder, ending = parent / filename, folders[parent], ""
         # `plot_red` is a band only beside another, such as `plot_nir`; a mask's or NIR's ending leaves no doubt.
-        if (match := _ENDING.fullmatch(stem)) and _is_part(match[2].casefold(), endings[match[1]]):
+        if (match := _ENDING.fullmatch(stem)) and _is_band_or_label_ending(match[2].casefold(), endings[match[1]]):
             stem, ending = match[1], match[2].casefold()
         if ending in ("ms_g", "ms_r") and "d" in endings[stem]:
             continue  # A Mavic 3M's colour photo has red and green already.
-        if folder.is_renamed and (opening := _OPENING.fullmatch(stem)):
-            stem = opening[1]  # `NIR/nir_7` goes with `RGB/rgb_7`.
-        name, later = (
-            unicodedata.normalize("NFC", "/".join([*folder.kept, stem])),
-            "2" in folder.stages and has_first_stage,
-        )
+        if folder.is_renamed and (prefixed := _PREFIX.fullmatch(stem)):
+            stem = prefixed[1]  # `NIR/nir_7` goes with `RGB/rgb_7`.
+        name = unicodedata.normalize("NFC", "/".join([*folder.kept, stem]))
+        later = "2" in folder.stages and has_first_stage
         capture = captures.setdefault(
             name.casefold(), Capture(name, "test" if later else folder.split, later_stage=later)
         )
@@ -130,26 +128,26 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
 
 
 def _with_stray_labels(captures: list[Capture]) -> list[Capture]:
-    """Label files in a folder of their own, of any name, go to the one unlabelled image with their stem."""
-    waiting: dict[tuple[str | None, str], list[Capture]] = defaultdict(list)
+    """Give label files in a separate folder, of any name, to the one unlabelled image with their stem."""
+    unpaired: dict[tuple[str | None, str], list[Capture]] = defaultdict(list)
     for capture in captures:
         if not (capture.images and capture.labels):
-            waiting[capture.split, capture.name.rpartition("/")[2].casefold()].append(capture)
-    for namesakes in waiting.values():
-        bare, *strays = sorted(namesakes, key=lambda capture: not capture.images)
-        if bare.images and len(strays) == 1 and {p.suffix.lower() for p in strays[0].labels} & {".xml", ".txt"}:
-            bare.labels, strays[0].labels = strays[0].labels, []
+            unpaired[capture.split, capture.name.rpartition("/")[2].casefold()].append(capture)
+    for same_stem in unpaired.values():
+        unlabelled, *strays = sorted(same_stem, key=lambda capture: not capture.images)
+        if unlabelled.images and len(strays) == 1 and {p.suffix.lower() for p in strays[0].labels} & {".xml", ".txt"}:
+            unlabelled.labels, strays[0].labels = strays[0].labels, []
     return [capture for capture in captures if capture.images or capture.labels]
 
 
-def _is_part(ending: str, endings: set[str]) -> bool:
+def _is_band_or_label_ending(ending: str, endings: set[str]) -> bool:
     if ending in ("d", "red", "green", "blue"):
         return any(other.endswith(("nir", "edge")) for other in endings)
     return True
 
 
-def _with_its_bands(photo: Path) -> tuple[Path, dict[Path, list[str]]]:
-    """A single photo's root, and by folder the files that hold its bands or labels: beside it, or as in `NIR/`."""
+def _companion_files(photo: Path) -> tuple[Path, dict[Path, list[str]]]:
+    """Return a single photo's root and, by folder, the files of its bands and labels: beside it, or as in `NIR/`."""
     root, folders = photo.parent, [photo.parent]
     if holds_a_band(root.name):
         others = [path for path in root.parent.iterdir() if path != root and band_name(path.name) in KNOWN]
@@ -158,7 +156,7 @@ def _with_its_bands(photo: Path) -> tuple[Path, dict[Path, list[str]]]:
 
     def key(name: str) -> str:
         stem = name.rpartition(".")[0]
-        match = _ENDING.fullmatch(stem) or (root != photo.parent and _OPENING.fullmatch(stem))
+        match = _ENDING.fullmatch(stem) or (root != photo.parent and _PREFIX.fullmatch(stem))
         return match[1] if match else stem
 
     own = key(photo.name)

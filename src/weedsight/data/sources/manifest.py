@@ -1,4 +1,4 @@
-"""A source's decoded images: a table that nodes pass on, and the cache that holds the pixels."""
+"""This module describes a source's decoded images by a table that nodes pass on. The cache holds the pixels."""
 
 import threading
 from collections.abc import Iterator
@@ -19,12 +19,12 @@ from weedsight.data.labels.masks import patch_boxes
 from weedsight.data.sources.cache import Decoded
 from weedsight.errors import DataError
 
-_PARSING = threading.Lock()
-"""NumPy parses a file's header as Python, which fails now and then if two threads of Python 3.11 do it at once."""
+_LOAD_LOCK = threading.Lock()
+"""This lock guards `np.load`, whose header parsing fails now and then if two threads of Python 3.11 do it at once."""
 
 
 class SourceInfo(Schema):
-    """What holds for a whole source."""
+    """This metadata applies to a whole source."""
 
     source: str
     test: str | None = None
@@ -46,7 +46,7 @@ class SourceInfo(Schema):
 
 @dataclass(frozen=True)
 class Manifest:
-    """A row per image. docs/architecture.md lists the columns."""
+    """A manifest lists a source's decoded images, one per row. docs/architecture.md lists the columns."""
 
     table: pd.DataFrame
     about: SourceInfo
@@ -54,7 +54,7 @@ class Manifest:
 
     @classmethod
     def empty(cls, cache: Path) -> Self:
-        """For a stage that a run does not need."""
+        """Return a manifest with no images, for a stage that a run does not need."""
         nothing: dict[str, Any] = {key: [] for key in ("classes", "bands", "depths", "scales")}
         about = SourceInfo(source="", stated_scale=None, pixel_size=None, synthetic=False, **nothing)
         return cls(pd.DataFrame(columns=["entry", "split"]), about, cache)
@@ -79,8 +79,8 @@ class Manifest:
         return (self[index] for index in range(len(self)))
 
     def array(self, index: int, name: str) -> np.ndarray:
-        """`pixels`, `labels`, `plants` or `boxes`, mapped from disk so that memory does not grow with the data."""
-        with _PARSING:
+        """Memory-map an image's `pixels`, `labels`, `plants` or `boxes`, so memory does not grow with the data."""
+        with _LOAD_LOCK:
             return np.load(self.file(index, name), mmap_mode="r")
 
     def file(self, index: int, name: str) -> Path:
@@ -94,11 +94,11 @@ class Manifest:
 
     @property
     def kind(self) -> str:
-        """The least that its labels say: `tag`, `boxes` or `areas`, as in `Annotation.kind`."""
+        """Return the coarsest label level among the images: `tag`, `boxes` or `areas`, as in `Annotation.kind`."""
         return next((kind for kind in ("tag", "boxes") if kind in set(self.table.get("kind", ()))), "areas")
 
     def outlined(self) -> Self:
-        """Without the images that have only boxes: a box is mostly soil, and would teach a segmenter wrongly."""
+        """Drop the images that have only bounding boxes: a box is mostly soil, and would mislead a segmenter."""
         if self.kind == "areas":
             return self
         usable = self.table["kind"] == "areas"
@@ -116,7 +116,7 @@ class Manifest:
         return self.array(index, "labels")
 
     def boxes(self, index: int) -> LabelledBoxes:
-        """Return the boxes of an image's plants. In a mask, each patch is a plant."""
+        """Return the bounding boxes of an image's plants. In a mask, each connected component is a plant."""
         if self.table["has_plants"].iat[index]:
             return LabelledBoxes.from_rows(self.array(index, "boxes"))
         return patch_boxes(self.labels(index), np.flatnonzero(self.table["counts"].iat[index][1:]) + 1)
@@ -125,14 +125,15 @@ class Manifest:
         return "kind" in self.table and self.table["kind"].iat[index] == "tag"
 
     def originals(self) -> Self:
-        """Without the copies that the GAN made."""
+        """Return the manifest without the copies that the GAN made."""
         return self.where(self.table["enlarged"] == 0) if "enlarged" in self.table else self
 
     def plants(self, index: int) -> np.ndarray | None:
+        """Return an image's instance mask, or None if its labels do not tell plants apart."""
         return self.array(index, "plants") if self.table["has_plants"].iat[index] else None
 
     def stack(self, column: str) -> np.ndarray:
-        """A column of lists, such as each class's pixel count, as (images, values)."""
+        """Stack a column of lists, such as each class's pixel count, into an (images, values) array."""
         return np.stack(self.table[column].tolist())
 
     def where(self, rows: np.ndarray | pd.Series) -> Self:
@@ -142,13 +143,13 @@ class Manifest:
         return self.where(self.table["split"] == split)
 
     def noting(self, *warnings: str, left_out: dict[str, str] | None = None) -> Self:
-        """With `warnings` that a reader of its scores must see, and more that was left out."""
+        """Return a copy with more `warnings`, which a reader of its scores must see, and more `left_out` entries."""
         update = {"warnings": [*self.about.warnings, *warnings], "left_out": self.about.left_out | (left_out or {})}
         return replace(self, about=self.about.model_copy(update=update))
 
     @property
     def by_model(self) -> pd.Series:
-        """Which images have labels that a model wrote, and nobody changed."""
+        """Tell which images have labels that a model wrote and nobody changed."""
         return self.table["digest"].isin(self.about.model_labelled)
 
     def fingerprint(self) -> str:

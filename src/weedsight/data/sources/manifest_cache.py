@@ -1,4 +1,4 @@
-"""The manifest of a folder in which nothing has changed, without reading its files again."""
+"""This module caches a folder's manifest, so that its files are not read again while nothing in it changes."""
 
 import os
 import time
@@ -14,26 +14,29 @@ from weedsight.data.sources.layout import walk
 from weedsight.data.sources.manifest import Manifest
 
 SETTLING = 2.5
-"""Some disks keep times to two seconds, so a younger file could change again unseen."""
+"""Files must be this many seconds old. Some disks keep times to two seconds, so a newer one could change unnoticed."""
 
 
 def cached_manifest(
     folder: Path, description: Description, options: object, cache: Path, read: Callable[[], Manifest]
 ) -> Manifest:
-    """A file is known by its size, its inode and both its times. A program can set only one of those times back."""
+    """Return the folder's cached manifest if no file has changed, and otherwise call `read`.
+
+    A file is identified by its size, inode, mtime and ctime. A program can set only the mtime back.
+    """
     outside = [*filter(None, [description.labels]), *folder.parent.glob("*")]
     paths = [f"{parent}{os.sep}{name}" for parent, names in walk(folder) for name in names]
     paths += [str(path) for path in outside if path == description.labels or path.name.casefold() in NAME_FILES]
     try:
-        stamps = [(one.st_size, one.st_ino, one.st_mtime_ns, one.st_ctime_ns) for one in map(os.stat, paths)]
-    except OSError:  # Reading names the file.
+        stats = [(stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, paths)]
+    except OSError:  # `read` reports which file is at fault.
         return read()
-    settled = all(abs(time.time() - stamp[3] / 1e9) > SETTLING for stamp in stamps)
-    memo = cache / f"{fingerprint(VERSION, __version__, description.model_dump(), options, paths, stamps)}.parquet"
-    if memo.exists() and set((kept := Manifest.read(memo, cache)).table["entry"]) <= set(os.listdir(cache)):  # noqa: PTH208
-        return kept
+    settled = all(abs(time.time() - entry[3] / 1e9) > SETTLING for entry in stats)
+    file = cache / f"{fingerprint(VERSION, __version__, description.model_dump(), options, paths, stats)}.parquet"
+    if file.exists() and set((stored := Manifest.read(file, cache)).table["entry"]) <= set(os.listdir(cache)):  # noqa: PTH208
+        return stored
     manifest = read()
     if settled:
-        with atomic_write(memo) as path:
+        with atomic_write(file) as path:
             manifest.write(path)
     return manifest

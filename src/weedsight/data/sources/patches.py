@@ -1,4 +1,4 @@
-"""Large training images cut into patches that do not overlap, and a few of those chosen."""
+"""This module cuts large training images into patches that do not overlap, and chooses a subset of them."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,12 +13,12 @@ from weedsight.data.sources.manifest import Manifest
 
 
 def cut_patches(images: Manifest, shape: tuple[int, int]) -> Manifest:
-    """A patch has at least the height and width of `shape`, where its image does. Held-out images stay whole."""
+    """Cut training images into patches of at least `shape`, where the image allows. Held-out images stay whole."""
     rows = []
     for index, image in enumerate(images.table.to_dict("records")):
         cuts = (
-            np.linspace(0, image[side], max(image[side] // least, 1) + 1, dtype=int)
-            for side, least in zip(("height", "width"), shape, strict=True)
+            np.linspace(0, image[side], max(image[side] // minimum, 1) + 1, dtype=int)
+            for side, minimum in zip(("height", "width"), shape, strict=True)
         )
         windows = list(product(*([slice(*span) for span in pairwise(edges.tolist())] for edges in cuts)))
         if image["split"] != "train" or len(windows) == 1:
@@ -27,8 +27,8 @@ def cut_patches(images: Manifest, shape: tuple[int, int]) -> Manifest:
         for number, window in enumerate(windows, 1):
             decode = partial(_patch, images, index, window)
             row = cached(images.cache, (image["entry"], window), images.about.classes, decode)
-            own = {key: row[key] for key in ("entry", "width", "height", "counts", "has_plants", "has_unseen")}
-            rows.append(image | own | {"name": f"{image['name']} #{number}"})
+            columns = {key: row[key] for key in ("entry", "width", "height", "counts", "has_plants", "has_unseen")}
+            rows.append(image | columns | {"name": f"{image['name']} #{number}"})
     return replace(images, table=pd.DataFrame(rows))
 
 
@@ -38,9 +38,9 @@ def _patch(images: Manifest, index: int, window: tuple[slice, ...]) -> Decoded:
 
 
 def fewer(images: Manifest, count: int, seed: int) -> Manifest:
-    """With at most `count` training patches, the classes taking turns. A smaller choice lies within a larger one."""
-    rng, holds = np.random.default_rng(seed), images.stack("counts")[:, 1:] > 0
+    """Keep at most `count` training patches, taken from each class in turn. A larger count keeps a superset."""
+    rng, has_class = np.random.default_rng(seed), images.stack("counts")[:, 1:] > 0
     training = (images.table["split"] == "train").to_numpy()
     order = rng.permutation(np.flatnonzero(training))
-    turn = np.where(holds[order], holds[order].cumsum(0), len(order)).min(1)
-    return images.where(~training | np.isin(np.arange(len(images)), order[np.argsort(turn, kind="stable")[:count]]))
+    rank = np.where(has_class[order], has_class[order].cumsum(0), len(order)).min(1)
+    return images.where(~training | np.isin(np.arange(len(images)), order[np.argsort(rank, kind="stable")[:count]]))

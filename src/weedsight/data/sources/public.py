@@ -1,4 +1,4 @@
-"""The potato set of Lu et al. (MIT licence): drone tiles with LabelMe polygons, from its public repository."""
+"""This module downloads the potato set of Lu et al. (MIT licence), which has drone tiles with LabelMe polygons."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +24,10 @@ test: '^tile_1[1-3]_'
 
 
 def fetch_potatoes(repository: str, folder: Path, work: Path) -> list[str]:
-    """`work` keeps an unfinished download. A `folder` that is there stays as it is: returns its files that differ."""
+    """Download the set from its public repository into `folder`. Return the files that are missing or differ from it.
+
+    `work` keeps an unfinished download. A `folder` that already exists is left as it is.
+    """
     pooch.get_logger().setLevel(logging.ERROR)
     files = pooch.create(work / "tiles", f"{repository.rstrip('/')}/{COMMIT}/{FOLDER}/", retry_if_failed=2)
     files.load_registry(HASHES)

@@ -1,4 +1,4 @@
-"""The classes of a source, from its description or else from its labels."""
+"""This module finds the classes of a source, from its description or else from its labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -6,8 +6,8 @@ from pathlib import Path
 
 from weedsight.core.classes import Classes, PlantClass, Role, class_indices, class_key
 
-_PLAIN_ROLES: dict[str, Role] = {"weed": "weed", "weeds": "weed", "crop": "crop", "crops": "crop"}
-MOST_CLASSES = 250
+_ROLE_BY_NAME: dict[str, Role] = {"weed": "weed", "weeds": "weed", "crop": "crop", "crops": "crop"}
+MAX_CLASSES = 250
 
 
 class Vocabulary:
@@ -18,7 +18,7 @@ class Vocabulary:
         self.has_masks = False
 
     def add(self, file: Path, labels: Iterable[str] | None) -> None:
-        """Note a file's labels; None for a mask, which names none."""
+        """Record the class names that a file uses. `labels` is None for a mask, which names none."""
         self.has_masks |= labels is None
         for key in map(class_key, labels or ()):
             if key not in self.known:
@@ -30,7 +30,7 @@ class Vocabulary:
         # A binary mask does not say what it marks, so its class gets no role and is sprayed only by name.
         marked = [PlantClass(name="weed")] if self.has_masks else []
         names = sorted(self.unknown.keys() - {plant.name for plant in marked})
-        return marked + [PlantClass(name=name, role=_PLAIN_ROLES.get(name)) for name in names]
+        return marked + [PlantClass(name=name, role=_ROLE_BY_NAME.get(name)) for name in names]
 
     @property
     def files_at_fault(self) -> set[Path]:
@@ -38,8 +38,8 @@ class Vocabulary:
 
     def problems(self) -> list[str]:
         if not self.declared:
-            many = len(self.unknown) > MOST_CLASSES
-            return [f"the labels name {len(self.unknown)} classes; the limit is {MOST_CLASSES}"] * many
+            many = len(self.unknown) > MAX_CLASSES
+            return [f"the labels name {len(self.unknown)} classes; the limit is {MAX_CLASSES}"] * many
         names = ", ".join(plant.name for plant in self.declared)
         return [
             f"{min(files)}: the label '{label}' ({files.total()} times in all) is none of the classes ({names}); "
