@@ -28,7 +28,7 @@ install: .venv/installed
 # back. learn2learn does not install on Python 3.11, so the three files of its MAML are taken from its source archive.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,ray,viz]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,detr,onnx,ray,viz]'
 	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps pysodmetrics
 	$(BIN)/pip download --quiet --no-deps --dest .venv learn2learn==0.2.0
 	tar -xzf .venv/learn2learn-0.2.0.tar.gz -C .venv/lib/python*/site-packages --strip-components=1 \

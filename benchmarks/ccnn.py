@@ -4,6 +4,7 @@
 """
 
 import weedsight  # noqa: F401 - switches usage reports off
+from weedsight.tasks.loading import in_pytorch
 
 # isort: split
 import shutil
@@ -15,7 +16,6 @@ from sklearn.metrics import roc_auc_score
 
 from weedsight.core.card import SavedModel
 from weedsight.data.imagery.photos import decode
-from weedsight.engine.runtimes import eager_predictor
 from weedsight.models.ccnn import Ccnn
 from yardsticks import kedro, main, report, shared, side_by_side
 
@@ -45,7 +45,7 @@ def unknown(output):
         )
         short = {"minutes": MINUTES / 5, "ccnn.classifier.training.validations": 1}
         model = SavedModel.open(kedro("ccnn", source=source, output=output / "unknown", **short)["Model"])
-        strangeness = eager_predictor(model, "best")(decode(path.read_bytes()) for path in tests).strangeness
+        strangeness = in_pytorch(model).predictor(decode(path.read_bytes()) for path in tests).strangeness
         areas.append(roc_auc_score([path.parent.name == stranger for path in tests], strangeness))
         print(f"{stranger}: AUROC {areas[-1]:.3f}")
     print(f"Mean AUROC {np.mean(areas):.3f}")

@@ -20,16 +20,16 @@ import rasterio.features
 import shapely
 
 import weedsight
+from weedsight.checks.photos import FolderCheck
 from weedsight.core.classes import IGNORE, weed_indices
 from weedsight.data.imagery.flaws import judge, usual_ground
-from weedsight.data.model_images import applied
 from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import open_field
 from weedsight.data.sources.ingest import ingest
 from weedsight.mapping import flight, mapper
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.tasks.evaluation import held_out
-from weedsight.tasks.prediction_files import FolderCheck
+from weedsight.tasks.loading import ready_for
 from yardsticks import kedro, main, newest_model, shared, side_by_side
 
 MINUTES = {"potato": 7, "galore": 3, "soy": 3, "species": 3, "weedmap-000": 4, "cwfid": 3, "weednet": 3}
@@ -91,12 +91,12 @@ def pairs(output):
         images = held_out(images, model.card)
         images = images.where(np.arange(len(images)) % -(-len(images) // 90) == 0)
         unlabelled = replace(images, about=images.about.model_copy(update={"classes": []}))
-        view, predictor, doubts = applied(model, "fast", unlabelled, output / "cache", overrule=True)
+        task, view, doubts = ready_for(model, "fast", unlabelled, overrule=True)
         check, counts = FolderCheck(len(images)), np.zeros(2)
-        for index, (prediction, evidence) in enumerate(view.predictions(predictor)):
+        for index, (prediction, evidence) in enumerate(task.predict_all(view)):
             check.add(str(index), prediction.doubts, evidence)
             labels = images.labels(index)
-            called = np.isin(prediction.classes, predictor.weeds) & (labels != IGNORE)
+            called = np.isin(prediction.classes, task.weeds) & (labels != IGNORE)
             truth = np.isin(labels, weed_indices(images.about.classes))
             counts += (called & truth).sum(), (called | truth).sum()
         causes = " and ".join(kind for kind, own in (("light", doubts), ("findings", check.doubts())) if own)

@@ -10,7 +10,7 @@ import plain
 from inputs import labelled_photos
 from weedsight.data.sampling.splits import split
 from weedsight.data.sources.ingest import ingest as read
-from weedsight.data.sources.manifest_cache import SETTLING
+from weedsight.data.sources.manifest_cache import MIN_FILE_AGE
 from yardsticks import main, recipe, report, timed
 
 MANY = 10_000
@@ -34,7 +34,7 @@ def emptied(folder):
 
 def ingest(output):
     source, cache = labelled_photos(output, MANY), output / "decoded"
-    time.sleep(SETTLING)
+    time.sleep(MIN_FILE_AGE)
     plain_loop(source)  # Both sides then find the files in memory.
     loop, keeping = timed(plain_loop, source), timed(plain_loop, source, emptied(cache))
     first, again = timed(read, source, emptied(cache)), timed(read, source, cache)

@@ -4,6 +4,7 @@
 """
 
 import weedsight  # noqa: F401 - switches usage reports off
+from weedsight.tasks.loading import in_fastest_runtime
 
 # isort: split
 import json
@@ -19,7 +20,6 @@ from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.degrade import degraded
 from weedsight.data.sources.ingest import ingest
 from weedsight.data.sources.plants import cut_plants
-from weedsight.engine.runtimes import fastest_predictor
 from weedsight.engine.trainer import Trainer
 from weedsight.methods.gan import upscaling
 from weedsight.methods.gan.scoring import SIDE, plant_crops
@@ -146,14 +146,14 @@ def detection(output):
         ingest(STAGES["test"], output / "soy/02_intermediate/cache"),
     )
     tiles = [np.array(later.array(index, "pixels")) for index in range(0, len(later), 28)]
-    predictor = fastest_predictor(model, "best", output / "cache", tiles[0], 0, cores())
+    predictor = in_fastest_runtime(model, "best", output / "cache", tiles[0], 0, cores()).predictor
     detr = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50").eval()
 
     @torch.inference_mode()
     def plain():
         return [detr(torch.tensor(tile).permute(2, 0, 1)[None] / 255).logits for tile in tiles]
 
-    for one in (predictor, DetectionPredictor(predictor.runtime, predictor.card))[: 1 + bool(predictor.namer)]:
+    for one in (predictor, DetectionPredictor(predictor.runtime, predictor.card))[: 1 + bool(predictor.classifier)]:
         what = f"{len(tiles)} tiles, {'with' if one.namer else 'without'} a second stage"
         report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(thread_map(one, tiles))))
 

@@ -16,8 +16,8 @@ import rasterio
 from click.testing import CliRunner
 from kedro.framework.startup import bootstrap_project
 
-from weedsight import cli, settings
-from weedsight.app import places, registry, store
+from weedsight import settings
+from weedsight.app import cli, places, registry, store
 from weedsight.app.configuration import LayeredLoader
 from weedsight.app.parameters import Parameters
 from weedsight.core.card import Card, SavedModel
@@ -183,7 +183,7 @@ def register(output, name, *folders):
         if not mlflow.get_experiment_by_name("weedsight"):
             mlflow.create_experiment("weedsight", places.artifact_root(output))
         with mlflow.start_run(experiment_id=mlflow.get_experiment_by_name("weedsight").experiment_id):
-            return [registry.register(SavedModel.open(folder), name, {}) for folder in folders]
+            return [registry.register(registry.NewVersion(SavedModel.open(folder), name, {})) for folder in folders]
 
 
 def altered(model, folder, quality="best", **chosen):

@@ -99,7 +99,7 @@ def test_windows_that_are_pruned_meanwhile_leave_no_blank_in_a_map(loaded, sampl
     def pruned(part, map_part=mapper.map_part, **given):
         map_part(part, **given)
         if part.window.col_off:
-            shutil.rmtree(part.path)
+            shutil.rmtree(part.folder)
 
     monkeypatch.setattr(mapper, "map_part", pruned)
     with pytest.raises(DataError, match="deleted during the map"):

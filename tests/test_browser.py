@@ -1,6 +1,7 @@
 """kedro-viz and MLflow's UI in Chromium. test_manual.py opens the reports."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -27,13 +28,25 @@ def test_kedro_viz_shows_layers_and_previews_and_imports_no_torch(sample_run, br
         assert all(node["layer"] in graph["layers"] for node in graph["nodes"] if node["type"] == "data")
 
     nodes = {node["name"]: node["id"] for node in json.loads((tmp_path / "build/api/main").read_bytes())["nodes"]}
-    previews = {"swnet.train_val_test_sets": "td", "swnet.metrics": "td", "swnet.model": "img", "map.weed_map": "img"}
+    previews = {
+        "swnet.train_val_test_sets": "td",
+        "swnet.model_version": "td",
+        "swnet.metrics": "td",
+        "swnet.model": "img",
+        "map.weed_map": "img",
+    }
     with file_server(tmp_path / "build") as address:
         for name, part in previews.items():
             browser.page.goto(f"{address}/?pid=__default__&expandAllPipelines=true&sid={nodes[name]}")
             expect(browser.page.locator(f".pipeline-metadata {part}").first).to_be_visible()
             browser.screenshot(f"viz-{name}")
-        for layer in ("Images", "Models", "Registry", "Results", "Reports"):
+        browser.page.goto(f"{address}/?pid=swnet&expandAllPipelines=true&sid={nodes['swnet.train']}")
+        expect(panel := browser.page.locator(".pipeline-metadata")).to_contain_text("swnet.train_val_test_sets")
+        browser.screenshot("viz-train")
+        assert "base_model" in panel.inner_text()
+        assert not re.search("restorer|no_spray|terminal", panel.inner_text())
+        browser.page.goto(f"{address}/?pid=__default__&expandAllPipelines=true")
+        for layer in ("Inputs", "Images", "Models", "Registry", "Results", "Reports"):
             expect(browser.page.locator(".pipeline-layer-name", has_text=layer)).to_have_count(1)
 
 
@@ -46,3 +59,6 @@ def test_a_map_leads_to_its_model_run_and_data_in_mlflows_ui(sample_run, browser
         page.goto(f"{address}/#/experiments/1/runs/{record['model_run']}")
         expect(page.get_by_text("swnet.training.steps").first).to_be_attached()
         browser.screenshot("mlflow-run")
+        page.goto(f"{address}/#/experiments/1")
+        expect(page.get_by_text("swnet+map+prescribe on the sample").first).to_be_visible()
+        browser.screenshot("mlflow-experiment")

@@ -41,7 +41,7 @@ def test_cleaning_finds_poor_images_in_training_alone(tmp_path, cache):
 
 def test_a_stranger_comes_out_as_unknown(plant_run, tmp_path):
     assert plant_run.metrics["test"]["accuracy"] == 1
-    for part in ("ROC", "Mistakes", "Cleaning", "Validation accuracy", "Weighted mean", "Latency"):
+    for part in ("ROC", "Mistakes", "Cleaning", "Validation: Accuracy", "Weighted F1", "Latency"):
         assert part in plant_run.report
     for n in range(6):
         write_image(tmp_path / f"=flax{n}.png", plant_picture((40, 40, 220), 500 + n))

@@ -8,8 +8,6 @@ from weedsight import models, settings
 from weedsight.app.configuration import LayeredLoader
 from weedsight.app.parameters import Parameters
 from weedsight.errors import ModelError, ParameterError
-from weedsight.pipeline_registry import register_pipelines
-from weedsight.pipelines import usage
 
 
 def loaded(conf, env=None, **given):
@@ -64,7 +62,7 @@ def test_the_manuals_new_network_is_one_file_and_a_line_of_yaml(tmp_path, monkey
 def test_one_rule_merges_a_network_in_a_layer_and_in_an_arm(tmp_path):
     change = "{network: {kind: swnet, cbam: false}}"
     write(tmp_path / "local/parameters.yml", f"swnet_ablation: {{arms: {{Edge: {change}}}}}")
-    arm = loaded(tmp_path).arm("Edge").network
+    arm = (read := loaded(tmp_path)).swnet_ablation.recipes(read.swnet)["Edge"].network
     write(tmp_path / "local/parameters.yml", f"swnet: {change}")
     assert arm == loaded(tmp_path).swnet.network
     assert (arm.arguments["encoder"], arm.arguments["cbam"]) == ("resnet18.tv_in1k", False)
@@ -93,12 +91,13 @@ def test_values_are_read_as_people_mean_them():
         ("map", "no_spray=ponds.shp", "`no_spray`, which is for prescribe"),
         ("__default__", "model=swnet/3", "does not use `model`"),
         ("swnet", "uav.tile=512", "does not use `uav`"),
+        ("swnet", "swnet.network.kind=nothing", "no network of the kind 'nothing'"),
+        ("swnet", "swnet.network.kind=detr", "for another task"),
+        ("swnet", "swnet.light.network.cbma=true", "cbma: unknown key"),
+        ("swnet_ablation", "swnet_ablation.arms.Edge.network.norm=none", "norm: Input should be 'instance'"),
+        ("swnt", "seed=1", "no pipeline `swnt`"),
     ],
 )
 def test_a_parameter_that_would_be_misread_or_passed_over_is_an_error(tmp_path, pipeline, given, cause):
     assert cause in run(pipeline, tmp_path, f"--params={given}").stderr
-
-
-def test_every_parameter_and_pipeline_is_in_the_table_of_uses():
-    assert set(usage.USED) == set(register_pipelines()) - {"__default__"}
-    assert {"output", "seed"}.union(*usage.USED.values()) == set(Parameters.model_fields)
+    assert not list(tmp_path.glob("0*"))

@@ -20,10 +20,11 @@ from weedsight.core.boxes import Boxes, LabelledBoxes
 from weedsight.core.card import SavedModel
 from weedsight.data.sampling.boxes import BoxCrops
 from weedsight.data.sampling.settings import AugmentSettings
+from weedsight.engine import runtimes
 from weedsight.engine.holdout import empty_holdout
 from weedsight.mapping import flight, mapper
 from weedsight.mapping.weed_map import WeedMap
-from weedsight.metrics.detection import TWELVE, coco_records, coco_scores
+from weedsight.metrics.detection import COCO_METRICS, coco_records, coco_scores
 from weedsight.models.base import Candidates, Targets
 from weedsight.models.detr import Detr
 from weedsight.models.pyramid import Pyramid, cells
@@ -149,7 +150,7 @@ def test_the_twelve_figures_are_those_of_pycocotools():
         theirs = COCOeval(reference, reference.loadRes(results), "bbox")
         theirs.evaluate(), theirs.accumulate(), theirs.summarize()
     ours = coco_scores(labelled, found, card_of("detect", PYRAMID).classes)
-    assert [ours[name] for name in TWELVE] == pytest.approx(theirs.stats, abs=1e-12)
+    assert [ours[name] for name in COCO_METRICS] == pytest.approx(theirs.stats, abs=1e-12)
     assert np.mean(list(ours["ap"].values())) == pytest.approx(ours["map"])
     assert 0.05 < ours["map"] < 0.9
 
@@ -172,7 +173,7 @@ def test_each_plant_is_once_at_its_place_on_the_map(tmp_path, monkeypatch, shift
     card = card_of("detect", PYRAMID, pixel_size=0.005)
     model = SavedModel(tmp_path, card, "blobs")
     model.weights("best").touch(), empty_holdout().to_parquet(model.holdout("best"))
-    monkeypatch.setattr(mapper, "fastest_predictor", lambda *_: DetectionPredictor(Blobs(), card))
+    monkeypatch.setattr(runtimes, "fastest_runtime", lambda *_: Blobs())
     monkeypatch.setattr(flight, "judge", lambda *_: flight.Judgement())  # The scene is flat, like blank ground.
     field, weed_map = write_raster(tmp_path / "field.tif", scene((1700, 1700), plants)), WeedMap(tmp_path / "map")
     weed_map.folder.mkdir()

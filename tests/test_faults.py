@@ -10,9 +10,10 @@ import mlflow
 import numpy as np
 import pytest
 
-from support import KEDRO, ROOT, Results, kedro_process, parameters, run
-from weedsight.app import registry, running
+from support import KEDRO, ROOT, Results, kedro_process, run
+from weedsight.app import registry
 from weedsight.app.places import tracking_uri
+from weedsight.core.workspace import Workspace
 from weedsight.data import sample
 from weedsight.models import networks
 
@@ -113,7 +114,7 @@ def test_a_moved_and_pruned_output_keeps_working_within_itself(field, unbroken, 
     newer = run("prescribe", first, source=field, rate=60).path("Prescription")
     first.rename(moved)
     (moved / ".work/staged-by-a-killed-run").mkdir()
-    other = running.announce(parameters(f"output={moved}"))
+    other = Workspace(moved).announce_run()
     assert "Another run" in run("prune", moved).stderr
     other.release()
     assert run("prune", moved).metrics["megabytes"]["Old versions"] > 0

@@ -16,8 +16,8 @@ from weedsight.data.sources.ingest import ingest
 from weedsight.engine.job import Job
 from weedsight.errors import ModelError
 from weedsight.methods.gan import training, upscaling
-from weedsight.methods.gan.scoring import restoration_scores
-from weedsight.models.gan import STYLE, Styled
+from weedsight.methods.gan.scoring import plant_crops, scored_versions
+from weedsight.models.gan import STYLE, ModulatedConv
 
 SMALL = "restorer.widths=16,16,8,restorer.training.pretrained=false,"
 SMALL += "restorer.training.batch=4,restorer.training.validations=1"
@@ -62,9 +62,9 @@ def test_nothing_from_validation_or_test_reaches_the_gan(photos, tmp_path, cache
 def test_the_gan_learns_to_restore(photos, tmp_path, cache):
     images, upscaler = trained(
         photos, cache, tmp_path / "gan", 200, "restorer.losses.perceptual=0.1"
-    )  # Its eye is random here.
-    scores = restoration_scores(images.part("val"), upscaler, [])["scores"]
-    assert scores["Degraded, restored"]["mse"] < 0.97 * scores["Degraded, bicubic"]["mse"]
+    )  # Its perceptual encoder is random here.
+    versions = scored_versions(plant_crops(images.part("val")), upscaler, [])
+    assert versions["Degraded, restored"].scores["mse"] < 0.97 * versions["Degraded, bicubic"].scores["mse"]
 
 
 def test_generator_and_critic_learn_from_their_own_losses_alone(photos, cache):
@@ -82,7 +82,7 @@ def test_generator_and_critic_learn_from_their_own_losses_alone(photos, cache):
 
 
 def test_a_styled_convolution_is_stylegan2s():
-    layer, x, latent = Styled(4, 6), torch.randn(1, 4, 8, 8), torch.randn(1, STYLE)
+    layer, x, latent = ModulatedConv(4, 6), torch.randn(1, 4, 8, 8), torch.randn(1, STYLE)
     weight = layer.conv.weight * (1 + layer.style(latent))[..., None, None]
     weight = weight * weight.square().sum((1, 2, 3), keepdim=True).rsqrt()
     assert torch.allclose(layer(x, latent), F.leaky_relu(F.conv2d(x, weight, padding=1), 0.2) * 2**0.5, atol=1e-4)

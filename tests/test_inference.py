@@ -15,6 +15,7 @@ from weedsight.engine.outlines import MOST_CORNERS, outlines, simplified
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.errors import ModelError
 from weedsight.models import networks
+from weedsight.tasks.loading import in_fastest_runtime, in_pytorch
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(5))
@@ -35,7 +36,7 @@ def test_tiles_and_flips_put_every_pixel_back_in_its_place(model, seed):
 
 
 def test_shifting_the_tile_grid_keeps_the_weed_area(model):
-    predictor = runtimes.eager_predictor(model, "best")
+    predictor = in_pytorch(model, "best").predictor
     areas = [(predictor.classes(predictor.probabilities(PIXELS, 448, shift)) == 1).sum() for shift in (0, 160)]
     assert areas[0] == pytest.approx((LABELS == 1).sum(), rel=0.15)
     assert areas[1] == pytest.approx(areas[0], rel=0.02)
@@ -52,27 +53,27 @@ def test_weeds_reach_the_threshold_together(model):
 
 @pytest.mark.parametrize("quality", ["best", "fast"])
 def test_the_fast_runtime_gives_the_eager_networks_classes_at_any_size(model, cache, quality):
-    eager = runtimes.eager_predictor(model, quality)
-    fast = SegmentationPredictor(runtimes.fastest_runtime(model, quality, cache, PIXELS, 1e6), model.card, quality)
+    eager = in_pytorch(model, quality).predictor
+    fast = SegmentationPredictor(in_fastest_runtime(model, quality, cache, PIXELS).runtime, model.card, quality)
     assert fast.runtime.name != eager.runtime.name or "cpu" not in eager.runtime.name
     assert (fast.classes(fast.probabilities(PIXELS)) == eager.classes(eager.probabilities(PIXELS))).mean() > 0.998
 
 
 def test_a_runtime_that_loses_a_few_plants_is_not_used(model, tmp_path, monkeypatch):
     def blind_at_the_top(_, pixels):
-        probabilities = runtimes.eager_predictor(model, "fast").runtime(pixels)
+        probabilities = in_pytorch(model, "fast").runtime(pixels)
         probabilities[:, 0, :50], probabilities[:, 1:, :50] = 255, 0
         return probabilities
 
     monkeypatch.setattr(runtimes.OpenVinoRuntime, "__call__", blind_at_the_top)
-    assert runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6).name.startswith("PyTorch")
+    assert in_fastest_runtime(model, "fast", tmp_path, PIXELS).runtime.name.startswith("PyTorch")
     assert not list(tmp_path.iterdir())
 
 
 def test_a_network_that_bf16_changes_too_much_runs_converted_in_float32(model, tmp_path, monkeypatch):
     monkeypatch.setattr(runtimes, "MOST_MEAN_ERROR", 1e-4)
-    runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6)
-    again, probe = runtimes.fastest_runtime(model, "fast", tmp_path, PIXELS, 1e6), PIXELS[None, :256, :256]
+    in_fastest_runtime(model, "fast", tmp_path, PIXELS)
+    again, probe = in_fastest_runtime(model, "fast", tmp_path, PIXELS).runtime, PIXELS[None, :256, :256]
     exact = TorchRuntime(networks.load(model, "fast"), model.card, exact=True)
     assert again.name.startswith("OpenVINO") or exact.device.type != "cpu"
     assert np.abs(again(probe).astype(int) - exact(probe)).max() <= 1
@@ -112,7 +113,7 @@ def test_a_newer_or_damaged_model_is_refused(model, tmp_path):
     folder = Path(shutil.copytree(model.folder, tmp_path / "model"))
     (folder / "best.safetensors").write_bytes(b"half a file")
     with pytest.raises(ModelError, match="damaged"):
-        runtimes.eager_predictor(SavedModel.open(folder), "best")
+        in_pytorch(SavedModel.open(folder), "best")
     model.card.model_copy(update={"format": 99}).write(folder)
     with pytest.raises(ModelError, match="Upgrade weedsight"):
         SavedModel.open(folder)

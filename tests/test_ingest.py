@@ -19,7 +19,7 @@ NIR = 255 - PHOTO[..., 0]
 MASK = cv2.rectangle(np.zeros((96, 128), np.uint8), (10, 20), (40, 50), 255, -1)
 
 
-def lay_out(folder, **files):
+def build_ground(folder, **files):
     for kind, pixels in (("photo", PHOTO), ("nir", NIR), ("mask", MASK)):
         if kind in files:
             write_image(folder / files[kind], pixels)
@@ -38,7 +38,7 @@ def lay_out(folder, **files):
     ],
 )
 def test_layouts_give_the_same_pair(tmp_path, cache, files):
-    lay_out(tmp_path, **files)
+    build_ground(tmp_path, **files)
     for litter in ("Thumbs.db", ".DS_Store", "._a.png", "__MACOSX/a.png"):
         (tmp_path / litter).parent.mkdir(exist_ok=True)
         (tmp_path / litter).write_text("litter")
@@ -49,8 +49,8 @@ def test_layouts_give_the_same_pair(tmp_path, cache, files):
 
 
 def test_files_pair_by_key_and_orphans_are_listed(tmp_path, cache):
-    lay_out(tmp_path, photo="train/images/a.png", mask="train/masks/a.png")
-    lay_out(tmp_path, photo="train/images/b.png", mask="train/masks/c.png")
+    build_ground(tmp_path, photo="train/images/a.png", mask="train/masks/a.png")
+    build_ground(tmp_path, photo="train/images/b.png", mask="train/masks/c.png")
     write_image(tmp_path / "test/images/a.png", PHOTO)
     write_image(tmp_path / "test/masks/a.png", MASK * 0)
     images = ingest(tmp_path, cache)
@@ -79,8 +79,8 @@ def test_all_bad_files_are_in_one_error(tmp_path, cache):
 
 
 def test_a_missing_band_is_named(tmp_path, cache):
-    lay_out(tmp_path, photo="Imgs/a.png", nir="NIR/a.png", mask="GT/a.png")
-    lay_out(tmp_path, photo="Imgs/b.png", mask="GT/b.png")
+    build_ground(tmp_path, photo="Imgs/a.png", nir="NIR/a.png", mask="GT/a.png")
+    build_ground(tmp_path, photo="Imgs/b.png", mask="GT/b.png")
     with pytest.raises(BadFilesError, match=r"b: it has red.*but the others.*nir"):
         ingest(tmp_path, cache)
 
@@ -106,7 +106,7 @@ def test_an_embedded_image_stands_in(tmp_path, cache):
 )
 def test_nir_keeps_its_depth_with_one_scale(tmp_path, cache, depth, factor, scale):
     for name, dim in (("bright", 1), ("dark", 0.04)):
-        lay_out(tmp_path, photo=f"Imgs/{name}.png", mask=f"GT/{name}.png")
+        build_ground(tmp_path, photo=f"Imgs/{name}.png", mask=f"GT/{name}.png")
         write_image(tmp_path / f"NIR/{name}.tif", (NIR.astype(float) * factor * dim).astype(depth))
     images = ingest(tmp_path, cache)
     assert images.about.scales == [255, 255, 255, scale]
@@ -127,7 +127,7 @@ def test_a_smaller_shifted_nir_is_brought_to_the_photos_grid(tmp_path, cache):
 def test_named_bands_of_a_multiband_tiff(tmp_path, cache):
     pixels = np.dstack([PHOTO, NIR, NIR // 2]).astype(np.uint16)
     write_raster(tmp_path / "images/a.tif", pixels, crs=None)
-    lay_out(tmp_path, mask="masks/a.png")
+    build_ground(tmp_path, mask="masks/a.png")
     with pytest.raises(BadFilesError, match="does not say what its 5 bands are"):
         ingest(tmp_path, cache)
     (tmp_path / "dataset.yml").write_text("bands: {images: [Blue, Green, Red, NIR, Red edge]}")
@@ -137,7 +137,7 @@ def test_named_bands_of_a_multiband_tiff(tmp_path, cache):
 
 
 def test_the_cache_serves_unchanged_files_and_never_changed_ones(tmp_path, monkeypatch):
-    source, cache = lay_out(tmp_path / "source", photo="images/a.png", mask="masks/a.png"), tmp_path / "cache"
+    source, cache = build_ground(tmp_path / "source", photo="images/a.png", mask="masks/a.png"), tmp_path / "cache"
     first = ingest(source, cache)
     with monkeypatch.context() as patch:
         patch.delattr(cv2, "imdecode")
@@ -148,7 +148,7 @@ def test_the_cache_serves_unchanged_files_and_never_changed_ones(tmp_path, monke
 
 def test_a_separate_test_set_replaces_the_sources_own(tmp_path, cache):
     for split in ("one/train", "one/test", "two"):
-        lay_out(tmp_path / split, photo="images/a.png", mask="masks/a.png")
+        build_ground(tmp_path / split, photo="images/a.png", mask="masks/a.png")
     joined = with_test_set(ingest(tmp_path / "one", cache), ingest(tmp_path / "two", cache))
     assert joined.table[["name", "split"]].to_numpy().tolist() == [["train/a", "train"], ["test: a", "test"]]
 
@@ -182,15 +182,15 @@ def test_a_bad_description_names_its_cause(tmp_path, content, cause):
 
 
 def test_255_is_ignored_in_every_mask_if_it_is_in_one(tmp_path, cache):
-    lay_out(tmp_path, photo="images/clean.png", mask="masks/clean.png")
+    build_ground(tmp_path, photo="images/clean.png", mask="masks/clean.png")
     write_image(tmp_path / "images/weedy.png", PHOTO)
     write_image(tmp_path / "masks/weedy.png", MASK + np.roll(MASK, 60, 1) // 255)
     assert ingest(tmp_path, cache).stack("counts")[:, 1].tolist() == [0, 31 * 31]
 
 
 def test_transparent_and_nan_pixels_are_not_taught(tmp_path, cache):
-    lay_out(tmp_path / "a", mask="a_mask.png")
-    lay_out(tmp_path / "b", mask="a_mask.png")
+    build_ground(tmp_path / "a", mask="a_mask.png")
+    build_ground(tmp_path / "b", mask="a_mask.png")
     Image.fromarray(np.dstack([PHOTO, 255 - MASK])).save(tmp_path / "a/a.png")
     write_image(tmp_path / "b/a.tif", np.where(MASK, np.nan, NIR).astype(np.float32))
     for source in "ab":
@@ -198,7 +198,7 @@ def test_transparent_and_nan_pixels_are_not_taught(tmp_path, cache):
 
 
 def test_unmatched_bands_and_missing_roles_are_warned_of(tmp_path, cache):
-    lay_out(tmp_path, photo="a.png")
+    build_ground(tmp_path, photo="a.png")
     write_image(tmp_path / "a_nir.png", soil(96, 128, 7)[..., 0])
     write_labelme(tmp_path / "a.json", ("potato", square(0, 0, 9)), ("thistle", square(20, 20, 9)))
     unmatched, roles = ingest(tmp_path, cache).about.warnings
@@ -218,7 +218,7 @@ def test_real_sets_are_read_whole(cache, name, images, tested):
 
 
 def test_an_unchanged_folder_is_not_read_again_but_any_change_is_seen(tmp_path, monkeypatch):
-    monkeypatch.setattr("weedsight.data.sources.manifest_cache.SETTLING", 0.02)
+    monkeypatch.setattr("weedsight.data.sources.manifest_cache.MIN_FILE_AGE", 0.02)
     source, cache = tmp_path / "photos", tmp_path / "cache"
     write_image(source / "a.png", soil(40, 40))
     label = write_labelme(source / "a.json", ("weed", square(10, 10, 10)))

@@ -13,9 +13,9 @@ from support import TINY, run, write_raster
 from weedsight.data import sample
 from weedsight.data.labels.annotation import Annotation
 from weedsight.data.sources.ingest import ingest
-from weedsight.labelling.drafts import polygons
 from weedsight.labelling.picking import diverse_picks
-from weedsight.tasks.prediction import Prediction
+from weedsight.tasks.segmentation.prediction import PixelPrediction
+from weedsight.tasks.segmentation.predictor import SegmentationPredictor
 
 
 def test_corrected_files_train_the_next_version(model, tmp_path, cache):
@@ -46,7 +46,8 @@ def test_corrected_files_train_the_next_version(model, tmp_path, cache):
 def test_a_hole_and_a_plant_within_it_are_drawn(model):
     classes = np.zeros((80, 90), np.uint8)
     classes[10:70, 10:80], classes[20:60, 20:70], classes[30:40, 30:45], classes[0:5, 85:] = 2, 0, 1, 1
-    shapes = tuple(polygons(Prediction(model.card, list, float, classes)))
+    probabilities = (classes == np.arange(3)[:, None, None]) * np.uint8(255)
+    shapes = PixelPrediction(SegmentationPredictor(None, model.card, "best"), probabilities, None).draft(True).shapes
     np.testing.assert_array_equal(Annotation((90, 80), shapes=shapes).paint(model.card.classes)[0], classes)
 
 

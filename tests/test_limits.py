@@ -15,7 +15,7 @@ from weedsight.reports.data import data_report
 
 READ = """
 import sys; from pathlib import Path
-from weedsight.errors import DataError; from weedsight.sources.ingest import ingest
+from weedsight.errors import DataError; from weedsight.data.sources.ingest import ingest
 for source in sorted(Path(sys.argv[1]).iterdir()):
     try: ingest(source, Path(sys.argv[2]))
     except DataError as error: print(source.name, " ".join(str(error).split()))

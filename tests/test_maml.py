@@ -10,7 +10,7 @@ from support import parameters
 from weedsight.core.bands import RGB, Band
 from weedsight.data.sampling.episodes import Episodes
 from weedsight.errors import DataError
-from weedsight.methods.maml.folding import folded
+from weedsight.methods.maml.folding import fold_batch_norms
 from weedsight.methods.maml.gradients import Maml
 from weedsight.models.fcn import Fcn
 from weedsight.models.losses import weighted_cross_entropy
@@ -36,7 +36,7 @@ def episode():
 
 def ours(network, support, query, precision=torch.float64, **changes):
     """In two chunks and with folded norms, where the references take each set whole."""
-    forward = folded(network, precision)
+    forward = fold_batch_norms(network, precision)
     maml = Maml(lambda at, x, y: loss_of(forward(at, x), y) / 2, META.model_copy(update=changes))
     weights = {name: value.detach() for name, value in network.named_parameters()}
     gradient, _ = maml.meta_gradient(weights, *([(x[:2], y[:2]), (x[2:], y[2:])] for x, y in (support, query)))

@@ -175,7 +175,7 @@ def test_the_commands_run_and_their_reports_open(farm, browser):
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["uav", "xpressweed", "ccnn"])
 def test_no_method_calls_out(farm, method):
-    guard, given = Guard(farm / "home"), "--params=source=DIR,leaves=LEAVES,gan=1"
+    guard, given = Guard(farm / "home"), "--params=source=DIR,gan=1" + ",leaves=LEAVES" * (method == "xpressweed")
     subprocess.run([BIN / "weedsight", f"--pipeline={method}", given], env=guard.env, check=True)
     assert (guard.attempts, "torch" in guard.modules) == ([], True)
 

@@ -7,10 +7,11 @@ import rasterio
 from support import UTM, UTM_GRID, write_raster
 from weedsight.core.card import SavedModel
 from weedsight.data import sample
-from weedsight.engine.runtimes import eager_predictor
 from weedsight.errors import FlightError, ModelError
-from weedsight.mapping import looks, mapper, parts
+from weedsight.mapping import mapper, parts
 from weedsight.mapping.weed_map import WeedMap
+from weedsight.tasks.loading import in_pytorch
+from weedsight.tasks.segmentation import task
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(6))
 NAMES = ["red", "green", "blue", "nir"]
@@ -43,7 +44,7 @@ def weed_iou(weed_map, labels=LABELS):
 
 
 def test_the_map_has_no_seams_and_its_plants_are_whole(mapped, model):
-    weed_map, predictor = mapped(), eager_predictor(model, "fast")
+    weed_map, predictor = mapped(), in_pytorch(model, "fast").predictor
     classes, plants = layer(weed_map.classes), gpd.read_file(weed_map.plants, layer="plants")
     assert (classes == predictor.classes(predictor.probabilities(PIXELS)))[32:-32, 32:-32].mean() > 0.998
     assert weed_iou(weed_map) > 0.7
@@ -73,7 +74,7 @@ def test_outputs_are_cogs_that_name_their_model_and_keep_unseen_apart(mapped):
 
 
 def test_no_network_runs_on_nodata_or_on_finished_windows(mapped, monkeypatch):
-    calls, find_plants = [], looks.find_plants
+    calls, find_plants = [], task.find_plants
 
     def counted(*arguments):
         calls.append(arguments[-1])
@@ -81,7 +82,7 @@ def test_no_network_runs_on_nodata_or_on_finished_windows(mapped, monkeypatch):
             raise KeyboardInterrupt
         return find_plants(*arguments)
 
-    monkeypatch.setattr(looks, "find_plants", counted)
+    monkeypatch.setattr(task, "find_plants", counted)
     pixels = PIXELS * (np.arange(700) >= 256)[:, None, None]
     with pytest.raises(KeyboardInterrupt):
         mapped(pixels, raster={"nodata": 0})

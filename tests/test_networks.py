@@ -56,7 +56,7 @@ def test_the_published_network_and_loss_equal_an_independent_one(published):
 @pytest.mark.parametrize("arm", DEFAULTS.swnet_ablation.arms)
 @pytest.mark.parametrize("names", [("nir",), ("red", "nir"), ("red", "green", "blue", "rededge", "nir")])
 def test_every_arm_predicts_at_full_resolution_and_trains_all_its_weights(arm, names):
-    settings = DEFAULTS.arm(arm).network
+    settings = DEFAULTS.swnet_ablation.recipes(DEFAULTS.swnet)[arm].network
     network = built(settings, bands(*names), 3, False)
     logits = network(torch.rand(2, len(names), 64, 128))
     assert logits.final.shape == (2, 3, 64, 128)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -84,7 +85,7 @@ def test_export_calls_nothing_out(plant_run, guarded):
 
 
 def test_listing_pipelines_imports_nothing_heavy(guarded):
-    assert not {"torch", "rasterio", "openvino", "cv2", "ray"} & guarded("registry", "list")
+    assert not {"torch", "rasterio", "openvino", "sklearn", "ray"} & guarded("registry", "list")
 
 
 def test_training_on_photos_needs_no_geodata_and_a_second_prediction_no_torch(guarded, tmp_path):
@@ -205,7 +206,7 @@ def test_a_mistake_ends_in_a_short_message_and_no_result(sample_run, pipeline, g
 
 def test_parameters_are_read_as_typed():
     read = parameters("source=2024_05_01, north,targets=dock,fat hen,cover=98%,unit=l/HA,terminal=John Deere")
-    assert (read.source.name, read.targets, read.cover) == ("2024_05_01, north", ["dock", "fat hen"], 0.98)
+    assert (Path(read.source).name, read.targets, read.cover) == ("2024_05_01, north", ["dock", "fat hen"], 0.98)
     assert (read.unit, read.terminal) == ("L/ha", "john_deere")
     with pytest.raises(ParameterError, match="never written to"):
         parameters("source=farm,output=farm/results")

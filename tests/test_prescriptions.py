@@ -149,7 +149,7 @@ def test_terminal_limits_drop_no_patch_and_spare_no_spray_areas(share):
     rng, allowed = np.random.default_rng(0), np.ones((150, 200), bool)
     allowed[40:60, 50:90] = False
     levels = ((rng.random(allowed.shape) < share) * rng.integers(1, 3, allowed.shape) * allowed).astype(np.uint8)
-    grown = polygons.merged(levels, allowed, 100)
+    grown = polygons.merge_zones(levels, allowed, 100)
     assert len(polygons.polygons(grown)[0]) <= 100 < len(polygons.polygons(levels)[0])
     assert (grown >= levels).all() and not grown[~allowed].any()
     shapes, values = polygons.without_holes(*polygons.polygons(levels))

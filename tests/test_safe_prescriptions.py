@@ -21,7 +21,7 @@ from weedsight.reports.page import render
 from weedsight.reports.prescriptions import prescription_pages
 from weedsight.spraying import tradeoff
 from weedsight.spraying.exports import export
-from weedsight.spraying.names import field_title, name_on_stick
+from weedsight.spraying.names import field_title, terminal_file_name
 from weedsight.spraying.settings import TERMINALS
 
 WEST, NORTH = 500_000, 5_500_000
@@ -276,10 +276,10 @@ def test_a_map_is_stale_once_a_side_file_changes_what_is_read(model, tmp_path, c
 def test_fields_are_told_apart_on_the_stick_and_the_sheet():
     sources = [f"/farm/{folder}/odm_orthophoto/odm_orthophoto.tif" for folder in ("north", "south")]
     sources += ["/farm/Север.tif", "/farm/Юг.tif", "/2026/north/result.tif", "/2027/north/result.tif"]
-    names = [name_on_stick(source, False) for source in sources]
+    names = [terminal_file_name(source, False) for source in sources]
     assert [name[:-5] for name in names[:3]] == ["north_odm_orthophoto", "south_odm_orthophoto", "farm_Sever"]
-    assert name_on_stick("/farm/north/map/result.tif", False)[:-5] == "north_result"
+    assert terminal_file_name("/farm/north/map/result.tif", False)[:-5] == "north_result"
     assert field_title("/farm/north/3_dsm_ortho/2_mosaic/m.tif").startswith("north/")
     assert len(set(names)) == len(names)
-    assert len(name_on_stick(f"/{'a' * 99}/{'b' * 99}.tif", True)) == 30
+    assert len(terminal_file_name(f"/{'a' * 99}/{'b' * 99}.tif", True)) == 30
     assert [field_title(source) for source in sources[1:3]] == [sources[1][6:], "farm/Север.tif"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from support import parameters
-from weedsight.data.sampling.augment import mix, shaken
+from weedsight.data.sampling.augment import mix, motion_blur
 from weedsight.data.sampling.crops import Crops, WholeImages
 from weedsight.data.sampling.settings import AugmentSettings
 
@@ -46,6 +46,6 @@ def test_mixing_puts_weeds_beside_crops_with_their_labels(splice, paste):
 def test_motion_blur_moves_no_plant_off_its_label(seed):
     spot = torch.zeros(1, 41, 41)
     spot[0, 20, 20] = 1
-    blurred = shaken(spot, np.random.default_rng(seed))
+    blurred = motion_blur(spot, np.random.default_rng(seed))
     assert blurred.max() < 0.7
     torch.testing.assert_close((blurred.sum(), blurred), (spot.sum(), blurred.flip(1, 2)))

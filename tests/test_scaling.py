@@ -1,6 +1,7 @@
 """`map` on a folder of fields, from S3, and on a real Ray cluster of two nodes."""
 
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from servers import GDAL_ON_LOOPBACK, QUIET_RAY, Guard, free_port, kill_tree, ra
 from support import KEDRO, ROOT, Results, kedro_process, run, soil, write_raster
 from weedsight.data import sample
 from weedsight.data.imagery.orthomosaic import Orthomosaic
-from weedsight.data.s3 import is_stand_in, located, refresh
+from weedsight.data.s3 import is_placeholder, local_path, refresh
 from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import fields_in, open_field, survey_folder
 from weedsight.errors import DataError
@@ -159,7 +160,7 @@ def test_gdal_turns_to_no_other_endpoint(s3, fallback, tmp_path, name):
     text = (tmp_path / "mosaic.vrt").read_text()
     (tmp_path / "local.vrt").write_text(text.replace('"1">masked.tif', '"0">/vsis3/farm/lazy/masked.tif'))
     (tmp_path / "nested.vrt").write_text(text.replace("masked.tif", "local.vrt"))
-    source = located(f"s3://farm/lazy/{name}", tmp_path) if name.startswith("m") else tmp_path / name
+    source = local_path(f"s3://farm/lazy/{name}", tmp_path) if name.startswith("m") else tmp_path / name
     refresh(source, as_flights=True)
     with Orthomosaic({source: None}) as field:
         read, seen = read_in_a_thread(field)
@@ -170,6 +171,14 @@ def test_gdal_turns_to_no_other_endpoint(s3, fallback, tmp_path, name):
     with pytest.raises(rasterio.RasterioIOError):  # Left to itself, GDAL does turn there.
         rasterio.open("/vsis3/farm/elsewhere.tif")
     assert "elsewhere.tif" in fallback.read_text()
+
+
+def test_another_machine_opens_a_field_at_the_same_endpoint(s3, fallback, tmp_path):
+    s3[0].upload_file(write_raster(tmp_path / "sent.tif", soil(1000, 1100)), "farm", "sent/sent.tif")
+    refresh(source := local_path("s3://farm/sent/sent.tif", tmp_path), as_flights=True)
+    with Orthomosaic({source: None}) as field, pickle.loads(pickle.dumps(field)) as theirs:
+        np.testing.assert_array_equal(read_in_a_thread(theirs)[0], soil(1000, 1100))
+    assert fallback.read_text() == ""
 
 
 def test_renewed_credentials_reach_a_raster_that_is_open(s3, tmp_path, monkeypatch):
@@ -184,7 +193,7 @@ def test_renewed_credentials_reach_a_raster_that_is_open(s3, tmp_path, monkeypat
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
     issue("first")
-    refresh(source := located("s3://farm/long/long.tif", tmp_path), as_flights=True)
+    refresh(source := local_path("s3://farm/long/long.tif", tmp_path), as_flights=True)
     with Orthomosaic({source: None}) as field:
         issue("second")
         s3[1].write_text("")
@@ -203,18 +212,18 @@ def test_photos_on_s3_are_read_as_local_ones(s3, model, photos, tmp_path):
     assert (here["iou"], here["weeds_found"], here["mae"]) == (there["iou"], there["weeds_found"], there["mae"])
     assert not list(tmp_path.rglob("escaped.json"))
     s3[0].delete_object(Bucket="farm", Key="photos/test/GT/patch_0000.png")
-    fewer = run("evaluate", tmp_path / "out", source="s3://farm/photos/test", model=model.folder)
-    assert fewer.metrics["test"]["images"] == here["images"] - 1
+    limit_patches = run("evaluate", tmp_path / "out", source="s3://farm/photos/test", model=model.folder)
+    assert limit_patches.metrics["test"]["images"] == here["images"] - 1
 
 
 def test_only_what_is_small_and_needed_is_copied(s3, farm, tmp_path, monkeypatch):
     for name in ("a.jpg", "a_nir.png", "b.jpg"):
         s3[0].put_object(Bucket="farm", Key=f"single/{name}", Body=b"pixels")
-    refresh(photo := located("s3://farm/single/a.jpg", tmp_path), as_flights=False)
+    refresh(photo := local_path("s3://farm/single/a.jpg", tmp_path), as_flights=False)
     assert {path.name for path in photo.parent.glob("[!.]*")} == {"a.jpg", "a_nir.png"}
     monkeypatch.setattr("weedsight.data.s3.LARGEST_COPY", (farm / "north.tif").stat().st_size)
-    refresh(folder := located("s3://farm/2027 spring", tmp_path), as_flights=False)
-    assert [is_stand_in(folder / name) for name in FIELDS] == [True, False]
+    refresh(folder := local_path("s3://farm/2027 spring", tmp_path), as_flights=False)
+    assert [is_placeholder(folder / name) for name in FIELDS] == [True, False]
 
 
 def test_linked_fields_keep_their_descriptions_and_their_prescriptions(farm, alone, tmp_path):

@@ -4,11 +4,18 @@ import json
 import shutil
 
 import geopandas as gpd
+import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
+from kedro.io import DataCatalog
 
-from support import NETWORK_KINDS, ROOT, UTM
+import weedsight
+from support import NETWORK_KINDS, ROOT, UTM, run
+from weedsight import settings
+from weedsight.app import store
+from weedsight.app.configuration import LayeredLoader
 from weedsight.core.card import FORMAT, SavedModel
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.errors import ModelError
@@ -76,3 +83,63 @@ def test_a_map_of_format_1_is_prescribed_as_it_was(tmp_path):
     assert (weed_map.record().format, prescription.verdict.grade) == (1, "fit")
     assert "Fit to spray by" in render(*prescription_pages(weed_map, prescription, exports)[1])
     assert "Cover and density" in render(*map_page(weed_map))
+
+
+@pytest.fixture(scope="module")
+def old_output(tmp_path_factory):
+    """A whole `output` of 0.3.0: two versions of a model, of which the first mapped the field for a prescription."""
+    output = tmp_path_factory.mktemp("old")
+    shutil.unpack_archive(ROOT / "tests/stored/output-0.3.0.tar.xz", output, filter="data")
+    return output
+
+
+def first_metrics(output, pipeline):
+    return json.loads(min(output.glob(f"08_reporting/{pipeline}/metrics.json/*/*")).read_bytes())
+
+
+def test_every_catalog_entry_of_an_old_output_loads(old_output):
+    loader = LayeredLoader(ROOT / "conf", None, {"output": str(old_output)}, **settings.CONFIG_LOADER_ARGS)
+    catalog = DataCatalog.from_config(loader["catalog"])
+    parts = (
+        "images train_val_test_sets data_report image_sharpener sharpening_scores training_images full_network model"
+    )
+    names = [f"swnet.{part}" for part in f"{parts} scores model_version report metrics".split()]
+    with store.opened(old_output):
+        loaded = {name: catalog.load(name) for name in [*names, "map.model_version", "map.weed_map"]}
+    assert loaded["swnet.model_version"]["model"].name == loaded["swnet.metrics"]["model"] == "sample-swnet/2"
+    assert loaded["map.model_version"]["model"].name == loaded["map.weed_map"][0].record().model == "sample-swnet/1"
+    assert loaded["swnet.train_val_test_sets"][0][0].shape == (96, 96, 4)
+
+
+def test_an_old_map_gives_the_weeds_and_the_rate_that_it_gave(old_output):
+    before, now = first_metrics(old_output, "prescribe"), run("prescribe", old_output, rate=150).metrics
+    assert [now[key] for key in ("weeds", "rate", "threshold")] == [
+        before[key] for key in ("weeds", "rate", "threshold")
+    ]
+    assert now["files"]["isoxml"]["hectares"] == before["files"]["isoxml"]["hectares"]
+
+
+def test_old_models_score_map_serve_and_are_promoted(old_output, tmp_path):
+    output, trained = shutil.copytree(old_output, tmp_path / "out"), first_metrics(old_output, "swnet")
+    assert run("evaluate", output).metrics["test"]["iou"] == pytest.approx(trained["test"]["iou"], abs=0.005)
+    for name, stand in run("map", output).metrics["stands"].items():
+        assert stand == pytest.approx(first_metrics(output, "map")["stands"][name], rel=0.02)
+    photo = {
+        column: output / f"01_raw/sample-0/photos/test/{folder}/patch_0000.png"
+        for column, folder in (("image", "Imgs"), ("nir", "NIR"))
+    }
+    with store.opened(output):
+        served = mlflow.pyfunc.load_model("models:/sample-swnet@champion")
+        answer = served.predict(pd.DataFrame({column: [path.read_bytes()] for column, path in photo.items()}))
+        assert mlflow.get_run(first_metrics(output, "map")["model_run"]).data.params["swnet.training.steps"] == "300"
+    cover = weedsight.load("sample-swnet@champion", output).predict(photo["image"]).cover
+    assert answer["weed_cover"][0] == pytest.approx(cover["weed"]) != 0
+    assert run("promote", output).metrics["promoted"]
+    assert run("rollback", output, model="sample-swnet").metrics["champion"] == "sample-swnet/1"
+
+
+def test_an_old_run_is_taken_up_from_its_model(old_output, tmp_path):
+    output = shutil.copytree(old_output, tmp_path / "out")
+    again = run("swnet", output, "--from-nodes=swnet.evaluate").metrics
+    assert again["model"] == "sample-swnet/3"
+    assert again["test"]["iou"] == pytest.approx(first_metrics(output, "swnet")["test"]["iou"], abs=0.005)

@@ -112,7 +112,10 @@ def test_the_papers_recipe_runs_with_its_gan_swin_and_detr(boxed, tmp_path):
     extra = f"{small},{FEW_STEPS},{TINY_GAN}"
     result = run("uav", tmp_path, "--env=paper", "--to-nodes=uav.evaluate", source=boxed / "early", extra=extra)
     assert SavedModel.open(result.path("Detector")).card.networks["best"].architecture.kind == "detr"
-    assert "swin_tiny" in SavedModel.open(result.path("Classifier")).card.networks["best"].architecture.encoder
+    assert (
+        "swin_tiny"
+        in SavedModel.open(result.path("Classifier")).card.networks["best"].architecture.arguments["encoder"]
+    )
     for name in ("augmented", "augmented_plants"):
         table = pd.read_parquet(next(tmp_path.glob(f"05_model_input/uav/*/{name}.parquet/*/*")))
         assert table.groupby("split")["enlarged"].unique().map(list).to_dict() == {

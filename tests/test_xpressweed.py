@@ -17,7 +17,7 @@ from weedsight.data.sampling.crops import Crops
 from weedsight.data.sampling.settings import AugmentSettings, CollageSettings
 from weedsight.data.sampling.splits import split
 from weedsight.data.sources.ingest import ingest
-from weedsight.data.sources.patches import cut_patches, fewer
+from weedsight.data.sources.patches import cut_patches, limit_patches
 from weedsight.metrics.ranking import RankingScores
 
 SMALL = [
@@ -75,7 +75,7 @@ def test_patches_cover_a_training_image_once(tmp_path, cache):
     assert patches.table["split"].value_counts().to_dict() == {"train": 6, "test": 1}
     pieces = [pixels for pixels, _ in patches.part("train")]
     assert (np.vstack([np.hstack(pieces[row : row + 2]) for row in (0, 2, 4)]) == images.part("train")[0][0]).all()
-    two, four = (set(fewer(patches, count, 0).table["name"]) for count in (2, 4))
+    two, four = (set(limit_patches(patches, count, 0).table["name"]) for count in (2, 4))
     assert (len(two), len(four), two < four) == (3, 5, True)
 
 
@@ -138,7 +138,7 @@ def test_the_papers_recipe_trains_its_prior_once(tmp_path):
         "sample-xpressweed-prior/1",
     )
     assert SavedModel.open(second.path("Model")).card.networks["best"].architecture.kind == "fcn"
-    assert second.report.index("mIoU") < second.report.index("Pixel accuracy")
+    assert second.report.index("mIoU") < second.report.index("Accuracy")
 
     sample.write_photos(real := tmp_path.with_name(f"{tmp_path.name}-real"), 0, {"train": 2, "val": 1, "test": 1}, 64)
     (real / "dataset.yml").write_text((real / "dataset.yml").read_text().replace("synthetic: true", ""))

@@ -1,9 +1,21 @@
-# Every entry is versioned. Those that a later run may read lie under their source's key, so that
+# Every result is versioned. Those that a later run may read lie under their source's key, so that
 # --from-nodes and `prescribe` never pick up another source's.
-_output: ${absolute:${runtime_params:output,${globals:output}}}
-_source: ${runtime_params:source,${globals:source}}
-_key: ${source_key:${_source},${runtime_params:test,${globals:test}}}
+_output: ${absolute:${parameter:output}}
+_source: ${absolute:${parameter:source}}
+_key: ${source_key:${_source},${parameter:test}}
 
+_input: &input
+  output: ${_output}
+  metadata: {kedro-viz: {layer: Inputs}}
+_images: &images
+  <<: *input
+  type: weedsight.datasets.SourceDataset
+  seed: ${parameter:seed}
+_versions: &versions
+  type: weedsight.datasets.ModelVersionDataset
+  output: ${_output}
+  versioned: true
+_sections: &sections {type: weedsight.datasets.SectionsDataset, versioned: true}
 _manifest: &manifest
   type: weedsight.datasets.ManifestDataset
   cache: ${_output}/02_intermediate/cache
@@ -14,8 +26,23 @@ _maps: &maps {type: weedsight.datasets.WeedMapDataset, versioned: true}
 _json: &json {type: weedsight.datasets.JsonDataset, versioned: true}
 _page: &page {type: weedsight.datasets.PageDataset, versioned: true}
 
+source_images: {<<: *images, place: "${_source}", sample: photos}
+source_flight: {<<: *images, place: "${_source}", sample: field}
+test_images: {<<: *images, place: "${absolute:${parameter:test}}"}
+leaf_photos: {<<: *images, place: "${absolute:${parameter:leaves}}", sample: leaves}
+
+chosen_model: {<<: *input, type: weedsight.datasets.ModelChoiceDataset, reference: "${parameter:model}"}
+base_model: {<<: *input, type: weedsight.datasets.ModelReferenceDataset, reference: "${parameter:base}"}
+prior_model: {<<: *input, type: weedsight.datasets.ModelReferenceDataset, reference: "${parameter:prior}"}
+registered_priors: {<<: *input, type: weedsight.datasets.TaggedVersionsDataset, name: xpressweed-prior, tag: job}
+
+"{pipeline}.model_in_use":
+  <<: *versions
+  filepath: ${_output}/07_model_output/{pipeline}/${_key}/version.json
+  metadata: {kedro-viz: {layer: Chosen}}
+
 promote.rivals:
-  <<: *json
+  <<: *versions
   filepath: ${_output}/07_model_output/promote/${_key}/rivals.json
   metadata: {kedro-viz: {layer: Chosen}}
 
@@ -44,6 +71,11 @@ promote.rivals:
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/cleaning.json
   metadata: {kedro-viz: {layer: Prepared}}
 
+"{pipeline}.cleaning_sections":
+  <<: *sections
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/cleaning_sections.json
+  metadata: {kedro-viz: {layer: Prepared}}
+
 "{pipeline}.single_plants":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/plants.parquet
@@ -69,6 +101,16 @@ promote.rivals:
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/restoration.json
   metadata: {kedro-viz: {layer: Prepared}}
 
+"{pipeline}.gan_sections":
+  <<: *sections
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/gan_sections.json
+  metadata: {kedro-viz: {layer: Prepared}}
+
+"{pipeline}.minutes_left":
+  <<: *json
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/minutes_left.json
+  metadata: {kedro-viz: {layer: Prepared}}
+
 "{pipeline}.training_images":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/augmented.parquet
@@ -80,7 +122,7 @@ promote.rivals:
   metadata: {kedro-viz: {layer: Prepared}}
 
 "{pipeline}.leaf_texture_model":
-  <<: *json
+  <<: *versions
   filepath: ${_output}/06_models/{pipeline}/${_key}/prior.json
   metadata: {kedro-viz: {layer: Models}}
 
@@ -109,14 +151,23 @@ promote.rivals:
   filepath: ${_output}/07_model_output/{pipeline}/${_key}/evaluation.json
   metadata: {kedro-viz: {layer: Scores}}
 
+"{pipeline}.score_sections":
+  <<: *sections
+  filepath: ${_output}/07_model_output/{pipeline}/${_key}/score_sections.json
+  metadata: {kedro-viz: {layer: Scores}}
+
 promote.verdict:
   <<: *json
   filepath: ${_output}/07_model_output/promote/${_key}/verdict.json
   metadata: {kedro-viz: {layer: Scores}}
 
 "{pipeline}.model_version":
-  <<: *json
+  <<: *versions
   filepath: ${_output}/07_model_output/{pipeline}/${_key}/version.json
+  metadata: {kedro-viz: {layer: Registry}}
+
+"{pipeline}.champion":
+  type: weedsight.datasets.ChampionDataset
   metadata: {kedro-viz: {layer: Registry}}
 
 predict.predictions:

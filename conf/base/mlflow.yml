@@ -1,12 +1,10 @@
 # SQLite under `output`, unless MLFLOW_TRACKING_URI names a team's server.
 server:
-  mlflow_tracking_uri: ${tracking_uri:${runtime_params:output,${globals:output}}}
+  mlflow_tracking_uri: ${tracking_uri:${parameter:output}}
 tracking:
   experiment:
     name: weedsight
     create_experiment_kwargs:
-      artifact_location: ${artifact_root:${runtime_params:output,${globals:output}}}
+      artifact_location: ${artifact_root:${parameter:output}}
   run:
     nested: false  # Else each node opens the run again, and it is never closed.
-  params:
-    long_params_strategy: truncate

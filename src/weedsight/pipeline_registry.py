@@ -1,15 +1,23 @@
-"""The pipelines that `kedro run --pipeline=` knows: one for each folder of `pipelines` but `prepare`."""
+"""`kedro run --pipeline=` knows these pipelines."""
 
 from importlib import import_module
 
 from kedro.pipeline import Pipeline
 
+from weedsight.pipelines.session import WITH_GAN
+
 METHODS = ("swnet", "xpressweed", "ccnn", "uav")
-OTHERS = ("evaluate", "predict", "map", "prescribe", "promote", "rollback", "export", "tiles", "fetch", "prune")
+OTHERS = ("evaluate", "predict", "map", "prescribe", "promote", "export", "tiles", "fetch", "prune")
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    names = (*METHODS, *(f"{method}_ablation" for method in METHODS), *OTHERS)
-    makers = {name: import_module(f"weedsight.pipelines.{name}.pipeline").create_pipeline for name in names}
-    default = makers["swnet"]() + makers["map"]("swnet.model_version") + makers["prescribe"]()
-    return {"__default__": default} | {name: make() for name, make in makers.items()}
+    modules = {name: import_module(f"weedsight.pipelines.{name}") for name in (*METHODS, *OTHERS)}
+    pipelines = {name: module.create_pipeline() for name, module in modules.items()}
+    pipelines |= {f"{name}_ablation": modules[name].create_ablation() for name in METHODS}
+    pipelines["rollback"] = modules["promote"].create_rollback()
+    for name in METHODS:
+        pipelines[name + WITH_GAN] = modules[name].create_pipeline(with_gan=True)
+        if name != "uav":  # Its ablation always has the GAN.
+            pipelines[f"{name}_ablation{WITH_GAN}"] = modules[name].create_ablation(with_gan=True)
+    spraying = modules["map"].create_pipeline("swnet.model_version") + pipelines["prescribe"]
+    return {f"__default__{ending}": pipelines[f"swnet{ending}"] + spraying for ending in ("", WITH_GAN)} | pipelines

@@ -1,10 +1,12 @@
-"""Kedro's project settings."""
+"""Kedro reads the project's settings here."""
 
 from weedsight.app import places
 from weedsight.app.configuration import LayeredLoader
-from weedsight.hooks import RunHooks
+from weedsight.pipelines.hooks import RunHooks
+from weedsight.pipelines.session import Context, Session
 
 HOOKS = (RunHooks(),)
+CONTEXT_CLASS, SESSION_CLASS = Context, Session
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
 CONFIG_LOADER_CLASS = LayeredLoader
 CONFIG_LOADER_ARGS = {

@@ -1,4 +1,6 @@
-"""The alias `champion`, and the versions that held it. It may also be moved in MLflow's UI at any time."""
+"""The alias `champion` is moved here, and its history kept. It may also be moved in MLflow's UI at any time."""
+
+from typing import Any, Literal, NamedTuple
 
 import mlflow
 
@@ -8,7 +10,7 @@ ALIAS, HISTORY = "champion", "champions"
 
 
 def history(name: str) -> list[str]:
-    """The champions so far, the present one last. Where no tag lists them, the first version was the first."""
+    """List the champions so far, the present one last. Where no tag lists them, the first version was the first."""
     client = mlflow.MlflowClient()
     model = client.get_registered_model(name)
     versions = sorted(int(one.version) for one in client.search_model_versions(f"name = '{name}'"))
@@ -21,22 +23,35 @@ def set_first_champion(name: str, version: str) -> None:
     _set(name, [version], version)
 
 
-def set_champion(name: str, version: str, over: str) -> None:
-    if (champions := history(name))[-1] != over:
-        raise ModelError(f"The champion of {name} changed while the two were scored. Run this again.")
-    _set(name, champions, version)
+class ChampionChange(NamedTuple):
+    """A promotion or a rollback moves the alias from the version `former` to `new`, both as `name/version`.
 
+    `tags` replace those of the version `tagged` that begin with the `kind`.
+    """
 
-def roll_back(name: str) -> tuple[str, str]:
-    """Returns the version that was champion, and the one that now is."""
-    if len(champions := history(name)) < 2:
-        raise ModelError(f"{name} had no champion before version {champions[-1]}.")
-    _set(name, champions[:-1], champions[-2])
-    return champions[-1], champions[-2]
+    kind: Literal["promotion", "rollback"]
+    former: str
+    new: str
+    tagged: str
+    tags: dict[str, Any]
+
+    def apply(self) -> None:
+        client, (name, version) = mlflow.MlflowClient(), self.tagged.split("/")
+        if self.new != self.former:
+            if f"{name}/{(earlier := history(name))[-1]}" != self.former:
+                raise ModelError(f"The champion of {name} changed during this run. Run it again.")
+            _set(name, earlier[:-1] if self.kind == "rollback" else earlier, self.new.partition("/")[2])
+        for key in client.get_model_version(name, version).tags:
+            if key.startswith(f"{self.kind}."):
+                client.delete_model_version_tag(name, version, key)
+        for key, value in self.tags.items():
+            client.set_model_version_tag(
+                name, version, f"{self.kind}.{key}", round(value, 4) if isinstance(value, float) else value
+            )
 
 
 def _set(name: str, earlier: list[str], champion: str) -> None:
-    """In this order, a kill between the steps loses nothing of the history."""
+    """Move the alias. In this order, a kill between the steps loses nothing of the history."""
     client = mlflow.MlflowClient()
     client.set_registered_model_tag(name, HISTORY, ",".join(earlier))
     client.set_registered_model_alias(name, ALIAS, champion)

@@ -1,10 +1,12 @@
-"""The configuration: the package's own, with the user's `conf` folder on top."""
+"""The configuration is the package's own, with the user's `conf` folder on top."""
 
-from functools import reduce
+import copy
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
 from kedro.config import MissingConfigException, OmegaConfigLoader
+from omegaconf import OmegaConf
 from yaml import YAMLError
 
 from weedsight.app.typed_values import refuse_other_bases
@@ -14,18 +16,29 @@ from weedsight.errors import ParameterError
 
 
 class LayeredLoader(OmegaConfigLoader):
-    """Reads `base`, `local` and then the run's environment. Within each, the user's files lie over the package's."""
+    """It reads `base`, `local` and then the run's environment. Within each, the user's files lie over the package's.
+
+    The catalog and mlflow.yml can use any parameter, as in `${parameter:base}`.
+    """
 
     def __getitem__(self, key: str) -> dict[str, Any]:
         if key in self or key not in self.config_patterns:
             return super().__getitem__(key)
-        self._register_runtime_params_resolver()
-        layers = [
-            layer for env in dict.fromkeys(["base", "local", self.env or "local"]) for layer in self._of(env, key)
-        ]
+        if key == "parameters":
+            return copy.deepcopy(self._parameters)
+        if key != "globals":
+            OmegaConf.register_new_resolver("parameter", lambda name: self._parameters[name], replace=True)
         if key in ("catalog", "credentials"):
-            return {name: entry for layer in layers for name, entry in layer.items()}
-        return reduce(merged, [*layers, *[dict(self.runtime_params)] * (key == "parameters")], {})
+            return {name: entry for layer in self._layers(key) for name, entry in layer.items()}
+        return reduce(merged, self._layers(key), {})
+
+    @cached_property
+    def _parameters(self) -> dict[str, Any]:
+        return reduce(merged, [*self._layers("parameters"), dict(self.runtime_params)], {})
+
+    def _layers(self, key: str) -> list[dict[str, Any]]:
+        self._register_runtime_params_resolver()
+        return [layer for env in dict.fromkeys(["base", "local", self.env or "local"]) for layer in self._of(env, key)]
 
     def _of(self, env: str, key: str) -> list[dict[str, Any]]:
         own, layers = self._get_conf_env_path(env), []

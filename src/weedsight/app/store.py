@@ -1,4 +1,4 @@
-"""MLflow's store under `output`: made whole or not at all, and true to its place when `output` is moved or copied."""
+"""MLflow's store under `output` is made atomically, and its paths are mended when `output` is moved or copied."""
 
 import os
 import sqlite3
@@ -20,12 +20,12 @@ LOCATIONS = {
     "logged_models": "artifact_location",
     "model_versions": "storage_location",
 }
-"""Where MLflow keeps absolute addresses, by table."""
+"""MLflow keeps absolute addresses in these columns, by table."""
 
 
 @contextmanager
 def kept_apart() -> Iterator[None]:
-    """MLflow keeps its store in the process and its environment. The caller's own must be there again afterwards."""
+    """Restore the caller's own MLflow settings afterwards, which live in the process and its environment."""
     variables = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW_")}
     tracking = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
     experiment = fluent._active_experiment_id
@@ -42,7 +42,7 @@ def kept_apart() -> Iterator[None]:
 
 @contextmanager
 def opened(output: Path) -> Iterator[None]:
-    """The registry, outside a run."""
+    """Open the registry outside a run."""
     if not (TEAM_STORE or (output / places.STORE / places.DATABASE).exists()):
         raise ModelError(f"{output} has no registry. Give a model's folder, or the `output` that it was trained into.")
     with kept_apart():

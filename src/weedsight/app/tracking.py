@@ -1,32 +1,54 @@
-"""What a run records in MLflow."""
+"""A run records its parameters, inputs, scores and reports in MLflow."""
 
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path, PurePath
 from typing import Any
 
 import mlflow
+import pandas as pd
+from PIL import Image
 
-from weedsight.app.parameters import Parameters
+from weedsight.reports.pictures import decoded
+
+EXPERIMENT_KIND = "mlflow.experimentKind"
 
 
 def flat(values: Mapping[str, Any]) -> dict[str, Any]:
-    import pandas as pd
-
     record = pd.json_normalize(dict(values)).to_dict("records")
     return {re.sub(r"[^\w. -]|\.(?=\.)", "_", str(key)): value for key, value in (record[0] if record else {}).items()}
 
 
-def log_run(parameters: Parameters, recipe: str) -> None:
-    shared = {"source", "test", "base", "minutes", "seed", "split", "gan"}
-    log_parameters(parameters.model_dump(include={*shared, recipe, *["restorer"] * bool(parameters.scales(recipe))}))
+def name_run(default: str, name: str) -> None:
+    """Rename a run that has the `default` name, and have its experiment open on runs rather than on LLM traces."""
+    run = mlflow.get_run(run_id()).info
+    if run.run_name == default:
+        mlflow.set_tag("mlflow.runName", name)
+    if EXPERIMENT_KIND not in mlflow.get_experiment(run.experiment_id).tags:
+        mlflow.MlflowClient().set_experiment_tag(run.experiment_id, EXPERIMENT_KIND, "custom_model_development")
 
 
 def log_parameters(values: Mapping[str, Any]) -> None:
-    """Those that an earlier pipeline of the same run has logged stay as they are."""
+    """Log settings one by one, as they would be typed. Leave out those that are unset, or that are logged already."""
     logged = mlflow.get_run(run_id()).data.params
-    mlflow.log_params({key: value for key, value in flat(values).items() if key not in logged})
+    mlflow.log_params({key: _typed(v) for key, v in flat(values).items() if v is not None and key not in logged})
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(_typed, value))
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def log_input(source: str, fingerprint: str, context: str) -> None:
+    """Record a source as a data set of the run. `context` says what it was used for, such as `training`."""
+    from mlflow.data.http_dataset_source import HTTPDatasetSource
+    from mlflow.data.meta_dataset import MetaDataset
+
+    address = HTTPDatasetSource(source if "://" in source else Path(source).as_uri())
+    mlflow.log_input(MetaDataset(address, PurePath(source).name, fingerprint), context)  # type: ignore[abstract]
 
 
 def run_id() -> str:
@@ -41,15 +63,10 @@ def log_scores(scores: Mapping[str, Any], step: int | None = None) -> None:
     mlflow.log_metrics({key: value for key, value in flat(scores).items() if isinstance(value, int | float)}, step)
 
 
-def log_report(page: str, name: str, images: Mapping[str, str] | None = None) -> None:
-    """`images` are data URIs by name."""
-    from PIL import Image
+def log_pictures(prefix: str, pictures: Sequence[tuple[str, str]]) -> None:
 
-    from weedsight.reports.pictures import decoded
-
-    mlflow.log_text(page, f"{name}.html")
-    for title, uri in (images or {}).items():
-        mlflow.log_image(Image.open(io.BytesIO(decoded(uri))), f"{name}/{title}.jpg")
+    for number, (uri, _) in enumerate(pictures, 1):
+        mlflow.log_image(Image.open(io.BytesIO(decoded(uri))), f"{prefix}_{number}.jpg")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from weedsight.checks.light import BALANCE, BRIGHTNESS
 from weedsight.core.card import Card, Colour
 from weedsight.data.imagery.light import measure
-from weedsight.data.imagery.photos import spots_in
+from weedsight.data.imagery.photos import sample_windows
 from weedsight.data.imagery.vegetation import Vegetation, greenness, has_vegetation_index, vegetation
 
 SPOT, MOST_SPOTS = 320, 16
@@ -56,7 +56,7 @@ def in_known_light(card: Card, pixels: np.ndarray) -> np.ndarray:
     """Correct a photo's exposure and colour cast. One in light that the model knows stays as it is."""
     if not _change(measure(pixels).median / card.scales, card.familiar).any():
         return pixels
-    parts = (pixels[spot] for spot in spots_in(pixels.shape, SPOT, MOST_SPOTS))
+    parts = (pixels[spot] for spot in sample_windows(pixels.shape, SPOT, MOST_SPOTS))
     return with_gains(pixels, colour_gains(card, [Spot.of(part, None, card) for part in parts]))
 
 

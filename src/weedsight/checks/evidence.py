@@ -1,6 +1,6 @@
 """A model's findings against evidence that it had no part in: what is green, and what its training plants look like."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from weedsight.checks.colour import Spot
 from weedsight.core.card import Card, KnownPlants
-from weedsight.data.imagery.photos import cut_out
+from weedsight.data.imagery.photos import crop_box
 from weedsight.data.imagery.traits import points_on_leaves, traits
 from weedsight.data.imagery.vegetation import around, has_vegetation_index
 from weedsight.metrics.segmentation import class_mask
@@ -32,6 +32,7 @@ class PredictedMasks(NamedTuple):
     plants: np.ndarray
     weeds: np.ndarray
     unsure: np.ndarray
+    are_boxes: bool = False
 
     @classmethod
     def of_pixels(cls, classes: np.ndarray, weed_probability: np.ndarray, weeds: list[int]) -> "PredictedMasks":
@@ -39,14 +40,17 @@ class PredictedMasks(NamedTuple):
 
     @classmethod
     def of_boxes(cls, corners: np.ndarray, are_weeds: np.ndarray, shape: tuple[int, ...]) -> "PredictedMasks":
-        masks = cls(*np.zeros((3, *shape), bool))
+        masks = np.zeros((3, *shape), bool)
         for box, is_weed in zip(corners, are_weeds, strict=True):
             for mask in masks[: 1 + is_weed]:
-                cut_out(mask, box)[:] = True
-        return masks
+                crop_box(mask, box)[:] = True
+        return cls(masks[0], masks[1], masks[2], are_boxes=True)
+
+    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "PredictedMasks":
+        return PredictedMasks(change(self.plants), change(self.weeds), change(self.unsure), self.are_boxes)
 
     def within(self, part: tuple[slice, slice]) -> "PredictedMasks":
-        return PredictedMasks(*(mask[part].copy() for mask in self))
+        return self.changed(lambda mask: mask[part].copy())
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ def doubts_from(evidence: Sequence[Evidence], one_photo: bool = False) -> list[s
     """Say how the model does not fit. `one_photo` may show few plants of a kind, and so gets more leeway."""
     if not evidence:
         return []
-    known, doubts = _known_plants(evidence[0].card), []
+    known, doubts = _known_plants(evidence[0].card, evidence[0].found.are_boxes), []
     total = {name: sum(one.weight * one.counts[name] for one in evidence) for name in evidence[0].counts}
     least = max(LEAST_GROUND * total["ground"], FEWEST_PIXELS)
 
@@ -151,9 +155,9 @@ def distances(rows: np.ndarray, others: np.ndarray, spread: np.ndarray) -> np.nd
     return np.sqrt((np.square(rows).sum(1)[:, None] + np.square(others).sum(1) - 2 * rows @ others.T).clip(min=0))
 
 
-def _known_plants(card: Card) -> KnownPlants:
+def _known_plants(card: Card, are_boxes: bool) -> KnownPlants:
     """For a card that has none, what holds for most labels. A box is half soil."""
     knows_crop = any(plant.role != "weed" for plant in card.classes) and len(card.classes) > 1
-    green = 0.4 if card.task == "detect" else 0.9
+    green = 0.4 if are_boxes else 0.9
     usual = KnownPlants(green_share=green, weeds_green_share=green, labelled_share=0.8 * knows_crop)
     return card.familiar.plants or usual

@@ -13,11 +13,11 @@ from weedsight.checks.light import light_ranges
 from weedsight.core.card import Card, Colour, Familiar, KnownPlants, SavedModel
 from weedsight.core.classes import BACKGROUND, IGNORE, weed_indices
 from weedsight.core.files import atomic_write, fingerprint
-from weedsight.data.imagery.photos import spots_in
+from weedsight.data.imagery.photos import sample_windows
 from weedsight.data.imagery.traits import points_on_leaves, traits
 from weedsight.data.imagery.vegetation import around, has_vegetation_index
 from weedsight.data.model_images import ModelImages
-from weedsight.data.sources.training_data import training_sources
+from weedsight.data.sources.source import training_sources
 
 MOST_IMAGES, SPOTS_PER_IMAGE, KEPT_POINTS = 100, 4, 800
 LEAST_COLOUR_SPREAD, LEAST_SPREAD = 0.04, 0.1
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 def with_known_plants(model: SavedModel, cache: Path) -> SavedModel:
     """Give a model whose card is older than format 3 the look of its plants, if its training images still lie there."""
     card = model.card
-    if card.familiar.plants or card.task == "classify" or not has_vegetation_index(card.band_names):
+    if card.familiar.plants or not has_vegetation_index(card.band_names):
         return model
     if not (kept := cache / f"plants-{fingerprint(card)}.json").exists():
         sources = training_sources(card.model_copy(update={"sources": (card.sources[0], None)}), cache)
@@ -51,7 +51,7 @@ def with_soil_and_plants(images: ModelImages, base: Card | None) -> Familiar:
     soils, counts, rows = [], np.zeros(6), []
     for index in chosen:
         pixels, labels, valid = *images[index], images.manifest.decoded(index).valid
-        parts, own = spots_in(labels.shape, SPOT, SPOTS_PER_IMAGE), []
+        parts, own = sample_windows(labels.shape, SPOT, SPOTS_PER_IMAGE), []
         spots = [Spot.of(pixels[at], None if valid is None else valid[at], card) for at in parts]
         for spot, at in zip(spots, parts, strict=True):
             (green, leaves, _), known = spot.plants, labels[at] != IGNORE

@@ -1,13 +1,14 @@
 """Whether a model is fit to spray by, from its validation figures and from how many weeds they rest on."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+import pandas as pd
+import shapely
 
 from weedsight.core.card import Quality, SavedModel
 from weedsight.core.schema import Schema
-
-if TYPE_CHECKING:
-    import pandas as pd
+from weedsight.metrics.segmentation import FOUND_SHARE
 
 UNFIT_FOUND, UNFIT_SCORE = 0.5, 0.1
 FIT_FOUND, FIT_SCORE, FIT_WEEDS = 0.8, 0.4, 30
@@ -66,9 +67,6 @@ def verdict_on(model: SavedModel, quality: Quality = "best") -> Verdict:
 
 def verdict_from_holdout(path: Path, threshold: float) -> Verdict:
     """Judge the model of a map of format 1, which kept no figures but the weeds of its validation images."""
-    import shapely
-
-    from weedsight.metrics.segmentation import FOUND_SHARE
 
     labelled, table = _held_out(path)
     called = table[(table["kind"] == "found") & (table["confidence"] >= threshold)]
@@ -80,9 +78,7 @@ def verdict_from_holdout(path: Path, threshold: float) -> Verdict:
     return judged({"weeds_found": sum(share >= FOUND_SHARE for share in shares) / max(len(shares), 1)}, len(shares))
 
 
-def _held_out(path: Path) -> tuple["pd.DataFrame", "pd.DataFrame"]:
+def _held_out(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The labelled weeds of a holdout file, and all of it."""
-    import pandas as pd
-
     table = pd.read_parquet(path)
     return table[table["kind"] == "labelled"], table

@@ -36,7 +36,7 @@ def band_of_file(path: PurePath) -> str | None:
     return band_name(ending[1]) if ending else None
 
 
-def in_order(names: Iterable[str]) -> list[str]:
+def sort_by_wavelength(names: Iterable[str]) -> list[str]:
     """Sort band names by wavelength, with unknown bands last."""
     return sorted(names, key=lambda name: (KNOWN.index(name) if name in KNOWN else len(KNOWN), name))
 

@@ -1,7 +1,7 @@
 """A saved model is a folder: `card.json`, and safetensors weights for each of its networks. It holds no code."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,7 +9,7 @@ from pydantic import ConfigDict, ValidationError, model_validator
 
 from weedsight.core.bands import Band
 from weedsight.core.classes import PlantClass
-from weedsight.core.files import file_fingerprint
+from weedsight.core.files import file_fingerprint, in_folder
 from weedsight.core.schema import Schema, explain
 from weedsight.errors import ModelError
 
@@ -19,7 +19,6 @@ GRID = 64
 TILE = 512
 """The usual side of the tiles that a labelled orthomosaic is cut into. A model knows its own by their pixels."""
 Quality = Literal["best", "fast"]
-TaskName = Literal["segment", "classify", "detect"]
 Range = tuple[float, float]
 PURE_PLOTS = (
     "The model learned from plots of only crop or only weeds. In mixed stands it misses many more weeds than "
@@ -93,7 +92,7 @@ class Familiar(Colour):
 
 class Card(Schema):
     format: int = FORMAT
-    task: TaskName = "segment"
+    task: str = "segment"
     classes: list[PlantClass]
     bands: list[Band]
     pixel_size: float | None
@@ -141,6 +140,7 @@ class SavedModel:
     card: Card
     name: str
     run: str | None = None
+    second_stage_folder, dense_folder = in_folder("classifier"), in_folder("dense")
 
     @classmethod
     def open(cls, folder: Path, name: str | None = None, run: str | None = None) -> "SavedModel":
@@ -155,28 +155,17 @@ class SavedModel:
             raise ModelError(f"{folder} is no model folder: its card.json is missing or damaged.") from error
 
     @property
-    def second_stage_folder(self) -> Path:
-        """A detector's classifier, if its card says that it has one."""
-        return self.folder / "classifier"
-
-    @property
-    def dense_folder(self) -> Path:
-        return self.folder / "dense"
+    def is_registered(self) -> bool:
+        return self.name != str(self.folder)
 
     @property
     def dense_form(self) -> "SavedModel | None":
         """The segmenter that maps for a classifier, if it has one."""
         return SavedModel.open(self.dense_folder, self.name, self.run) if self.dense_folder.exists() else None
 
-    @property
-    def for_fields(self) -> "SavedModel":
-        """The model that finds plants on open ground."""
-        if (model := self.dense_form or self).card.task == "classify":
-            raise ModelError(
-                f"{self.name} names a plant, but cannot find one in a field. Use uav-detector, which can have a "
-                "classifier as its second stage; a `ccnn` that learned from outlines; or a segmenter."
-            )
-        return model
+    def without_flips(self, quality: Quality) -> "SavedModel":
+        """Return a model that passes each image through its network once."""
+        return replace(self, card=self.card.with_network(quality, flips=False))
 
     def weights(self, quality: Quality) -> Path:
         return self.folder / f"{quality}.safetensors"

@@ -92,5 +92,5 @@ def with_new_classes(known: list[PlantClass], labelled: list[PlantClass]) -> lis
     return kept + [plant for plant in labelled if class_key(plant.name) not in class_indices(known)]
 
 
-SMALLEST_PLANT = 16
+MIN_PLANT_PIXELS = 16
 """Where a mask does not tell plants apart, a connected component of fewer pixels than this is noise."""

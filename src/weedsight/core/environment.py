@@ -24,8 +24,8 @@ PACKAGED_CONF = _HERE / "conf" if (_HERE / "conf").is_dir() else _HERE.parents[1
 TEAM_STORE = os.environ.get("MLFLOW_TRACKING_URI", "")
 """This is the user's MLflow tracking URI. It is read once, since MLflow overwrites it for each store it opens."""
 
-MOST_PHOTO_PIXELS = 250_000_000
-os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MOST_PHOTO_PIXELS))
+MAX_PHOTO_PIXELS = 250_000_000
+os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PHOTO_PIXELS))
 
 # Silence messages from Kedro, MLflow and PyTorch that users can do nothing about.
 warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|`torch.jit.script` is dep")

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import xxhash
 
@@ -33,3 +34,8 @@ def file_fingerprint(path: Path) -> str:
         while chunk := file.read(1 << 20):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def in_folder(name: str) -> Path:
+    """Declare a file of a class that has a `folder`."""
+    return cast(Path, property(lambda self: self.folder / name))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+AsList = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
 class Schema(BaseModel):

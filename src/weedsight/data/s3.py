@@ -29,7 +29,7 @@ def is_address(place: object) -> bool:
     return isinstance(place, str) and place.startswith(SCHEME)
 
 
-def located(place: str | Path, cache: Path) -> Path:
+def local_path(place: str | Path, cache: Path) -> Path:
     """Return the absolute local path of a path or an S3 address. An address maps to its path in the mirror."""
     if not is_address(place):
         return Path(place).expanduser().resolve()
@@ -38,12 +38,12 @@ def located(place: str | Path, cache: Path) -> Path:
     return cache / MIRROR / key
 
 
-def named(path: Path) -> str:
-    """Return the path or S3 address by which the user knows a local path. This is the inverse of `located`."""
+def display_name(path: Path) -> str:
+    """Return the path or S3 address by which the user knows a local path. This is the inverse of `local_path`."""
     return SCHEME + "/".join(path.parts[path.parts.index(MIRROR) + 1 :]) if MIRROR in path.parts else str(path)
 
 
-def is_stand_in(path: Path) -> bool:
+def is_placeholder(path: Path) -> bool:
     """Tell whether a path is a placeholder file for a raster that stays in its bucket."""
     if MIRROR not in path.parts:
         return False
@@ -92,9 +92,9 @@ def gdal_name(place: str) -> str:
     return place.replace(SCHEME, _GDAL_PREFIX, 1) if is_address(place) else place
 
 
-def raster_place(path: Path) -> str:
-    """Return where a raster's pixels are: its S3 address if the path is a placeholder, else the path."""
-    return named(path) if is_stand_in(path) else str(path)
+def raster_place(place: Path | str) -> str:
+    """Return where a raster's pixels are: its S3 address if it has one or is a placeholder, else its path."""
+    return display_name(Path(place)) if not is_address(place) and is_placeholder(Path(place)) else str(place)
 
 
 @contextmanager
@@ -118,7 +118,7 @@ def _reaches_s3(place: str, depth: int = 8) -> bool:
 
 def refresh(path: Path, as_flights: bool) -> None:
     """Bring a source's part of the mirror up to date. With `as_flights`, copy no photos and no labels."""
-    if not is_address(address := named(path)):
+    if not is_address(address := display_name(path)):
         return
     root, suffix = Path(*path.parts[: path.parts.index(MIRROR) + 2]), path.suffix.lower()
     folder = path.parent if path != root and suffix in (*RASTERS, *PHOTOS, ".json") else path
@@ -142,7 +142,7 @@ def refresh(path: Path, as_flights: bool) -> None:
 
         for file in stand_ins:  # A placeholder changes with any file that GDAL may read along with its raster.
             etags = (tag for f, tag in tags.items() if file.suffix.lower() == ".vrt" or f.name.startswith(file.name))
-            _write_if_stale(file, text := "\n".join([named(file), *etags]), text.encode)
+            _write_if_stale(file, text := "\n".join([display_name(file), *etags]), text.encode)
 
         def copy(file: Path) -> None:
             key = file.relative_to(root).as_posix()

@@ -1,15 +1,12 @@
-"""The Kedro datasets that kedro-datasets lacks: versions that are whole or absent, each with a preview."""
+"""The catalog names these datasets. Those that write are versioned and atomic, and most have a preview."""
 
-from weedsight.datasets.atomic import AtomicDataset
-from weedsight.datasets.files import JsonDataset, ManifestDataset, PageDataset
+from weedsight.datasets.files import JsonDataset, ManifestDataset, PageDataset, SectionsDataset
 from weedsight.datasets.folders import FolderDataset, ModelDataset, WeedMapDataset
-
-__all__ = [
-    "AtomicDataset",
-    "FolderDataset",
-    "JsonDataset",
-    "ManifestDataset",
-    "ModelDataset",
-    "PageDataset",
-    "WeedMapDataset",
-]
+from weedsight.datasets.registry import (
+    ChampionDataset,
+    ModelChoiceDataset,
+    ModelReferenceDataset,
+    ModelVersionDataset,
+    TaggedVersionsDataset,
+)
+from weedsight.datasets.sources import SourceDataset

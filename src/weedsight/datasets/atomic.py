@@ -1,4 +1,4 @@
-"""Kedro takes the newest path for the latest version, half-written or not. These write elsewhere, then rename."""
+"""A version is written atomically. With kedro-datasets' files, a half-written one would load as the latest."""
 
 from abc import abstractmethod
 from pathlib import Path, PurePosixPath
@@ -29,7 +29,7 @@ class AtomicDataset(AbstractVersionedDataset[Any, Any]):
 
     @property
     def paths(self) -> list[Path]:
-        """What a run points out."""
+        """List the paths that a run prints."""
         return [self.path]
 
     def load(self) -> Any:

@@ -1,24 +1,16 @@
-"""Results of one file each."""
+"""These datasets hold one file each."""
 
 import json
-import re
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from kedro_datasets._typing import ImagePreview, TablePreview
+import pandas as pd
 
+from weedsight.data.sources.manifest import Manifest
 from weedsight.datasets.atomic import AtomicDataset
-from weedsight.reports.page import cell
-
-if TYPE_CHECKING:
-    from weedsight.data.sources.manifest import Manifest
-
-PREVIEW_ROWS = 60
-
-
-def table_preview(columns: list[str], rows: list[Any]) -> TablePreview:
-    data = [[cell(value) for value in row] for row in rows[:PREVIEW_ROWS]]
-    return TablePreview({"index": list(range(len(data))), "columns": columns, "data": data})
+from weedsight.datasets.previews import ROWS, TablePreview, table_preview
+from weedsight.reports.page import Section
 
 
 class JsonDataset(AtomicDataset):
@@ -29,12 +21,28 @@ class JsonDataset(AtomicDataset):
         path.write_text(json.dumps(data, indent=2))
 
     def preview(self) -> TablePreview:
-        """Its single figures and names."""
-        import pandas as pd
-
-        values = pd.json_normalize(self.load()).to_dict("list").items()
+        """List its single figures and names."""
+        values = (
+            pd.json_normalize(data if isinstance(data := self.load(), dict) else {"value": data})
+            .to_dict("list")
+            .items()
+        )
         rows = [(key, value) for key, (value,) in values if not isinstance(value, list) and len(str(value)) < 200]
         return table_preview(["What", "Value"], rows)
+
+
+class SectionsDataset(JsonDataset):
+    """It keeps sections of a report, until the node that writes that report."""
+
+    def _read(self, path: Path) -> list[Section]:
+        return [Section(**fields) for fields in super()._read(path)]
+
+    def _write(self, data: list[Section], path: Path) -> None:
+        super()._write([asdict(section) for section in data], path)
+
+    def preview(self) -> TablePreview:
+        """Show its first table."""
+        return table_preview((first := self.load()[0]).header, first.rows)
 
 
 class PageDataset(AtomicDataset):
@@ -44,32 +52,25 @@ class PageDataset(AtomicDataset):
     def _write(self, data: str, path: Path) -> None:
         path.write_text(data, "utf-8")
 
-    def preview(self) -> ImagePreview:
-        """Its first picture."""
-        first = re.search(r'<img src="data:[^,]*,([^"]*)', self.load())
-        return first and ImagePreview(first[1])
-
 
 class ManifestDataset(AtomicDataset):
-    """A manifest as Parquet. `cache` is where its pixels are."""
+    """It keeps a manifest as Parquet. `cache` is where its pixels are."""
 
     def __init__(self, cache: str, **options: Any) -> None:
         super().__init__(**options)
         self._cache = Path(cache)
 
-    def _read(self, path: Path) -> "Manifest":
-        from weedsight.data.sources.manifest import Manifest
-
+    def _read(self, path: Path) -> Manifest:
         return Manifest.read(path, self._cache)
 
-    def _write(self, data: "Manifest", path: Path) -> None:
+    def _write(self, data: Manifest, path: Path) -> None:
         data.write(path)
 
     def preview(self) -> TablePreview:
-        """Its first images, with each class's cover."""
+        """List its first images, with each class's cover."""
         images = self.load()
         names, rows = [plant.name for plant in images.about.classes], []
-        for image in images.table[:PREVIEW_ROWS].to_dict("records"):
+        for image in images.table[:ROWS].to_dict("records"):
             cover = [f"{count / max(sum(image['counts']), 1):.1%}" for count in image.get("counts", ())[1:]]
             part = image["split"] if isinstance(image["split"], str) else None
             rows.append([image["name"], part, f"{image['width']}×{image['height']}", *cover])

@@ -1,16 +1,16 @@
-"""Results of several files. Saving moves a finished folder into the catalog; loading gives its path."""
+"""These datasets hold a folder each. Saving moves a finished folder into the catalog; loading gives its path."""
 
 import json
 from pathlib import Path
 
-from kedro_datasets._typing import ImagePreview, TablePreview
-
 from weedsight.core.card import SavedModel
 from weedsight.core.files import atomic_write
 from weedsight.datasets.atomic import AtomicDataset
-from weedsight.datasets.files import table_preview
+from weedsight.datasets.previews import ImagePreview, TablePreview, image_preview, table_preview
 from weedsight.errors import DataError
 from weedsight.mapping.weed_map import WeedMap
+from weedsight.reports import pictures
+from weedsight.reports.training import training_section
 
 
 class FolderDataset(AtomicDataset):
@@ -26,15 +26,13 @@ class FolderDataset(AtomicDataset):
 
 
 class ModelDataset(FolderDataset):
-    def preview(self) -> ImagePreview:
-        """How its validation score rose."""
-        from weedsight.reports.training import training_section
-
-        return ImagePreview(training_section(SavedModel.open(self.path)).pictures[1][0].partition(",")[2])
+    def preview(self) -> ImagePreview:  # type: ignore[override]
+        """Chart how its validation score rose."""
+        return image_preview(training_section(SavedModel.open(self.path)).pictures[1][0])
 
 
 class WeedMapDataset(AtomicDataset):
-    """Loads as a list: one field's map, or the newest of each field in a folder.
+    """It loads as a list: one field's map, or the newest of each field in a folder.
 
     Maps of several fields are saved from a folder that holds each under its source's key. Each becomes a version of
     its own field's entry, as if it had been mapped alone, and this entry lists their keys.
@@ -71,7 +69,6 @@ class WeedMapDataset(AtomicDataset):
         data.rename(path)
 
     def preview(self) -> ImagePreview:
-        from weedsight.reports import pictures
         from weedsight.reports.maps import weeds_picture
 
-        return ImagePreview(pictures.encoded(weeds_picture(self.load()[0])).partition(",")[2])
+        return image_preview(pictures.encoded(weeds_picture(self.load()[0])))

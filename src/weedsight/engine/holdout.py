@@ -4,82 +4,46 @@ Its rows are of `kind` image (its extent), labelled (points spread over a weed),
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from weedsight.core.boxes import Boxes, LabelledBoxes
+from weedsight.core.classes import weed_indices
 from weedsight.data.model_images import ModelImages
-from weedsight.engine.outlines import Plant, boxed_plants, find_plants, simplified
-from weedsight.metrics.segmentation import weed_plants
-from weedsight.tasks.detection.predictor import DetectionPredictor
-from weedsight.tasks.segmentation.predictor import SegmentationPredictor
+from weedsight.engine.outlines import Plant, simplified
 
 POINTS_PER_WEED, MOST_PIXELS, MOST_CORNERS = 40, 100e6, 2_000_000
-Row = tuple[int, str, int, float, shapely.Geometry]
+COLUMNS = ["image", "kind", "class_index", "confidence", "geometry"]
 
 
-def holdout_table(view: ModelImages, predictor: SegmentationPredictor) -> pd.DataFrame:
-    rows: list[Row] = []
-    rng, corners = np.random.default_rng(0), 0
-    for slot, image in enumerate(_spread(view)):
-        labels, probabilities = view.labels(image), view.probabilities(image, predictor)
-        pixels, numbers = weed_plants(labels, view.manifest.plants(image), predictor.weeds)
-        weeds = []
-        for members in pd.Series(numbers).groupby(numbers).indices.values():
-            down, across = np.divmod(rng.permutation(pixels[members])[:POINTS_PER_WEED], labels.shape[1])
-            weeds.append((int(labels[down[0], across[0]]), np.c_[across, down] + 0.5))
-        found = find_plants(predictor, probabilities, predictor.classes(probabilities))
-        rows += (own := list(_rows(view, image, slot, weeds, found, predictor.weeds)))
-        corners += shapely.get_num_coordinates([row[-1] for row in own]).sum()
-        if corners > MOST_CORNERS:  # A barely trained network finds specks everywhere.
+class HeldOutImage(NamedTuple):
+    """It has the class index and some points of each `labelled` weed, and all the plants that were `found`."""
+
+    labelled: Iterable[tuple[int, np.ndarray]]
+    found: Iterable[Plant]
+
+
+def holdout_table(images: ModelImages, weeds_of: Callable[[int, np.random.Generator], HeldOutImage]) -> pd.DataFrame:
+    """Tabulate the weeds of an even spread of the images."""
+    rows: list[tuple[int, str, int, float, shapely.Geometry]] = []
+    rng, weeds = np.random.default_rng(0), weed_indices(images.card.classes)
+    for slot, image in enumerate(range(0, len(images), math.ceil(images.counts().sum() / MOST_PIXELS))):
+        labelled, found = weeds_of(image, rng)
+        rows.append((slot, "image", 0, 1.0, shapely.box(0, 0, *images.manifest.table[["width", "height"]].iloc[image])))
+        rows += [(slot, "labelled", index, 1.0, shapely.multipoints(points)) for index, points in labelled]
+        for plant in (plant for plant in found if plant.class_index in weeds):
+            outline = simplified(np.array([plant.outline]), 1)[0]
+            rows.append((slot, "rim" if plant.rim else "found", plant.class_index, plant.confidence, outline))
+        # A barely trained network finds specks everywhere.
+        if shapely.get_num_coordinates([row[-1] for row in rows]).sum() > MOST_CORNERS:
             break
-    return _table(rows)
-
-
-def holdout_of_boxes(
-    view: ModelImages, labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], predictor: DetectionPredictor
-) -> pd.DataFrame:
-    rows: list[Row] = []
-    rng = np.random.default_rng(0)
-    for slot, image in enumerate(_spread(view)):
-        weeds = [
-            (int(index), rng.uniform(box[:2], box[2:], (POINTS_PER_WEED, 2)))
-            for box, index, difficult in zip(*labelled[image], strict=True)
-            if index in predictor.weeds and not difficult
-        ]
-        rows += _rows(view, image, slot, weeds, boxed_plants(predictor, found[image]), predictor.weeds)
-    return _table(rows)
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return table.assign(geometry=shapely.to_wkb(table["geometry"].to_numpy()))
 
 
 def empty_holdout() -> pd.DataFrame:
-    """For a model that was validated on single plants, and not on ground."""
-    return _table([])
-
-
-def _spread(view: ModelImages) -> range:
-    return range(0, len(view), math.ceil(view.counts().sum() / MOST_PIXELS))
-
-
-def _rows(
-    view: ModelImages,
-    image: int,
-    slot: int,
-    labelled: Iterable[tuple[int, np.ndarray]],
-    found: Iterable[Plant],
-    weeds: list[int],
-) -> Iterator[Row]:
-    yield slot, "image", 0, 1.0, shapely.box(0, 0, *view.manifest.table[["width", "height"]].iloc[image])
-    for index, points in labelled:
-        yield slot, "labelled", index, 1.0, shapely.multipoints(points)
-    for plant in found:
-        if plant.class_index in weeds:
-            kind = "rim" if plant.rim else "found"
-            yield slot, kind, plant.class_index, plant.confidence, simplified(np.array([plant.outline]), 1)[0]
-
-
-def _table(rows: list[Row]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=["image", "kind", "class_index", "confidence", "geometry"])
-    return table.assign(geometry=shapely.to_wkb(table["geometry"].to_numpy()))
+    """Return the table of a model that was validated on single plants, and not on ground."""
+    return pd.DataFrame(columns=COLUMNS)

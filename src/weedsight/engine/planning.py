@@ -7,7 +7,7 @@ import numpy as np
 from weedsight.checks.familiarity import with_soil_and_plants
 from weedsight.checks.light import light_ranges
 from weedsight.core.bands import Band, band_name
-from weedsight.core.card import Card, Network, SavedModel, TaskName
+from weedsight.core.card import Card, Network, SavedModel
 from weedsight.core.classes import class_indices, class_key, with_new_classes
 from weedsight.data.model_images import ModelImages
 from weedsight.data.model_input import band_positions
@@ -19,13 +19,11 @@ from weedsight.models import networks
 IMAGENET = {"red": (0.485, 0.229), "green": (0.456, 0.224), "blue": (0.406, 0.225)}
 
 
-def first_card(
-    manifest: Manifest, task: TaskName, network: Network, recipe: ModelRecipe, base: SavedModel | None, **more: Any
-) -> Card:
+def first_card(manifest: Manifest, network: Network, recipe: ModelRecipe, base: SavedModel | None, **more: Any) -> Card:
     """`more` overrides its fields. A `base` keeps its architecture, input and classes, to which new ones add."""
     about, train = manifest.about, manifest.originals().part("train")
     if base:
-        bands, positions = base.card.bands, check_base(base, task, about)
+        bands, positions = base.card.bands, check_base(base, recipe.task, about)
     else:
         positions = [about.bands.index(name) for name in chosen_bands(about.bands, recipe.bands)]
         measured = measured_bands(train)
@@ -40,7 +38,7 @@ def first_card(
     median, std = (train.stack(column)[:, positions] / scales for column in ("median", "std"))
     learned = {*about.leaking, *manifest.table["digest"][manifest.table["split"] != "test"]}
     fields = {
-        "task": task,
+        "task": recipe.task,
         "classes": about.classes,
         "bands": bands,
         "pixel_size": about.pixel_size,
@@ -66,12 +64,13 @@ def first_card(
                 f"{base.name} knows {', '.join(forgotten)}, which the source lacks, and would forget that. "
                 "Label those too; or, for a segmenter, use --pipeline=xpressweed, which keeps them."
             )
-    card = Card.model_validate(fields)
-    if task == "classify":
-        return card
-    return card.model_copy(
-        update={"familiar": with_soil_and_plants(ModelImages(train, card), base.card if base else None)}
-    )
+    return Card.model_validate(fields)
+
+
+def with_field_look(card: Card, manifest: Manifest, base: SavedModel | None) -> Card:
+    """Add the look of the training images' soil and plants, against which flights are checked."""
+    images = ModelImages(manifest.originals().part("train"), card)
+    return card.model_copy(update={"familiar": with_soil_and_plants(images, base.card if base else None)})
 
 
 def measured_bands(images: Manifest) -> list[Band]:
@@ -92,7 +91,7 @@ def chosen_bands(present: list[str], wanted: list[str] | None) -> list[str]:
     return [name for name in present if name in names]
 
 
-def check_base(base: SavedModel, task: TaskName, about: SourceInfo) -> list[int]:
+def check_base(base: SavedModel, task: str, about: SourceInfo) -> list[int]:
     """Returns where its bands are among the source's."""
     if base.card.task != task:
         raise ModelError(f"{base.name} is a model to {base.card.task}, and cannot be the base of one to {task}.")

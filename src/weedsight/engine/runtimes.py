@@ -11,26 +11,29 @@ from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from weedsight.core.card import Card, Quality, SavedModel, TaskName
+from weedsight.core.card import Quality, SavedModel
 from weedsight.core.environment import __version__
 from weedsight.core.files import fingerprint
 from weedsight.core.hardware import best_device, cores
-from weedsight.data.imagery.photos import resized
-from weedsight.engine.tiling import TILE, padded
-from weedsight.tasks.classification.predictor import BATCH, ClassificationPredictor
-from weedsight.tasks.detection.predictor import DetectionPredictor
-from weedsight.tasks.segmentation.predictor import Runtime, SegmentationPredictor
 
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
 MOST_MEAN_ERROR = 0.03
 NEEDS_FLOAT32 = "float32"
 """A file beside a converted network whose answers bf16 changes too much."""
+Disagreement = Callable[[np.ndarray, np.ndarray], float]
 log = logging.getLogger(__name__)
+
+
+class Runtime(Protocol):
+    name: str
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        """From (N, H, W, bands) pixels to what the network's `answer` gives."""
 
 
 class OpenVinoRuntime:
@@ -67,75 +70,57 @@ class OpenVinoRuntime:
             return self._compiled(shape, depth).create_infer_request()
 
 
-def predictor_of(model: SavedModel, quality: Quality, runtime_of: Callable[[SavedModel], Runtime]) -> Any:
-    card = model.card
-    if card.task == "segment":
-        return SegmentationPredictor(runtime_of(model), card, quality)
-    if card.task == "classify":
-        return ClassificationPredictor(runtime_of(model), card)
-    if not card.second_stage:
-        return DetectionPredictor(runtime_of(model), card)
-    second = SavedModel.open(model.second_stage_folder)
-    return DetectionPredictor(
-        runtime_of(model), card, ClassificationPredictor(runtime_of(second), second.card, flips=False)
-    )
-
-
-def eager_predictor(model: SavedModel, quality: Quality) -> Any:
-    from weedsight.engine.torch_runtime import TorchRuntime
-    from weedsight.models.networks import load
-
-    return predictor_of(model, quality, lambda part: TorchRuntime(load(part, quality), part.card, best_device()))
-
-
-def fastest_predictor(
-    model: SavedModel, quality: Quality, cache: Path, sample: np.ndarray, pixels: float, streams: int = 1
-) -> Any:
-    return predictor_of(model, quality, lambda part: fastest_runtime(part, quality, cache, sample, pixels, streams))
-
-
 def fastest_runtime(
-    model: SavedModel, quality: Quality, cache: Path, sample: np.ndarray, pixels: float, streams: int = 1
+    model: SavedModel,
+    quality: Quality,
+    cache: Path,
+    probe: np.ndarray,
+    disagreement: Disagreement,
+    pixels: float,
+    streams: int,
 ) -> Runtime:
-    """`sample` is a real image of the size to come, to check on, and `pixels` is the work ahead.
+    """Choose the fastest runtime whose answer to a `probe` batch agrees with PyTorch's. `pixels` is the work ahead.
 
     A checked conversion is kept in `cache`, and then needs no torch.
     """
-    if (converted := conversion(model, quality, cache)).exists():
+    if (converted := conversion_path(model, quality, cache)).exists():
         return OpenVinoRuntime(converted, streams)
-
     from weedsight.engine.torch_runtime import TorchRuntime
     from weedsight.models.networks import load
 
     device, network = best_device(), load(model, quality)
     exact, eager = TorchRuntime(network, model.card, device, exact=True), TorchRuntime(network, model.card, device)
-    probe, task = probe_of(model.card, sample), model.card.task
+
+    def agrees(runtime: Runtime, level: int = logging.WARNING) -> bool:
+        try:
+            error = disagreement(runtime(probe), exact(probe))
+        except RuntimeError as fault:
+            log.log(level, "%s does not run here (%s), and is not used.", runtime.name, str(fault).splitlines()[0])
+            return False
+        if error > MOST_MEAN_ERROR:
+            log.log(level, "%s differs from the network by %.3f, and is not used.", runtime.name, error)
+        return error <= MOST_MEAN_ERROR
+
     if device.type != "cpu":
-        candidates = [eager.compiled(), eager] if pixels >= COMPILE_FROM else [eager]
-        return next((runtime for runtime in candidates if _agree(runtime, exact, probe, task)), exact)
+        return next(filter(agrees, [eager.compiled(), eager] if pixels >= COMPILE_FROM else [eager]), exact)
     cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=cache) as scratch:
         trial = Path(scratch, "converted", converted.name)
         _convert(exact.module, probe, bool(model.card.resize), trial)
-        if not _agree(OpenVinoRuntime(trial), exact, probe, task, logging.DEBUG):
+        if not agrees(OpenVinoRuntime(trial), logging.DEBUG):
             trial.with_name(NEEDS_FLOAT32).touch()
-            if not _agree(OpenVinoRuntime(trial), exact, probe, task):
+            if not agrees(OpenVinoRuntime(trial)):
                 return exact
         with suppress(OSError):  # Another run was first.
             trial.parent.rename(converted.parent)
     return OpenVinoRuntime(converted, streams)
 
 
-def conversion(model: SavedModel, quality: Quality, cache: Path) -> Path:
-    """Where a network is kept once it is converted and checked for such a machine."""
+def conversion_path(model: SavedModel, quality: Quality, cache: Path) -> Path:
+    """Return where a network is kept once it is converted and checked for such a machine."""
     machine = platform.machine(), bool(shutil.which("nvidia-smi")), version("openvino"), __version__
-    return cache / f"openvino-{fingerprint(model.fingerprint(quality), model.card, machine)}/network.xml"
-
-
-def probe_of(card: Card, sample: np.ndarray) -> np.ndarray:
-    """A batch that the network takes."""
-    image = resized(sample, (card.resize,) * 2) if card.resize else padded(sample[:TILE, :TILE])
-    return np.stack([np.rot90(image, turns) for turns in range(BATCH if card.task == "classify" else 1)])
+    network = model.fingerprint(quality), model.card.networks[quality].architecture, model.card.bands, model.card.resize
+    return cache / f"openvino-{fingerprint(network, machine)}/network.xml"
 
 
 def _convert(module: Any, probe: np.ndarray, one_size: bool, path: Path) -> None:
@@ -148,26 +133,6 @@ def _convert(module: Any, probe: np.ndarray, one_size: bool, path: Path) -> None
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 
-def _agree(runtime: Runtime, exact: Runtime, probe: np.ndarray, task: TaskName, level: int = logging.WARNING) -> bool:
-    try:
-        ours, theirs = runtime(probe), exact(probe)
-    except RuntimeError as error:
-        log.log(level, "%s does not run here (%s), and is not used.", runtime.name, str(error).splitlines()[0])
-        return False
-    if (error_size := disagreement(ours, theirs, task)) > MOST_MEAN_ERROR:
-        log.log(level, "%s differs from the network by %.3f, and is not used.", runtime.name, error_size)
-    return bool(error_size <= MOST_MEAN_ERROR)
-
-
-def disagreement(ours: np.ndarray, theirs: np.ndarray, task: TaskName) -> float:
-    """The mean difference in probability, or in a box's sides. Plants count on their own too: soil is easy."""
-    if task == "classify":
-        return float(np.abs(ours - theirs).max(1).mean())
-    if task == "detect":
-        sides = np.tile(theirs[..., 2:4] - theirs[..., :2], 2).clip(min=8)
-        difference = (np.abs(ours - theirs) / np.dstack([sides, np.ones_like(theirs[..., 4:])])).max(2)
-        plants = theirs[..., 4:].sum(2) > 0.25
-    else:
-        difference = np.abs(ours.astype(np.int16) - theirs).max(1) / 255
-        plants = np.minimum(ours[:, 0], theirs[:, 0]) < 128
-    return float(max(difference.mean(), difference[plants].mean() if plants.any() else 0))
+def mean_error(errors: np.ndarray, on_plants: np.ndarray) -> float:
+    """Average errors everywhere and on plants alone, and return the greater, since soil is easy."""
+    return float(max(errors.mean(), errors[on_plants].mean() if on_plants.any() else 0))

@@ -1,6 +1,7 @@
 """The recipe of every task has these settings. docs/training.md explains them."""
 
 import math
+from collections.abc import Callable
 from typing import ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -55,3 +56,6 @@ class ModelRecipe(Schema):
     def architectures(self) -> list[Architecture]:
         """List the networks that it trains."""
         return [self.network]
+
+
+Logger = Callable[[dict[str, float], int], None]

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from itertools import count
@@ -19,13 +19,12 @@ from tqdm.auto import tqdm
 
 from weedsight.core.files import atomic_write
 from weedsight.core.hardware import autocast, cores, keep_freed_memory
-from weedsight.engine.settings import TrainingSettings
+from weedsight.engine.settings import Logger, TrainingSettings
 from weedsight.errors import TrainingError
 
 SAVE_SECONDS, AVERAGE_EVERY, COMPILE_FROM_STEPS = 60, 4, 5000
 log = logging.getLogger(__name__)
 Batch = tuple[Tensor, ...]
-Logger = Callable[[dict[str, float], int], None]
 
 
 class Objective(Protocol):
@@ -51,11 +50,13 @@ class Progress:
 
 
 class Trainer:
-    def __init__(self, network: nn.Module, task: Objective, settings: TrainingSettings, device: torch.device) -> None:
+    def __init__(
+        self, network: nn.Module, objective: Objective, settings: TrainingSettings, device: torch.device
+    ) -> None:
         keep_freed_memory()
         torch.set_flush_denormal(True)  # Confident logits give gradients that are slow to compute with.
         torch.backends.cudnn.benchmark = True
-        self.network, self.task, self.settings, self.device = network.to(device), task, settings, device
+        self.network, self.objective, self.settings, self.device = network.to(device), objective, settings, device
         self._learn()
         encoder = {id(parameter) for parameter in getattr(network, "encoder", nn.Module()).parameters()}
         encoder_rate = settings.rate if settings.encoder_rate is None else settings.encoder_rate
@@ -71,7 +72,7 @@ class Trainer:
             fused=True,
         )
         self.averaged = copy.deepcopy(network).requires_grad_(False) if settings.average else network
-        self.loss, self.progress = task.loss, Progress()
+        self.loss, self.progress = objective.loss, Progress()
         self.best: dict[str, Tensor] = {}
 
     def _learn(self) -> None:
@@ -80,7 +81,7 @@ class Trainer:
 
     def compile(self) -> None:
         """A GPU's steps are bound by kernel launches, which CUDA graphs remove. Compiling takes minutes."""
-        self.loss = torch.compile(self.task.loss, mode="reduce-overhead")
+        self.loss = torch.compile(self.objective.loss, mode="reduce-overhead")
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch, at the current point of the schedule."""
@@ -104,12 +105,12 @@ class Trainer:
         """Loaded ahead on spare cores while a GPU trains. A CPU has none to spare."""
         ahead = 0 if self.device.type == "cpu" else cores()
         with ThreadPoolExecutor(max(ahead, 1)) as pool:
-            pending = deque(pool.submit(self.task.load, self.progress.step + early) for early in range(ahead))
+            pending = deque(pool.submit(self.objective.load, self.progress.step + early) for early in range(ahead))
             for step in count(self.progress.step):
                 if ahead:
-                    pending.append(pool.submit(self.task.load, step + ahead))
-                batch = pending.popleft().result() if ahead else self.task.load(step)
-                yield self.task.augment(tuple(part.to(self.device, non_blocking=True) for part in batch), step)
+                    pending.append(pool.submit(self.objective.load, step + ahead))
+                batch = pending.popleft().result() if ahead else self.objective.load(step)
+                yield self.objective.augment(tuple(part.to(self.device, non_blocking=True) for part in batch), step)
 
     def fit(self, steps: int, seconds: float | None, checkpoint: Path, logger: Logger, name: str) -> Progress:
         """Train until the steps or the seconds are spent, and leave the network at its best validated weights."""
@@ -144,7 +145,7 @@ class Trainer:
         progress, patience = self.progress, self.settings.patience
         if not math.isfinite(loss):
             raise TrainingError(f"The loss became {loss} by step {progress.step}. Lower the learning rates.")
-        scores = self.task.validate(self.averaged.eval())
+        scores = self.objective.validate(self.averaged.eval())
         self._learn()
         progress.history.append({"step": progress.step, "loss": loss, **scores})
         if (score := next(iter(scores.values()))) >= progress.best_score - self.settings.tolerance:

@@ -1,1 +1,8 @@
-"""Models as ONNX files that need only onnxruntime."""
+"""This package writes models as ONNX files, which need only onnxruntime to run."""
+
+from weedsight.errors import needing_extra
+
+with needing_extra("onnx", "Exporting"):
+    import onnx
+    import onnxruntime
+    import onnxscript

@@ -1,6 +1,5 @@
 """Exporting a model, and keeping only the files that score as the original does on held-out images."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,39 +10,28 @@ import onnxruntime
 from weedsight.core.card import Card, Quality, SavedModel
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sources.manifest import Manifest
-from weedsight.engine.runtimes import predictor_of
+from weedsight.engine.runtimes import Runtime
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.export.graphs import depth_of, write_float
 from weedsight.export.quantising import write_int8
 from weedsight.models import networks
-from weedsight.tasks.classification.predictor import ClassificationPredictor, ClassScores
-from weedsight.tasks.evaluation import as_scored, evaluate, held_out
+from weedsight.tasks.evaluation import held_out
+from weedsight.tasks.loading import task_of
 
-MAIN_SCORES = {"segment": "weed_iou", "classify": "accuracy", "detect": "map"}
 CALIBRATION_PIXELS, CALIBRATION_SIDE = 8e6, 512
 
 
 class OnnxRuntime:
     """An exported file, answering as any other runtime does."""
 
-    name = "onnxruntime on cpu"
+    name, resizes_itself = "onnxruntime on cpu", True
 
     def __init__(self, path: Path, card: Card) -> None:
         self.session, self.card = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]), card
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        answer = self.session.run(None, {"pixels": np.ascontiguousarray(pixels, depth_of(self.card))})
-        if self.card.task == "segment":
-            return (answer[0] * 255).round().astype(np.uint8)
-        return np.dstack(answer) if self.card.task == "detect" else np.c_[*answer]
-
-
-class OnnxNamer(ClassificationPredictor):
-    """Leaves each picture as it is, so that the resizing inside the graph is checked too."""
-
-    def __call__(self, plants: Iterable[np.ndarray]) -> ClassScores:
-        answers = np.concatenate([self.runtime(plant[None]) for plant in plants])
-        return ClassScores(answers[:, :-1], answers[:, -1])
+        outputs = self.session.run(None, {"pixels": np.ascontiguousarray(pixels, depth_of(self.card))})
+        return task_of(self.card.task).from_onnx(outputs)
 
 
 @dataclass(frozen=True)
@@ -63,26 +51,21 @@ def export(model: SavedModel, quality: Quality, images: Manifest, stem: Path, mo
     """Write `stem`.onnx and `stem`.int8.onnx. Like is compared with like: one pass, no flips and no second stage."""
     card = model.card.with_network(quality, flips=False).model_copy(update={"second_stage": False})
     model, learned = SavedModel(model.folder, card, model.name), images.table["digest"].isin(card.learned_from)
-    test = ModelImages(as_scored(held_out(images, card), card), card)
-    known = ModelImages(as_scored(images.where(learned), card), card) if learned.any() else test
+    task = task_of(card.task)
+    test = ModelImages(task.scorable(held_out(images, card), card), card)
+    known = ModelImages(task.scorable(images.where(learned), card), card) if learned.any() else test
     paths = stem.with_name(f"{stem.name}.onnx"), stem.with_name(f"{stem.name}.int8.onnx")
     write_float(model, quality, paths[0])
     write_int8(paths[0], _calibration_images(known), paths[1])
 
-    def scores(runtime: Any) -> dict[str, Any]:
-        names_inside = card.task == "classify" and isinstance(runtime, OnnxRuntime)
-        return evaluate(
-            test, OnnxNamer(runtime, card) if names_inside else predictor_of(model, quality, lambda _: runtime)
-        )["scores"]
+    def scores(runtime: Runtime) -> dict[str, Any]:
+        return task(model, quality, lambda _: runtime).score(test).scores
 
-    original, main, results = (
-        scores(TorchRuntime(networks.load(model, quality), card, exact=True)),
-        MAIN_SCORES[card.task],
-        [],
-    )
+    original = scores(TorchRuntime(networks.load(model, quality), card, exact=True))
+    main, results = task.main_scores[0], []
     for path in paths:
         ours = scores(OnnxRuntime(path, card))
-        lost = max((original[key] or 0) - (ours[key] or 0) for key in (main, "weeds_found"))
+        lost = max((original.get(key) or 0) - (ours.get(key) or 0) for key in (main, "weeds_found"))
         results.append(
             Export(path.name, main, original[main], ours[main], lost, path.stat().st_size / 1e6, lost <= most_loss)
         )

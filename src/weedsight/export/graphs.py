@@ -16,9 +16,7 @@ from weedsight.core.card import GRID, Card, Quality, SavedModel
 from weedsight.core.classes import weed_indices
 from weedsight.engine.torch_runtime import OnRawPixels
 from weedsight.models import networks
-from weedsight.tasks.classification.predictor import UNKNOWN
-
-OUTPUTS = {"segment": ["probabilities"], "classify": ["probabilities", "strangeness"], "detect": ["boxes", "scores"]}
+from weedsight.tasks.loading import task_of
 
 
 class Exported(OnRawPixels):
@@ -35,24 +33,18 @@ class Exported(OnRawPixels):
             image = F.interpolate(image, (side, side), mode="bilinear", antialias=True)
         else:
             image = _mirrored(_mirrored(image, 2), 3)
-        size = torch.stack([torch.scalar_tensor(width), torch.scalar_tensor(height)])
         if self.card.keep_shape:
+            size = torch.stack([torch.scalar_tensor(width), torch.scalar_tensor(height)])
             steps = (torch.arange(side or 0) + 0.5) / (side or 1) * 2 - 1
             grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2) * size.max() / size
             image = F.grid_sample(
                 image, grid.expand(image.shape[0], -1, -1, -1), padding_mode="reflection", align_corners=False
             )
-        answer = self.network.answer(image / self.scales)
-        if self.card.task == "classify":
-            return answer[:, :-1], answer[:, -1]
-        if self.card.task == "detect":
-            return answer[..., :4] * (size.repeat(2) / side if side else 1), answer[..., 4:]
-        answer = answer.float() / 255
-        return (F.interpolate(answer, (height, width), mode="bilinear") if side else answer[..., :height, :width],)
+        return task_of(self.card.task).to_onnx(self.network.answer(image / self.scales), width, height, self.card)
 
 
 def _mirrored(image: Tensor, axis: int) -> Tensor:
-    """Up to a length that the network takes, as `predictor.padded` does."""
+    """Up to a length that the network takes, as `tiling.padded` does."""
     length = image.shape[axis]
     places = torch.arange((length + GRID - 1) // GRID * GRID) % torch.full((), 2 * length)
     return image.index_select(axis, torch.minimum(places, 2 * length - 1 - places))
@@ -70,33 +62,26 @@ def write_float(model: SavedModel, quality: Quality, path: Path) -> None:
     for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        names: dict[str, Any] = {"input_names": ["pixels"], "output_names": OUTPUTS[card.task]}
+        names: dict[str, Any] = {"input_names": ["pixels"], "output_names": task_of(card.task).onnx_outputs}
         program = torch.onnx.export(
             Exported(model, quality).eval(), (example,), dynamic_shapes=[free], verbose=False, **names
         )
     graph = program.model_proto  # type: ignore[union-attr]
-    for part in (
-        graph.graph,
-        *graph.graph.node,
-        *graph.graph.value_info,
-        *graph.graph.input,
-        *graph.graph.output,
-        *graph.graph.initializer,
-    ):
+    body = graph.graph
+    for part in (body, *body.node, *body.value_info, *body.input, *body.output, *body.initializer):
         del part.metadata_props[:]  # They hold this machine's paths.
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in metadata(model, quality).items()})
     onnx.save(graph, path)
 
 
 def metadata(model: SavedModel, quality: Quality) -> dict[str, object]:
-    card, background = model.card, model.card.task == "segment"
+    card = model.card
     names = [plant.name for plant in card.classes]
     return {
         "task": card.task,
-        "classes": ["background"] * background + names,
+        **task_of(card.task).onnx_metadata(names, card.networks[quality].threshold),
         "weeds": [names[index - 1] for index in weed_indices(card.classes)],
         "bands": card.band_names,
         "pixel_size": card.pixel_size,
-        UNKNOWN + "_above" if card.task == "classify" else "threshold": card.networks[quality].threshold,
         "synthetic": card.synthetic,
     }

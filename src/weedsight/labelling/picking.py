@@ -11,17 +11,16 @@ from tqdm.auto import tqdm
 from weedsight.core.card import SavedModel
 from weedsight.core.hardware import cores, thread_map
 from weedsight.data.imagery.light import measure
-from weedsight.data.model_input import band_positions, in_model_units, unit_gains
+from weedsight.data.model_input import Photo, band_positions, in_model_units, unit_gains
 from weedsight.data.sources.cache import Decoded, cached
 from weedsight.data.sources.contents import SourceContents
 from weedsight.data.sources.description import Description
 from weedsight.data.sources.field_tiles import read_tile, tile_name
 from weedsight.data.sources.flights import field_fingerprint, open_field, pixel_size
-from weedsight.data.sources.training_data import training_sources
-from weedsight.engine.runtimes import fastest_predictor
+from weedsight.data.sources.source import training_sources
 from weedsight.errors import DataError
 from weedsight.labelling.tiles import seen_tiles
-from weedsight.tasks.prediction import predicted
+from weedsight.tasks.loading import in_fastest_runtime
 
 MOST_PIXELS = 2e9
 """Of a larger field, tiles of this many pixels in all are drawn at random to choose from."""
@@ -30,7 +29,7 @@ MOST_PIXELS = 2e9
 def pick_tiles(
     source: Path, description: Description, model: SavedModel, count: int, side: int, cache: Path
 ) -> SourceContents:
-    """The best first, each with its `unsureness`. A tile of the model's own data is not picked again."""
+    """The best first, each with its `uncertainty`. A tile of the model's own data is not picked again."""
     quality, known = model.quality(None, prefer_fast=True), set(model.card.learned_from)
     known.update(*(own.table["digest"] for own in training_sources(model.card, cache)))
     with open_field(source, description) as field:
@@ -47,20 +46,20 @@ def pick_tiles(
         def pixels_of(tile: Decoded) -> np.ndarray:
             return in_model_units(tile.pixels, positions, gains)
 
-        predictor = fastest_predictor(model, quality, cache, pixels_of(first[1]), len(drawn) * side**2, cores())
-        predictor.flips = False
+        one_pass = model.without_flips(quality)
+        task = in_fastest_runtime(one_pass, quality, cache, pixels_of(first[1]), len(drawn) * side**2, cores())
 
         def judged(pair: tuple[Window, Decoded]) -> tuple[Window, float, list[float]]:
             window, tile = pair
-            prediction = predicted(predictor, pixels_of(tile), size, ~tile.valid)  # type: ignore[operator]
+            prediction = task.predict(Photo(pixels_of(tile), size, ~tile.valid))  # type: ignore[operator]
             light, cover = measure(tile.pixels, tile.valid), np.sqrt(list(prediction.cover.values()))
-            return window, prediction.unsureness(), [*light.mean, *light.std, *cover, window.col_off, window.row_off]
+            return window, prediction.uncertainty(), [*light.mean, *light.std, *cover, window.col_off, window.row_off]
 
-        places, unsureness, looks = zip(*thread_map(judged, chain([first], tiles)), strict=True)
+        places, uncertainty, looks = zip(*thread_map(judged, chain([first], tiles)), strict=True)
         found, content = SourceContents(), (field_fingerprint(field), field.reading)
-        for index in diverse_picks(np.array(unsureness), np.array(looks), count):
+        for index in diverse_picks(np.array(uncertainty), np.array(looks), count):
             row = cached(cache, (content, places[index]), (), partial(read_tile, field, places[index]))
-            more = {"name": tile_name(source, places[index], side), "unsureness": unsureness[index]}
+            more = {"name": tile_name(source, places[index], side), "uncertainty": uncertainty[index]}
             found.rows.append(row | more | {"split": None, "separate": False})
     return found
 

@@ -20,11 +20,12 @@ from weedsight.core.card import Quality, SavedModel
 from weedsight.core.environment import __version__
 from weedsight.core.files import atomic_write
 from weedsight.core.hardware import cores
-from weedsight.engine.runtimes import conversion, fastest_predictor
+from weedsight.engine.runtimes import conversion_path
 from weedsight.errors import ClusterError, WeedsightError
 from weedsight.mapping.parts import Part, map_part
 from weedsight.mapping.plans import MapPlan
 from weedsight.mapping.survey import signature, the_same
+from weedsight.tasks.loading import in_fastest_runtime
 
 try:
     import ray
@@ -77,7 +78,7 @@ def finish(
     log.info("Mapping on %d workers of the cluster.", workers)
 
     stages = [model, *([SavedModel.open(model.second_stage_folder)] if model.card.second_stage else [])]
-    converted = (conversion(stage, quality, cache).parent for stage in stages)
+    converted = (conversion_path(stage, quality, cache).parent for stage in stages)
     shipment = {
         "files": _packed(model.folder, "model") | {k: v for f in converted for k, v in _packed(f, f.name).items()},
         "flights": [pickle.dumps((plan.flight, signature(plan.flight))) for plan in plans],
@@ -101,7 +102,7 @@ def finish(
             if isinstance(outcome := pickle.loads(answer), WeedsightError):
                 raise ClusterError(f"A worker failed: {outcome}\nEvery node must reach the source by the same name.")
             (number, part), (runtime, files) = parts[index], outcome
-            with atomic_write(part.path) as folder:
+            with atomic_write(part.folder) as folder:
                 _unpack(files, folder)
             count()
             left[number] -= 1
@@ -117,7 +118,7 @@ class Worker:
         shipment, self.scratch = ray.get(shipped[0]), tempfile.TemporaryDirectory(prefix="weedsight-")
         _unpack(shipment["files"], root := Path(self.scratch.name, "shipped"))
         model = SavedModel.open(root / "model")
-        self.predictor = fastest_predictor(model, quality, root, shipment["sample"], shipment["pixels"], share)
+        self.task = in_fastest_runtime(model, quality, root, shipment["sample"], shipment["pixels"], share)
         self.flight = lru_cache(4)(lambda number: the_same(*pickle.loads(shipment["flights"][number])))
         self.pool = ThreadPoolExecutor(cores())
 
@@ -128,8 +129,8 @@ class Worker:
         """A part's files; or a fault in the data, which no retry would mend."""
         try:
             with tempfile.TemporaryDirectory(dir=self.scratch.name) as folder:
-                map_part(part := Part(Window(*map(int, window)), Path(folder)), self.flight(int(field)), self.predictor)
-                return pickle.dumps((self.predictor.runtime.name, _packed(part.path)))
+                map_part(part := Part(Window(*map(int, window)), Path(folder)), self.flight(int(field)), self.task)
+                return pickle.dumps((self.task.runtime.name, _packed(part.folder)))
         except WeedsightError as error:
             return pickle.dumps(WeedsightError(str(error)))
 

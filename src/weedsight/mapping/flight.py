@@ -13,11 +13,10 @@ from weedsight.checks.colour import with_gains
 from weedsight.core.card import Card, SavedModel
 from weedsight.data.imagery.flaws import BLANK, Judgement, UsualGround, code_of, judge
 from weedsight.data.imagery.orthomosaic import Grid, Orthomosaic, pixel_box
-from weedsight.data.model_input import band_positions, unit_gains
+from weedsight.data.model_input import band_positions, unit_gains, zoom_factor
 from weedsight.data.sources.description import Description
 from weedsight.errors import DataError, ModelError
 from weedsight.mapping.boundaries import read_boundary
-from weedsight.tasks.prediction import zoom
 
 
 class FlightWindow(NamedTuple):
@@ -98,7 +97,7 @@ def flight_for(
             f"{model.name} does not know how much ground a pixel of its training images covers. "
             f"Give that in metres, as in pixel_size=0.0025. This flight's pixels are {sides[0]:.3g} m."
         )
-    grid, native = field.grid.scaled(*(zoom(card, side) for side in sides)), float(np.sqrt(np.prod(sides)))
+    grid, native = field.grid.scaled(*(zoom_factor(card, side) for side in sides)), float(np.sqrt(np.prod(sides)))
     shrink = np.sqrt(field.grid.width * field.grid.height / (grid.width * grid.height))
     return Flight(
         field, card, grid, gains, native * float(shrink), native, _on_grid(boundary, grid) if boundary else ()

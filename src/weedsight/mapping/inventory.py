@@ -14,21 +14,20 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from weedsight.core.boxes import Boxes
-from weedsight.core.classes import SMALLEST_PLANT, weed_indices
+from weedsight.core.classes import MIN_PLANT_PIXELS, weed_indices
 from weedsight.data.imagery.flaws import CAUSES
-from weedsight.engine.outlines import boxed_plants, simplified
+from weedsight.engine.outlines import simplified
 from weedsight.mapping.collars import with_collars
 from weedsight.mapping.flight import Flight
 from weedsight.mapping.parts import SEEN, SIMPLIFY_PIXELS, Part, may_simplify
 from weedsight.mapping.weed_map import Layer
-from weedsight.tasks.detection.merging import merge_windows
-from weedsight.tasks.detection.predictor import DetectionPredictor
+from weedsight.tasks.base import Task
 
 _PARTS_AT_ONCE, _PIECES_AT_ONCE = 200, 50_000
 
 
 def write_plants(
-    path: Path, parts: Sequence[Part], flight: Flight, tags: Mapping[str, str], predictor: DetectionPredictor | None
+    path: Path, parts: Sequence[Part], flight: Flight, tags: Mapping[str, str], task: Task
 ) -> pd.DataFrame:
     """Write the map's layers. Returns the `pixels` and `plants` of each class index, those of the ground among them."""
     classes, weeds, totals, written = flight.card.classes, weed_indices(flight.card.classes), [], False
@@ -41,12 +40,13 @@ def write_plants(
             options = {"geometry_type": "MultiPolygon", "promote_to_multi": True, "layer_metadata": dict(tags)}
             features.to_file(path, layer=layer.value, mode="a" if written else "w", VERSION="1.2", **options)
 
-    for table in chain(_whole_pieces(parts, flight), _boxed_plants(parts, predictor) if predictor else ()):
+    boxed = [part for part in parts if part.boxes.exists()]
+    for table in chain(_whole_pieces(parts, flight), _boxed_plants(boxed, task) if boxed else ()):
         index = table["class_index"].to_numpy()
-        counted = ~table["faint"] & (table["pixels"] >= SMALLEST_PLANT) & (index > SEEN)
+        counted = ~table["faint"] & (table["pixels"] >= MIN_PLANT_PIXELS) & (index > SEEN)
         by_class = table.assign(plants=counted)[~table["faint"]].groupby("class_index")
         totals.append(by_class[["pixels", "plants"]].sum())
-        if predictor:  # Boxes overlap.
+        if boxed:  # Boxes overlap.
             totals[-1]["pixels"] = [shapely.disjoint_subset_union_all(own["outline"]).area for _, own in by_class]
         area, plant = "area_m2" if flight.pixel_size else "area_px", index.clip(min=0)
         described = {"class": names[plant], "role": roles[plant], "cause": np.take(CAUSES, (-index - 1).clip(min=0))}
@@ -86,13 +86,13 @@ def _whole_pieces(parts: Sequence[Part], flight: Flight) -> Iterator[pd.DataFram
         yield pd.concat([table[~waits], *joined], ignore_index=True)
 
 
-def _boxed_plants(parts: Sequence[Part], predictor: DetectionPredictor) -> Iterator[pd.DataFrame]:
+def _boxed_plants(parts: Sequence[Part], task: Task) -> Iterator[pd.DataFrame]:
     arrays = []
-    for part in (part for part in parts if part.boxes.exists()):
+    for part in parts:
         with np.load(part.boxes) as file:
             arrays.append(list(file.values()))
     corners, scores, views = map(np.concatenate, zip(*arrays, strict=True))
-    if plants := boxed_plants(predictor, merge_windows(Boxes(corners, scores), views)):
+    if plants := task.join_windows(Boxes(corners, scores), views):
         table = pd.DataFrame(plants)
         yield table.assign(pixels=shapely.area(table["outline"]))
 

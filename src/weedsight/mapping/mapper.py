@@ -27,7 +27,6 @@ from weedsight.core.hardware import cores
 from weedsight.data import s3
 from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import field_fingerprint, open_field, reading_fingerprint
-from weedsight.engine.runtimes import fastest_predictor
 from weedsight.errors import DataError
 from weedsight.mapping.assembly import assemble
 from weedsight.mapping.flight import flight_for
@@ -35,7 +34,8 @@ from weedsight.mapping.parts import map_part, overview_shrink
 from weedsight.mapping.plans import MapPlan
 from weedsight.mapping.survey import survey
 from weedsight.mapping.weed_map import FORMAT, MapRecord, WeedMap, stamps
-from weedsight.tasks.detection.predictor import DetectionPredictor
+from weedsight.tasks.base import Task
+from weedsight.tasks.loading import in_fastest_runtime
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,7 @@ log = logging.getLogger(__name__)
 class Mapper:
     """`work` keeps the parts of an unfinished map, `cache` the converted network. `shift` moves the window grid.
 
-    `cluster` is the address of a Ray cluster, and `run` the tracked run that asks for the map. Close-ups of
-    a flight that the model does not fit go into the folder `pages`.
+    `cluster` is the address of a Ray cluster, and `run` the tracked run that asks for the map.
     """
 
     model: SavedModel
@@ -58,7 +57,6 @@ class Mapper:
     cluster: str | None = None
     run: str | None = None
     boundary: Path | None = None
-    pages: Path | None = None
 
     def map(self, source: Path, weed_map: WeedMap) -> MapRecord:
         return self.map_all({source: weed_map})[0]
@@ -71,8 +69,8 @@ class Mapper:
             for folder in sorted(plan.folder for plan in plans):
                 held.enter_context(FileLock(folder.with_suffix(".lock")))
             pixels = sum(plan.flight.grid.width * plan.flight.grid.height for plan in plans)
-            predictor = fastest_predictor(self.model, self.quality, self.cache, plans[0].sample, pixels, cores())
-            plans = [self._checked(plan, predictor) for plan in plans]
+            task = in_fastest_runtime(self.model, self.quality, self.cache, plans[0].sample, pixels, cores())
+            plans = [self._checked(plan, task) for plan in plans]
 
             total = sum(len(plan.parts) for plan in plans)
             if done := total - sum(len(plan.pending) for plan in plans):
@@ -83,11 +81,11 @@ class Mapper:
                 held.enter_context(cluster.connected(self.cluster))
                 finish = partial(cluster.finish, plans, self.model, self.quality, self.cache)
             else:
-                finish = partial(_finish_here, plans, predictor)
+                finish = partial(_finish_here, plans, task)
             bar = held.enter_context(tqdm(None, "Mapping", total, initial=done, unit="window", mininterval=1))
             records, started = {}, time.perf_counter()  # Loading the network was start-up.
             for plan, runtime in held.enter_context(closing(finish(bar.update))):
-                records[plan.source] = self._write(plan, predictor, runtime, started)
+                records[plan.source] = self._write(plan, task, runtime, started)
                 started = time.perf_counter()
             for plan in plans:
                 shutil.rmtree(plan.folder)
@@ -98,7 +96,7 @@ class Mapper:
         field = held.enter_context(open_field(source, description))
         first_look = survey(flight_for(self.model, field, description, self.pixel_size, self.boundary))
         flight = first_look.flight
-        stop_unless_overruled(first_look.doubts_about_light, self.overrule, s3.named(source))
+        stop_unless_overruled(first_look.doubts_about_light, self.overrule, s3.display_name(source))
         if flight.grid != field.grid:
             log.info("Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size)
         content, reading = field_fingerprint(field), reading_fingerprint(field, description)
@@ -117,30 +115,26 @@ class Mapper:
             seconds=time.perf_counter() - started,
         )
 
-    def _checked(self, plan: MapPlan, predictor: Any) -> MapPlan:
+    def _checked(self, plan: MapPlan, task: Task) -> MapPlan:
         """Stop at a flight in which the model's findings do not hold up."""
-        started, evidence = time.perf_counter(), plan.survey.evidence(predictor, plan.side)
+        started, evidence = time.perf_counter(), plan.survey.evidence(task, plan.side)
         doubts = doubts_from(evidence)
-        stop_unless_overruled(doubts, self.overrule, s3.named(plan.source), evidence, self.pages)
+        stop_unless_overruled(doubts, self.overrule, s3.display_name(plan.source), evidence)
         return replace(plan, doubts=plan.doubts + doubts, seconds=plan.seconds + time.perf_counter() - started)
 
-    def _write(self, plan: MapPlan, predictor: Any, runtime: str, started: float) -> MapRecord:
-        flight, weed_map, detector = (
-            plan.flight,
-            plan.weed_map,
-            predictor if isinstance(predictor, DetectionPredictor) else None,
-        )
+    def _write(self, plan: MapPlan, task: Task, runtime: str, started: float) -> MapRecord:
+        flight, weed_map = plan.flight, plan.weed_map
         if plan.pending:  # They would pass for ground that the flight did not see.
             raise DataError(f"Finished windows in {self.work} were deleted during the map. Run it again.")
-        tags = {"model": self.model.name, "quality": self.quality, "threshold": str(predictor.threshold)}
+        tags = {"model": self.model.name, "quality": self.quality, "threshold": str(task.threshold)}
         tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(plan.doubts) or "no"}
         tags |= {"run": self.run or "none", "model_data_fingerprint": flight.card.data_fingerprint}
         seen = [part for part in plan.parts if part.raster.exists()]
-        stands, seen_m2, not_seen = assemble(seen, flight, weed_map, tags, detector)
+        stands, seen_m2, not_seen = assemble(seen, flight, weed_map, tags, task)
         shutil.copyfile(self.model.holdout(self.quality), weed_map.holdout)
         gains = np.ones(len(flight.gains)) if flight.colour_gains is None else flight.colour_gains
         record = MapRecord(
-            source=s3.named(plan.source),
+            source=s3.display_name(plan.source),
             source_fingerprint=plan.content,
             source_stamps=plan.stamps,
             synthetic=plan.synthetic,
@@ -152,7 +146,7 @@ class Mapper:
             model_data_fingerprint=flight.card.data_fingerprint,
             pure_plots=flight.card.pure_plots,
             quality=self.quality,
-            threshold=predictor.threshold,
+            threshold=task.threshold,
             classes=flight.card.classes,
             crs=flight.grid.crs if flight.grid.pixel_metres() else None,
             pixel_size=flight.pixel_size,
@@ -160,7 +154,7 @@ class Mapper:
             model_pixel_size=flight.card.pixel_size,
             overview_transform=tuple(flight.grid.transform * rasterio.Affine.scale(overview_shrink(flight)))[:6],
             overruled=plan.doubts,
-            boxes=bool(detector),
+            boxes=any(part.boxes.exists() for part in seen),
             runtime=runtime,
             megapixels=flight.grid.width * flight.grid.height / 1e6,
             seconds=plan.seconds + time.perf_counter() - started,
@@ -177,7 +171,7 @@ class Mapper:
 
 
 def _finish_here(
-    plans: Sequence[MapPlan], predictor: Any, count: Callable[[], Any]
+    plans: Sequence[MapPlan], task: Task, count: Callable[[], Any]
 ) -> Generator[tuple[MapPlan, str], None, None]:
     """Each plan once its parts are there, and what ran the network.
 
@@ -185,6 +179,6 @@ def _finish_here(
     """
     for plan in plans:
         with ThreadPoolExecutor(cores() + 1) as pool:
-            for _ in pool.map(partial(map_part, flight=plan.flight, predictor=predictor), plan.pending):
+            for _ in pool.map(partial(map_part, flight=plan.flight, task=task), plan.pending):
                 count()
-        yield plan, predictor.runtime.name
+        yield plan, task.runtime.name

@@ -12,20 +12,19 @@ import shapely
 from rasterio.windows import Window
 
 from weedsight.core.card import GRID, Card
-from weedsight.core.files import atomic_write
+from weedsight.core.files import atomic_write, in_folder
 from weedsight.data.imagery.display import shown_bands
 from weedsight.data.imagery.flaws import BLANK, code_of
 from weedsight.data.imagery.orthomosaic import Grid, pixel_box
 from weedsight.engine.outlines import Plant, outlines, simplified
 from weedsight.engine.tiling import MARGIN, TILE
-from weedsight.mapping import looks
 from weedsight.mapping.flight import Flight
-from weedsight.tasks.detection.predictor import DetectionPredictor
-from weedsight.tasks.segmentation.predictor import SegmentationPredictor
+from weedsight.tasks.base import MappedWindow, Task
 
 NOT_SEEN, SEEN = 255, 0
 """The value of unseen pixels in both rasters, and the class index of seen ground. A flaw's is minus its code."""
 CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = TILE - 2 * MARGIN, 1600, 0.75
+_LAYOUT = {"count": 2, "dtype": "uint8", "interleave": "band", "tiled": True, "compress": "zstd", "zstd_level": 1}
 _PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
 
 
@@ -44,37 +43,26 @@ def window_sizes(card: Card, grid: Grid) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Part:
+    """It is one mapped window, in a folder of its own. A part that the flight did not see has no files.
+
+    `raster` has the classes and the weed probability in percent, and `boxes` a detector's boxes and the ground it saw.
+    """
+
     window: Window
-    folder: Path
+    parent: Path
+    raster, thumbnail = in_folder("layers.tif"), in_folder("thumbnail.npy")
+    pieces, boxes = in_folder("pieces.parquet"), in_folder("boxes.npz")
 
     @property
-    def path(self) -> Path:
-        return self.folder / f"{self.window.row_off}_{self.window.col_off}"
-
-    @property
-    def raster(self) -> Path:
-        """Classes and weed probability in percent. A part that the flight did not see has none."""
-        return self.path / "layers.tif"
-
-    @property
-    def pieces(self) -> Path:
-        return self.path / "pieces.parquet"
-
-    @property
-    def boxes(self) -> Path:
-        """A detector's boxes, and the ground that it saw."""
-        return self.path / "boxes.npz"
-
-    @property
-    def thumbnail(self) -> Path:
-        return self.path / "thumbnail.npy"
+    def folder(self) -> Path:
+        return self.parent / f"{self.window.row_off}_{self.window.col_off}"
 
 
 def overview_shrink(flight: Flight) -> int:
     return math.ceil(max(flight.grid.width, flight.grid.height) / OVERVIEW_SIDE)
 
 
-def map_part(part: Part, flight: Flight, predictor: SegmentationPredictor | DetectionPredictor) -> None:
+def map_part(part: Part, flight: Flight, task: Task) -> None:
     window, grid = part.window, flight.grid
     core, margin = window_sizes(flight.card, grid)
     wanted = Window(
@@ -85,7 +73,7 @@ def map_part(part: Part, flight: Flight, predictor: SegmentationPredictor | Dete
     top, left = window.row_off - read.row_off, window.col_off - read.col_off
     own = np.s_[top : top + window.height, left : left + window.width]
     seen, flaws = np.ascontiguousarray(seen[own]), np.zeros((0, 0), np.uint8) if flaws is None else flaws[own]
-    with atomic_write(part.path) as folder:
+    with atomic_write(part.folder) as folder:
         folder.mkdir()
         if not (seen.any() or flaws.any()):
             return
@@ -96,26 +84,19 @@ def map_part(part: Part, flight: Flight, predictor: SegmentationPredictor | Dete
         ]
         inner = slice(margin, margin + window.height), slice(margin, margin + window.width)
         pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric") if np.any(padding) else pixels
-        look = looks.look(predictor, pixels, seen, window, margin)
-        if look.boxes:
+        nothing, corner = np.zeros(seen.shape, np.uint8), (window.col_off, window.row_off)
+        found = task.map_window(pixels, seen, corner, margin) if seen.any() else MappedWindow(nothing, nothing)
+        if found.boxes:
             view = np.array(pixel_box(read).bounds)
-            corners = look.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])
-            np.savez(folder / part.boxes.name, corners, look.boxes.scores, np.tile(view, (len(corners), 1)))
-        pieces = look.plants + _ground(seen, flaws, window)
-        _pieces(pieces, window, predictor.weeds).to_parquet(folder / part.pieces.name)
+            corners = found.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])
+            np.savez(folder / part.boxes.name, corners, found.boxes.scores, np.tile(view, (len(corners), 1)))
+        pieces = [*found.plants, *_ground(seen, flaws, window)]
+        _pieces(pieces, window, task.weeds).to_parquet(folder / part.pieces.name)
 
-        layers = np.stack([look.classes, cv2.LUT(look.weed, _PERCENT)])
+        layers = np.stack([found.classes, cv2.LUT(found.weed_probability, _PERCENT)])
         layers |= ~seen * np.uint8(NOT_SEEN)
-        layout = {
-            "count": 2,
-            "dtype": "uint8",
-            "interleave": "band",
-            "tiled": True,
-            "compress": "zstd",
-            "zstd_level": 1,
-        }
         with rasterio.MemoryFile(ext="tif") as packed:  # GDAL would not report a full disk as it closes a file.
-            with packed.open(driver="GTiff", width=window.width, height=window.height, **layout) as file:
+            with packed.open(driver="GTiff", width=window.width, height=window.height, **_LAYOUT) as file:
                 file.write(layers)
             (folder / part.raster.name).write_bytes(packed.read())
         np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, flaws, window, flight))

@@ -49,4 +49,4 @@ class MapPlan:
 
     @property
     def pending(self) -> list[Part]:
-        return [part for part in self.parts if not part.path.exists()]
+        return [part for part in self.parts if not part.folder.exists()]

@@ -12,12 +12,11 @@ from weedsight.checks.evidence import Evidence, evidence_of
 from weedsight.checks.light import doubts_about_images
 from weedsight.core.hardware import thread_map
 from weedsight.data.imagery.flaws import usual_ground
+from weedsight.data.model_input import Photo
 from weedsight.engine.tiling import padded
 from weedsight.errors import DataError
 from weedsight.mapping.flight import Flight
-from weedsight.tasks.detection.predictor import DetectionPredictor
-from weedsight.tasks.prediction import calls_in
-from weedsight.tasks.segmentation.predictor import SegmentationPredictor
+from weedsight.tasks.base import Task
 
 FEWEST_SPOTS, MOST_SPOTS, PIXELS_PER_SPOT = 16, 64, 8e6
 SPARE = 1.5
@@ -36,7 +35,7 @@ class Survey:
         """A window's worth of the flight, as the network gets it."""
         return padded(self._lit(self.spots[0])[:side, :side], side)
 
-    def evidence(self, predictor: SegmentationPredictor | DetectionPredictor, side: int) -> list[Evidence]:
+    def evidence(self, task: Task, side: int) -> list[Evidence]:
         """Run the model on the spots, laid side by side in windows of the map's own size: no other is compiled."""
         across = max(side // SPOT, 1)
         step, findings = side // across, []
@@ -45,7 +44,8 @@ class Survey:
             group = spots[first : first + across**2]
             tiles = [padded(self._lit(spot), step) for spot in (group * across**2)[: across**2]]
             rows = [np.hstack(tiles[row : row + across]) for row in range(0, len(tiles), across)]
-            found = calls_in(predictor, padded(np.vstack(rows), side))
+            if not (found := task.predict(Photo(padded(np.vstack(rows), side)), relight=False).masks()):
+                return []
             for number, spot in enumerate(group):
                 (top, left), (height, width) = np.multiply(divmod(number, across), step), spot.seen.shape
                 findings.append(found.within(np.s_[top : top + height, left : left + width]))

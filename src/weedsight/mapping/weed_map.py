@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from weedsight.checks.verdict import Verdict, verdict_from_holdout
 from weedsight.core.card import Quality
 from weedsight.core.classes import PlantClass
+from weedsight.core.files import in_folder
 from weedsight.core.schema import Schema
 from weedsight.errors import DataError
 
@@ -82,29 +83,9 @@ class MapRecord(Schema):
 class WeedMap:
     folder: Path
 
-    @property
-    def record_file(self) -> Path:
-        return self.folder / "map.json"
-
-    @property
-    def classes(self) -> Path:
-        return self.folder / "classes.tif"
-
-    @property
-    def probability(self) -> Path:
-        return self.folder / "weed_probability.tif"
-
-    @property
-    def plants(self) -> Path:
-        return self.folder / "plants.gpkg"
-
-    @property
-    def overview(self) -> Path:
-        return self.folder / "overview.jpg"
-
-    @property
-    def holdout(self) -> Path:
-        return self.folder / "holdout.parquet"
+    record_file, overview = in_folder("map.json"), in_folder("overview.jpg")
+    classes, probability = in_folder("classes.tif"), in_folder("weed_probability.tif")
+    plants, holdout = in_folder("plants.gpkg"), in_folder("holdout.parquet")
 
     def layer(self, name: Layer, columns: tuple[str, ...] = ()) -> "gpd.GeoDataFrame":
         """Read a layer's outlines and some of its columns. What this map lacks is empty."""

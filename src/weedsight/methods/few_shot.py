@@ -12,40 +12,42 @@ from weedsight.core.files import fingerprint
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sources.cache import cache_derived
 from weedsight.data.sources.manifest import Manifest
+from weedsight.engine.fitting import fit_network, start_network
 from weedsight.engine.job import Job
 from weedsight.engine.planning import check_base
-from weedsight.engine.runtimes import eager_predictor
-from weedsight.engine.trainer import Logger
+from weedsight.engine.settings import Logger
 from weedsight.errors import ModelError
 from weedsight.methods.maml.objective import MamlObjective
 from weedsight.methods.recipes import XpressweedRecipe
 from weedsight.models import networks
+from weedsight.tasks.loading import in_pytorch
 from weedsight.tasks.segmentation import training
 from weedsight.tasks.segmentation.objective import SegmentationObjective
+from weedsight.tasks.segmentation.predictor import SegmentationPredictor
 
 
 def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedModel:
     recipe, base = job.recipe.for_base if job.base else job.recipe.for_field, job.base
     card = training.plan(job.manifest, recipe, base)
-    network = job.network(card, recipe.training.pretrained)
+    network = start_network(job, card, recipe.training.pretrained)
     if job.prior:
         if job.prior.card.networks["best"].architecture.kind != recipe.network.kind:
             raise ModelError(f"{job.prior.name} is another kind of network than the recipe's. Give `leaves` instead.")
         fitting = networks.load(job.prior, "best").state_dict().items()
         networks.load_matching_weights(network, {name: value for name, value in fitting if "head" not in name})
     train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
-    task: SegmentationObjective
+    objective: SegmentationObjective
     if job.recipe.maml:
         episodic = MamlObjective(train_set, val_set, recipe, job.seed, job.recipe.meta, job.recipe.patch)
-        progress, task = job.fit(network, episodic, job.recipe.meta.training, "MAML", logger), episodic
+        progress, objective = fit_network(job, network, episodic, job.recipe.meta.training, "MAML", logger), episodic
         episodic.adapt(network)
     else:
         teacher = networks.load(base, "best") if base else None
-        task = SegmentationObjective(train_set, val_set, recipe, job.seed, teacher)
-        progress = job.fit(network, task, recipe.training, "segmenter", logger)
+        objective = SegmentationObjective(train_set, val_set, recipe, job.seed, teacher)
+        progress = fit_network(job, network, objective, recipe.training, "segmenter", logger)
     # A few patches of one weed must not raise the threshold for all the others.
     training.finish(
-        network, progress, task, "best", folder, base.card.networks["best"].threshold if base else None
+        network, progress, objective, "best", folder, base.card.networks["best"].threshold if base else None
     ).write(folder)
     return SavedModel.open(folder)
 
@@ -64,14 +66,14 @@ def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
     )
     holds = view.counts()[:, known] > 0
     unlabelled, adds = known[~holds[is_training].any(0)].tolist(), len(classes) > len(known)
-    predictor, key = eager_predictor(base, "best"), base.fingerprint("best")
-    predictor.flips = False
+    predictor = SegmentationPredictor(in_pytorch(base).runtime, base.card, "best", flips=False)
+    key = base.fingerprint("best")
 
     def completed(index: int) -> dict[str, np.ndarray]:
         labels, learns = np.array(view.labels(index)), is_training.iat[index]
         lacking = known[~holds[index] & (np.isin(known, unlabelled) | (learns and adds))]
         if len(lacking) and not images.table["separate"].iat[index]:
-            found = predictor.classes(view.probabilities(index, predictor))
+            found = predictor.classes(predictor.for_photo(view.photo(index)))
             open_ground = (labels == BACKGROUND) & np.isin(found, lacking)
             labels[open_ground] = found[open_ground] if learns else IGNORE
         return {"pixels": images.array(index, "pixels"), "labels": labels}

@@ -1,19 +1,56 @@
-"""The recipe of each paper's pipeline, made of the tasks' recipes, and the arms of its comparison."""
+"""Each paper has a recipe, made of the tasks' recipes, and the arms of a comparison."""
 
+from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from weedsight.core.schema import Listed, Schema, Share, merged
-from weedsight.data.sampling.settings import CleaningSettings, CollageSettings
-from weedsight.methods.maml.settings import MamlSettings
+from weedsight.core.card import Architecture
+from weedsight.core.schema import AsList, Schema, Share, merged
+from weedsight.data.sampling.settings import CleaningSettings, CollageSettings, EpisodeSettings
+from weedsight.engine.settings import TrainingSettings
 from weedsight.tasks.classification.recipe import ClassifierRecipe
 from weedsight.tasks.detection.recipe import DetectorRecipe
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
-Scales = Annotated[list[Literal[1, 2, 3]], Listed]
+Scales = Annotated[list[Literal[1, 2, 3]], AsList]
 Arm = TypeVar("Arm")
 Settings = TypeVar("Settings", bound=Schema)
+
+
+class RestorerLosses(Schema):
+    pixel: NonNegativeFloat
+    perceptual: NonNegativeFloat
+    style: NonNegativeFloat
+    adversarial: NonNegativeFloat
+    r1: NonNegativeFloat
+
+
+class RestorerRecipe(Schema):
+    method: Literal["gan", "bicubic"]
+    checkpoint: Path | None
+    widths: tuple[PositiveInt, ...] = Field(min_length=2, max_length=5)
+    perceptual_encoder: str
+    share: float = Field(gt=0, lt=1)
+    prior_share: float = Field(gt=0, lt=1)
+    losses: RestorerLosses
+    training: TrainingSettings
+
+    @property
+    def trains(self) -> bool:
+        return self.method == "gan" and not self.checkpoint
+
+
+class MamlSettings(Schema):
+    """This sets MAML's outer loop by `training`, and its inner loop by the rest. An epoch is `per_epoch` episodes."""
+
+    order: Literal[1, 2]
+    steps: PositiveInt
+    rate: PositiveFloat
+    clamp: PositiveFloat | None
+    per_epoch: PositiveInt
+    episode: EpisodeSettings
+    training: TrainingSettings
 
 
 class UavRecipe(Schema):
@@ -64,22 +101,23 @@ class CcnnRecipe(Schema):
 
     @property
     def for_plants(self) -> ClassifierRecipe:
-        return (
-            changed(self.classifier, {"network": {"kind": "ccnn"}, "resize": 256})
-            if self.published
-            else self.classifier
-        )
+        published = {"network": {"kind": "ccnn"}, "resize": 256}
+        return changed(self.classifier, published) if self.published else self.classifier
 
 
 class CcnnAblation(Schema):
-    trained: Annotated[list[str], Listed]
-    measured: Annotated[list[str], Listed]
+    trained: Annotated[list[str], AsList]
+    measured: Annotated[list[str], AsList]
     arms: dict[str, dict[str, Any]]
 
-    def recipe(self, name: str, shared: ClassifierRecipe) -> ClassifierRecipe:
-        if name in self.arms:
-            return changed(shared, self.arms[name])
-        return shared.model_validate(shared.model_dump() | {"network": {"kind": "timm", "encoder": name}})
+    def recipes(self, shared: ClassifierRecipe) -> dict[str, ClassifierRecipe]:
+        """Give each arm its recipe. A name that `arms` lacks is that of a network in timm."""
+
+        def with_encoder(name: str) -> ClassifierRecipe:
+            return shared.model_copy(update={"network": Architecture(kind="timm", encoder=name)})
+
+        names = [*self.trained, *self.measured]
+        return {name: changed(shared, self.arms[name]) if name in self.arms else with_encoder(name) for name in names}
 
 
 class ExportSettings(Schema):
@@ -87,7 +125,7 @@ class ExportSettings(Schema):
 
 
 class Ablation(Schema, Generic[Arm]):
-    tables: dict[str, Annotated[list[str], Listed]]
+    tables: dict[str, Annotated[list[str], AsList]]
     arms: dict[str, Arm]
 
     @model_validator(mode="after")
@@ -119,8 +157,16 @@ class UavAblation(Ablation[UavArm]):
         return self
 
 
+class SwnetAblation(Ablation[dict[str, Any]]):
+    def recipes(self, shared: SegmenterRecipe) -> dict[str, SegmenterRecipe]:
+        return {name: changed(shared, {"light": None} | self.arms[name]) for name in self.named}
+
+
 class XpressweedAblation(Ablation[dict[str, Any]]):
-    patches: Annotated[list[PositiveInt], Listed]
+    patches: Annotated[list[PositiveInt], AsList]
+
+    def recipes(self, shared: XpressweedRecipe) -> dict[str, XpressweedRecipe]:
+        return {name: changed(shared, self.arms[name]) for name in self.named}
 
 
 def changed(recipe: Settings, changes: dict[str, Any]) -> Settings:

@@ -9,9 +9,9 @@ from faster_coco_eval import COCO, COCOeval_faster
 from weedsight.core.boxes import Boxes, LabelledBoxes, box_areas, intersections, iou, joined
 from weedsight.core.classes import Classes
 
-TWELVE: tuple[str, ...] = ("map", "map50", "map75", "map_small", "map_medium", "map_large")
-TWELVE += ("recall_1", "recall_10", "recall_100", "recall_small", "recall_medium", "recall_large")
-MOST_PER_CLASS, LEAST_SCORE, FOUND_SHARE = 100, 0.002, 0.5
+COCO_METRICS: tuple[str, ...] = ("map", "map50", "map75", "map_small", "map_medium", "map_large")
+COCO_METRICS += ("recall_1", "recall_10", "recall_100", "recall_small", "recall_medium", "recall_large")
+MAX_DETECTIONS, MIN_SCORE, FOUND_SHARE = 100, 0.002, 0.5
 """COCO scores at most 100 boxes of a class in an image. A weed is found when weed boxes cover half of it."""
 
 
@@ -25,7 +25,7 @@ def coco_records(
         for box, index, difficult in zip(*(field.tolist() for field in labels), strict=True):
             extra = {"iscrowd": int(difficult), "id": len(plants) + 1, "area": float(box_areas(np.array(box)))}
             plants.append(_record(image, box, index) | extra)
-        for row, column in np.argwhere(scores >= LEAST_SCORE).tolist():
+        for row, column in np.argwhere(scores >= MIN_SCORE).tolist():
             results.append(_record(image, corners[row].tolist(), column + 1) | {"score": float(scores[row, column])})
     dataset = {"images": [{"id": image} for image in range(len(labelled))], "annotations": plants}
     return dataset | {"categories": [{"id": index} for index in range(1, classes + 1)]}, results
@@ -46,7 +46,7 @@ def coco_scores(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], class
     evaluation.summarize()
     precision, names = evaluation.eval["precision"][..., 0, -1], [plant.name for plant in classes]
     by_class = {"ap": precision.mean((0, 1)), "ap50": precision[0].mean(0)}
-    return dict(zip(TWELVE, _negative_to_none(evaluation.stats[:12]), strict=True)) | {
+    return dict(zip(COCO_METRICS, _negative_to_none(evaluation.stats[:12]), strict=True)) | {
         kind: dict(zip(names, _negative_to_none(values), strict=True)) for kind, values in by_class.items()
     }
 

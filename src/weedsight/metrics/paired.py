@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from weedsight.core.boxes import Boxes, LabelledBoxes, box_areas, intersections, iou
-from weedsight.metrics.detection import LEAST_SCORE, MOST_PER_CLASS
+from weedsight.metrics.detection import MAX_DETECTIONS, MIN_SCORE
 from weedsight.metrics.ranking import IOU_THRESHOLDS
 
 RESAMPLES, CONFIDENCE = 1000, 0.95
@@ -75,7 +75,7 @@ def mean_ap(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes]) -> Score:
 def _match_boxes(labelled: LabelledBoxes, found: Boxes, index: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a class's scores in one image, and by IoU threshold 1 (true positive), 0 (false) or -1 (ignored)."""
     scores = found.scores[:, index - 1]
-    kept = np.argsort(-scores, kind="stable")[: min((scores >= LEAST_SCORE).sum(), MOST_PER_CLASS)]
+    kept = np.argsort(-scores, kind="stable")[: min((scores >= MIN_SCORE).sum(), MAX_DETECTIONS)]
     corners, plants, difficult = found.corners[kept], labelled.scored([index]), labelled.corners[labelled.difficult]
     difficult_area = box_areas(intersections(corners[:, None], difficult)).max(1, initial=0)
     on_difficult = difficult_area / box_areas(corners).clip(min=1e-9)

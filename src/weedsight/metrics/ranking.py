@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from weedsight.metrics.segmentation import joint_counts
+from weedsight.metrics.segmentation import joint_histogram
 
 IOU_THRESHOLDS = np.arange(10, 20) / 20
 
@@ -21,9 +21,9 @@ class RankingScores:
 
     def add(self, probabilities: np.ndarray, predicted: np.ndarray, labels: np.ndarray) -> None:
         count = len(self.names)
-        confusion = joint_counts(labels, predicted)[:count, :count]
+        confusion = joint_histogram(labels, predicted)[:count, :count]
         for index, layer in enumerate(probabilities):
-            joint = joint_counts(labels, layer)[:count]
+            joint = joint_histogram(labels, layer)[:count]
             self.counts[index] += joint.sum(0) - joint[index], joint[index]
             actual, positives, correct = confusion[index].sum(), confusion[:, index].sum(), confusion[index, index]
             if index and actual + positives:

@@ -11,7 +11,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from weedsight.metrics.segmentation import joint_counts
+from weedsight.metrics.segmentation import joint_histogram
 
 NAMES = ("s", "weighted_f", "mae", "adaptive_e", "mean_e", "max_e", "adaptive_f", "mean_f", "max_f")
 EPS, BETA_SQUARED, BLUR_RADIUS = np.spacing(1), 0.3, 3
@@ -31,7 +31,9 @@ class SaliencyScores:
         if high > low:
             level = ((level - low) / (high - low)).clip(0, 1)
         parts = _quadrants(truth)
-        quadrants = np.array([joint_counts(truth.view(np.uint8)[part], prediction[part])[:2] for part in parts], float)
+        quadrants = np.array(
+            [joint_histogram(truth.view(np.uint8)[part], prediction[part])[:2] for part in parts], float
+        )
         histogram = quadrants.sum(0)
         size, weeds = truth.size, histogram[1].sum()
 

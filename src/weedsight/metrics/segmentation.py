@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from weedsight.core.classes import SMALLEST_PLANT, Classes, weed_indices
+from weedsight.core.classes import MIN_PLANT_PIXELS, Classes, weed_indices
 
 FOUND_SHARE = 0.25
 """A weed plant is found when this share of its pixels is predicted as weed."""
@@ -17,7 +17,7 @@ def class_mask(labels: np.ndarray, indices: list[int]) -> np.ndarray:
     return cv2.LUT(labels, np.isin(np.arange(256), indices).astype(np.uint8)).view(bool)
 
 
-def joint_counts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def joint_histogram(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the 256×256 joint histogram of two 8-bit images."""
     counts = np.zeros((256, 256), np.int64)
     first, second, chunk = first.ravel(), second.ravel(), 1 << 24  # OpenCV counts in float32.
@@ -34,7 +34,7 @@ def weed_plants(labels: np.ndarray, plants: np.ndarray | None, weeds: list[int])
     if plants is not None:
         return pixels, plants.ravel()[pixels]
     numbers = cv2.connectedComponents(is_weed.view(np.uint8))[1].ravel()[pixels].astype(int)
-    large = np.bincount(numbers)[numbers] >= SMALLEST_PLANT
+    large = np.bincount(numbers)[numbers] >= MIN_PLANT_PIXELS
     return pixels[large], numbers[large]
 
 
@@ -54,7 +54,7 @@ class SegmentationScores:
         self.images: list[dict[str, int]] = []
 
     def add(self, predicted: np.ndarray, labels: np.ndarray, plants: np.ndarray | None = None) -> None:
-        confusion = joint_counts(labels, predicted)[: len(self.names), : len(self.names)]
+        confusion = joint_histogram(labels, predicted)[: len(self.names), : len(self.names)]
         self.confusion += confusion
         true_positives = confusion[np.ix_(self.weeds, self.weeds)].sum()
         pixels, numbers = weed_plants(labels, plants, self.weeds)

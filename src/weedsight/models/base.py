@@ -129,7 +129,7 @@ def conv_bn_relu(channels: int, width: int, kernel: int = 3, bias: bool = False,
     return nn.Sequential(conv, nn.BatchNorm2d(width), nn.ReLU(inplace=True))
 
 
-def enlarge(x: Tensor, factor: int) -> Tensor:
+def upsample(x: Tensor, factor: int) -> Tensor:
     return F.interpolate(x, scale_factor=factor, mode="bilinear") if factor > 1 else x
 
 

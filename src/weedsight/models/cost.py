@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 TIMED_RUNS = 7
 
 
-def cost_of(network: nn.Module, bands: int, side: int) -> dict[str, float]:
+def measure_cost(network: nn.Module, bands: int, side: int) -> dict[str, float]:
     """Measure parameters, size, FLOPs and latency for one image in float32 on one core. A multiply-add is 2 FLOPs."""
     image, times, threads = torch.rand(1, bands, side, side), [], torch.get_num_threads()
     network = network.cpu().eval()

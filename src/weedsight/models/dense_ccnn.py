@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from weedsight.core.bands import Band
-from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge
+from weedsight.models.base import Logits, Segmenter, conv_bn_relu, upsample
 from weedsight.models.ccnn import WIDTHS, blocks
 
 
@@ -31,8 +31,8 @@ class DenseCcnn(Segmenter):
             scales.append(block(scales[-1]))
         x = self.dense(scales.pop())
         for narrow, mix in zip(self.narrow, self.mix, strict=True):
-            x = mix(enlarge(narrow(x), 2) + scales.pop())
-        return Logits(enlarge(self.head(x).float(), 2))
+            x = mix(upsample(narrow(x), 2) + scales.pop())
+        return Logits(upsample(self.head(x).float(), 2))
 
 
 NETWORK = DenseCcnn

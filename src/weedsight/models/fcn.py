@@ -14,7 +14,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from weedsight.core.bands import Band
-from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge
+from weedsight.models.base import Logits, Segmenter, conv_bn_relu, upsample
 
 Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=6, max_length=6)]
 WIDTHS = (64, 128, 256, 256, 512, 512)
@@ -62,11 +62,11 @@ class Fcn(Segmenter):
         x, *skips = (narrow(features) for narrow, features in zip(self.sideways, scales[::-1], strict=False))
         branches = []
         for skip, branch, factor in zip(skips, self.branches, (4, 2, 1), strict=True):
-            x = enlarge(x, 2) + skip
-            branches.append(enlarge(branch(x), factor))
-        x = self.steps[0](enlarge(self.join(torch.cat(branches, 1)), 2))
-        x = self.steps[1](enlarge(x, 2) + self.from_stem(scales[0]))
-        return Logits(self.head(self.steps[2](enlarge(x, 2))).float())
+            x = upsample(x, 2) + skip
+            branches.append(upsample(branch(x), factor))
+        x = self.steps[0](upsample(self.join(torch.cat(branches, 1)), 2))
+        x = self.steps[1](upsample(x, 2) + self.from_stem(scales[0]))
+        return Logits(self.head(self.steps[2](upsample(x, 2))).float())
 
 
 NETWORK = Fcn

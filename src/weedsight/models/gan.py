@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from weedsight.models.base import enlarge
+from weedsight.models.base import upsample
 
 STYLE, CONSTANT_SIDE = 64, 8
 
@@ -24,7 +24,7 @@ def _conv(channels: int, width: int, kernel: int = 3, stride: int = 1) -> nn.Seq
     return nn.Sequential(conv, nn.LeakyReLU(0.2))
 
 
-class Styled(nn.Module):
+class ModulatedConv(nn.Module):
     """This is a modulated convolution. It scales input and output in place of the weights, which batches better."""
 
     def __init__(self, channels: int, width: int, to_image: bool = False) -> None:
@@ -52,7 +52,9 @@ class Decoder(nn.Module):
         self.mapping = nn.Sequential(*(m for _ in range(3) for m in (nn.Linear(STYLE, STYLE), nn.LeakyReLU(0.2))))
         self.constant = nn.Parameter(torch.randn(1, widths[0], CONSTANT_SIDE, CONSTANT_SIDE))
         self.levels: Any = nn.ModuleList(
-            nn.ModuleList([Styled(before, width), Styled(width, width), Styled(width, bands, to_image=True)])
+            nn.ModuleList(
+                [ModulatedConv(before, width), ModulatedConv(width, width), ModulatedConv(width, bands, to_image=True)]
+            )
             for before, width in pairwise([widths[0], *widths])
         )
 
@@ -64,12 +66,12 @@ class Decoder(nn.Module):
         x = self.constant.repeat(len(latents[0]), 1, *(math.ceil(side / CONSTANT_SIDE) for side in size))
         x, image = x[..., : size[0], : size[1]].contiguous(memory_format=torch.channels_last), None
         for level, (latent, (first, second, to_image)) in enumerate(zip(latents, self.levels, strict=True)):
-            x = first(enlarge(x, 2 if level else 1), latent)
+            x = first(upsample(x, 2 if level else 1), latent)
             if conditions:
                 (kept, modulated), (scale, shift) = x.chunk(2, 1), conditions[level].chunk(2, 1)
                 x = torch.cat([kept, modulated * (1 + scale) + shift], 1)
             x = second(x, latent)
-            image = to_image(x, latent) + (0 if image is None else enlarge(image, 2))
+            image = to_image(x, latent) + (0 if image is None else upsample(image, 2))
         return image  # type: ignore[return-value]
 
 
@@ -113,13 +115,13 @@ class Restorer(nn.Module):
             skips.insert(0, x := stage(x))
         latents, levels = self.codes(x.mean((2, 3))).chunk(len(skips), 1), [self.merge[0](x)]
         for up, merge, skip in zip(self.up, self.merge[1:], skips[1:], strict=True):
-            levels.append(merge(enlarge(up(levels[-1]), 2) + skip))
+            levels.append(merge(upsample(up(levels[-1]), 2) + skip))
         conditions = [condition(level) for condition, level in zip(self.conditions, levels, strict=True)]
         previews = [preview(level) for preview, level in zip(self.previews, levels, strict=True) if self.training]
         return image + self.decoder(latents, x.shape[2:], conditions), previews
 
 
-class Critic(nn.Module):
+class Discriminator(nn.Module):
     """This is StyleGAN2's residual discriminator, with its minibatch standard deviation feature."""
 
     def __init__(self, bands: int, widths: Sequence[int]) -> None:

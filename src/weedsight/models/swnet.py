@@ -15,7 +15,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from weedsight.core.bands import Band
-from weedsight.models.base import Logits, Segmenter, conv_bn_relu, enlarge, feature_encoder
+from weedsight.models.base import Logits, Segmenter, conv_bn_relu, feature_encoder, upsample
 
 STRIDES = (4, 8, 16, 32)
 Block = Callable[[int, int], nn.Module]
@@ -50,7 +50,7 @@ class Gate(nn.Module):
         score = self.judge(F.avg_pool2d(x, self.cell) if self.cell else x.mean((2, 3), keepdim=True))
         if self.peaks:
             score = score + self.judge(F.max_pool2d(x, self.cell) if self.cell else F.adaptive_max_pool2d(x, 1))
-        return x * enlarge(score.sigmoid(), self.cell or 1)
+        return x * upsample(score.sigmoid(), self.cell or 1)
 
 
 class Cbam(nn.Module):
@@ -99,7 +99,7 @@ class Detail(nn.Module):
 
     def forward(self, x: Tensor, stem: Sequence[Tensor], image: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return the refined mask and the edges. Refining comes first, so the pixel shuffle has less to move."""
-        x = enlarge(self.coarse(torch.cat([enlarge(x, 2), *stem], 1)), self.shrink)
+        x = upsample(self.coarse(torch.cat([upsample(x, 2), *stem], 1)), self.shrink)
         x = self.fine(torch.cat([x, F.pixel_unshuffle(image.to(x.dtype), 2)], 1))
         x = self.head(x).contiguous().float()
         if not self.edge:
@@ -162,7 +162,7 @@ class Swnet(Segmenter):
         skips = [fuse(streams) for fuse, streams in zip(self.fusions, features, strict=True)]
         x, levels = skips.pop(), []
         for decoder in self.decoders:
-            x = decoder(torch.cat([enlarge(x, 2), skips.pop()], 1))
+            x = decoder(torch.cat([upsample(x, 2), skips.pop()], 1))
             levels.append(x)
         levels.append(self.last(x))
         heads = [head(level).float() for head, level in zip(self.heads, levels, strict=True)]
@@ -171,9 +171,9 @@ class Swnet(Segmenter):
             mask, edge = self.detail(levels[-1], stem, image)
             return Logits(mask, heads, edge)
         stride = STRIDES[0] * self.shrink
-        heads = [enlarge(head, stride << max(len(heads) - 2 - level, 0)) for level, head in enumerate(heads)]
+        heads = [upsample(head, stride << max(len(heads) - 2 - level, 0)) for level, head in enumerate(heads)]
         mask = torch.stack(heads).mean(0)
-        edge = enlarge(self.edge(levels[-1]).float(), stride) if hasattr(self, "edge") else None
+        edge = upsample(self.edge(levels[-1]).float(), stride) if hasattr(self, "edge") else None
         return Logits(mask if edge is None else mask * (1 + edge.sigmoid()), heads, edge)
 
 

@@ -40,7 +40,7 @@ class TimmClassifier(Classifier):
         return self.encoder.forward_head(self.tap(self.encoder.forward_features(self.standardise(image))))
 
 
-def has_one_size(encoder: str) -> bool:
+def has_fixed_input_size(encoder: str) -> bool:
     """Tell whether an encoder is built for a fixed input size, as a transformer is."""
     with fetching_weights(encoder):
         return bool(getattr(timm.get_pretrained_cfg(encoder), "fixed_input_size", False))

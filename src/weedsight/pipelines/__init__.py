@@ -1,1 +1,1 @@
-"""Kedro pipelines: `pipeline.py` wires, `nodes.py` calls the packages below, importing heavy ones late."""
+"""Each pipeline is one module, whose nodes call the packages below and import the heavy ones late."""

@@ -1,39 +1,74 @@
-"""Training jobs from a run's parameters."""
+"""Training jobs are made from a node's inputs, and run as the arms of a comparison."""
 
-from typing import TYPE_CHECKING, Any
+import json
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypedDict
 
-from weedsight.app import registry
-from weedsight.app.parameters import Parameters
+from weedsight.app import tracking
 from weedsight.core.card import SavedModel
+from weedsight.core.files import atomic_write
+from weedsight.core.workspace import Workspace
+from weedsight.data.sources.manifest import Manifest
+from weedsight.engine.job import Job
+from weedsight.reports.scores import gallery_section
+from weedsight.tasks.evaluation import on_test_set
 
-if TYPE_CHECKING:
-    from weedsight.data.sources.manifest import Manifest
-    from weedsight.engine.job import Job
+log = logging.getLogger(__name__)
 
 
-def base_of(parameters: Parameters) -> SavedModel | None:
-    return registry.fetch(parameters.base, parameters.output) if parameters.base else None
+class Budget(TypedDict):
+    """Every node that trains takes these. With no `minutes`, the recipe's own limit holds."""
+
+    minutes: float | None
+    seed: int
+    output: Workspace
 
 
-def job(
-    images: "Manifest",
+def new_job(
+    images: Manifest,
     recipe: Any,
-    parameters: Parameters,
-    minutes: float | None,
     base: SavedModel | None,
+    budget: Budget,
+    share: float = 1,
     prior: SavedModel | None = None,
-) -> "Job[Any]":
-    from weedsight.engine.job import Job
-
-    return Job(images, recipe, parameters.seed, minutes, base, parameters.work / "checkpoints", prior)
-
-
-def of_restorer(split: "Manifest", parameters: Parameters) -> "Job[Any]":
-    minutes = parameters.minutes and parameters.minutes * parameters.restorer.share
-    return job(split.part("train"), parameters.restorer, parameters, minutes, None)
+) -> Job[Any]:
+    """Make a job with a `share` of the time. Its checkpoints are kept until the whole run has succeeded."""
+    minutes, output = (budget["minutes"] or 0) * share or None, budget["output"]
+    job = Job(images, recipe, budget["seed"], minutes, base, output.work / "checkpoints", prior)
+    output.cleanups.append(job.forget)
+    return job
 
 
-def forget(split: "Manifest", parameters: Parameters, *finished: "Job[Any]") -> None:
-    """Drop a run's checkpoints, once nothing is left to resume."""
-    for one in (of_restorer(split, parameters), *finished):
-        one.forget()
+def arm_result(name: str, job: Job[Any], train: Callable[..., SavedModel]) -> dict[str, Any]:
+    """Return an arm's `steps` and `minutes`, its scores under `test` and `val`, and a picture of its `worst` error.
+
+    A result is kept beside its job's checkpoints, so equal arms train once, and a killed comparison goes on.
+    That an arm finds no weeds is a result of the comparison, and no fault.
+    """
+
+    if not (kept := job.workspace / "arm.json").exists():
+        log.info("Arm %s", name)
+        with TemporaryDirectory() as scratch, atomic_write(kept) as path:
+            model = train(job, Path(scratch), tracking.logger_of(name))
+            test, run = on_test_set(model, job.manifest), json.loads(model.history("best").read_bytes())
+            worst = gallery_section(test.galleries[0]._replace(examples=test.galleries[0].examples[:1])).pictures
+            scores = {"test": test.scores, "val": model.card.networks["best"].validation, "worst": worst}
+            path.write_text(json.dumps(scores | {"steps": run["step"], "minutes": run["seconds"] / 60}))
+    result = json.loads(kept.read_bytes())
+    tracking.log_scores({"test": {name: result["test"]}})
+    return result
+
+
+def arm_scores(arms: Mapping[str, dict[str, Any]], stage: str) -> dict[str, Any]:
+    """Give each arm's scores on `test` or `val`, with its other figures beside them."""
+    return {
+        name: arm.get(stage, {}) | {key: value for key, value in arm.items() if key not in ("test", "val", "worst")}
+        for name, arm in arms.items()
+    }
+
+
+def table_scores(tables: Mapping[str, Mapping[str, dict[str, Any]]]) -> dict[str, Any]:
+    return {stage: {title: arm_scores(arms, stage) for title, arms in tables.items()} for stage in ("test", "val")}

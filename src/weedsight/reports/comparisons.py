@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from weedsight.metrics.saliency import NAMES
-from weedsight.reports.page import Scores, Section, with_interval
-from weedsight.reports.segmentation import NINE
+from weedsight.reports.page import Scores, Section
+from weedsight.reports.scores import SALIENCY_TITLES, with_interval
 
 COSTS = {"parameters": "Parameters", "megabytes": "MB", "gflop": "GFLOP", "milliseconds": "Latency (ms)"}
 COST = "Size is that of float32 weights. FLOP and latency are for one image, in PyTorch on one core of this machine."
@@ -19,12 +19,14 @@ def swnet_sections(tables: Mapping[str, Sequence[str]], arms: Mapping[str, Score
             for n, a in scored.items()
         ]
         skipped = [f"{name} was left out: {arms[name]['skipped']}" for name in names if name not in scored]
-        shown = [(arm["worst"][0]["picture"], f"{name}, on its worst image") for name, arm in scored.items()]
-        sections.append(Section(title, skipped, ["Arm", "Steps", "Weed IoU", "Weeds found", *NINE], rows, shown))
+        shown = [(arm["worst"][0][0], f"{name}, on its worst image") for name, arm in scored.items()]
+        sections.append(
+            Section(title, skipped, ["Arm", "Steps", "Weed IoU", "Weeds found", *SALIENCY_TITLES], rows, shown)
+        )
     return sections
 
 
-def gan_section(part: str, arms: Mapping[str, Scores]) -> Section:
+def gan_arms_section(part: str, arms: Mapping[str, Scores]) -> Section:
     main, title, by_class = ("macro_f1", "macro F1", "f1") if part == "classifier" else ("map", "mAP", "ap")
     classes = list(next(iter(arms.values()))["test"][by_class])
     rows = [

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from weedsight.data.imagery.display import as_rgb
 from weedsight.data.sampling.splits import NAMES
 from weedsight.data.sources.manifest import Manifest
 from weedsight.reports import pictures
-from weedsight.reports.page import Scores, Section, render
+from weedsight.reports.page import Section, render
 
 OVERLAYS, UNCLEAN_SHOWN = 8, 12
 
@@ -69,27 +68,21 @@ def _overlays(manifest: Manifest) -> list[tuple[str, str]]:
         (pixels, labels), about = manifest[index], manifest.about
         picture = as_rgb(pixels, about.bands)
         if kind == "boxes":
-            boxes = manifest.boxes(index)
-            picture = pictures.boxed(pixels, about.bands, boxes.corners, boxes.classes, about.classes)
+            picture = pictures.boxed(pixels, about.bands, manifest.boxes(index), about.classes)
         elif kind == "areas":
             picture = np.hstack([picture, pictures.overlay(picture, labels, about.classes)])
         shown.append((pictures.encoded(picture), manifest.table["name"].iat[index]))
     return shown
 
 
-def unclean(manifest: Manifest, causes: Mapping[int, str]) -> dict[str, Any]:
-    """What cleaning found: each image's cause by its name, and pictures of some of each kind."""
-    names, kinds = manifest.table["name"], Counter[str]()
-    shown = []
+def cleaning_section(manifest: Manifest, causes: Mapping[int, str]) -> Section:
+    """List the images that cleaning left out, and show some with each cause."""
+    names, kinds, shown = manifest.table["name"], Counter[str](), []
     for index, cause in causes.items():
         kinds[kind := cause.split()[0]] += 1
         if kinds[kind] <= UNCLEAN_SHOWN:
             picture = pictures.plant(manifest.array(index, "pixels"), manifest.about.bands)
             shown.append((pictures.encoded(picture), f"{names.iat[index]}: {cause}"))
-    return {"causes": {names.iat[index]: cause for index, cause in causes.items()}, "pictures": shown}
-
-
-def cleaning_section(cleaning: Scores) -> Section:
-    rows = list(cleaning["causes"].items())
-    text = f"{len(rows)} training images were left out. Validation and test images are never cleaned."
-    return Section("Cleaning", [text], ["Image", "Why"], rows, cleaning["pictures"], gallery=True)
+    text = f"{len(causes)} training images were left out. Validation and test images are never cleaned."
+    rows = [(names.iat[index], cause) for index, cause in causes.items()]
+    return Section("Cleaning", [text], ["Image", "Why"], rows, shown, gallery=True)

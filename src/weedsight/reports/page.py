@@ -58,15 +58,5 @@ def cell(value: object) -> str:
     return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def score_title(key: str) -> str:
-    titles = {"weed_iou": "weed IoU", "miou": "mIoU", "macro_f1": "macro F1", "map": "mAP", "map50": "mAP50"}
-    return titles.get(key, key.replace("_", " "))
-
-
-def with_interval(scores: Scores, key: str) -> str:
-    interval = scores.get(f"{key}_interval")
-    return cell(scores[key]) + (" ({:.3f} to {:.3f})".format(*interval) if interval else "")
-
-
 def overruled(doubts: Sequence[str]) -> list[str]:
     return [f"The check on the input was overruled, so this result may be wrong: {doubt}." for doubt in doubts]

@@ -9,9 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from weedsight.core.boxes import LabelledBoxes
+from weedsight.core.card import Card
 from weedsight.core.classes import COLOUR_NAMES, IGNORE, Classes, palette
 from weedsight.data.imagery.display import SIDE, as_rgb, size_within
 from weedsight.data.imagery.photos import resized
+from weedsight.tasks.examples import ClassMask, Example, Heatmap, Marks, WeedErrors
 
 PLANT_SIDE = 160
 
@@ -25,11 +28,10 @@ def overlay(picture: np.ndarray, labels: np.ndarray, classes: Classes) -> np.nda
     )
 
 
-def boxed(
-    pixels: np.ndarray, bands: Sequence[str], corners: np.ndarray, indices: np.ndarray, classes: Classes
-) -> np.ndarray:
+def boxed(pixels: np.ndarray, bands: Sequence[str], boxes: LabelledBoxes, classes: Classes) -> np.ndarray:
     picture, colours = np.array(as_rgb(pixels, bands), order="C"), palette(classes)
-    for box, index in zip((corners * len(picture) / len(pixels)).round().astype(int).tolist(), indices, strict=True):
+    corners = (boxes.corners * len(picture) / len(pixels)).round().astype(int).tolist()
+    for box, index in zip(corners, boxes.classes, strict=True):
         cv2.rectangle(picture, box[:2], box[2:], colours[int(index)], 2)
     return picture
 
@@ -38,6 +40,26 @@ def plant(pixels: np.ndarray, bands: Sequence[str]) -> np.ndarray:
     """A picture of one plant, at the size of a gallery."""
     zoom = PLANT_SIDE / max(pixels.shape[:2])
     return resized(as_rgb(pixels, bands), (max(round(pixels.shape[1] * zoom), 1), max(round(len(pixels) * zoom), 1)))
+
+
+def example(shown: Example, card: Card, is_one_plant: bool) -> np.ndarray:
+    """Draw an image once with each of its marks, side by side."""
+    bare = (plant if is_one_plant else as_rgb)(shown.pixels, card.band_names)
+
+    def panel(marks: Marks) -> np.ndarray:
+        match marks:
+            case ClassMask(indices):
+                return overlay(bare, indices, card.classes)
+            case WeedErrors(predicted, labelled):
+                return resized(error_map(predicted, labelled), bare.shape[1::-1])
+            case LabelledBoxes():
+                return boxed(shown.pixels, card.band_names, marks, card.classes)
+            case Heatmap(values):
+                heat = cv2.applyColorMap(cv2.resize(values * 255, bare.shape[1::-1]).astype(np.uint8), cv2.COLORMAP_JET)
+                return cv2.addWeighted(bare, 0.5, cv2.cvtColor(heat, cv2.COLOR_BGR2RGB), 0.5, 0)
+        return bare
+
+    return np.hstack([panel(marks) for marks in shown.marks])
 
 
 def legend(classes: Classes) -> str:

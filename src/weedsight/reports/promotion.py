@@ -1,7 +1,8 @@
 """The report on a challenger."""
 
 from weedsight.metrics.paired import CONFIDENCE, RESAMPLES
-from weedsight.reports.page import Scores, Section, score_title
+from weedsight.reports.page import Scores, Section
+from weedsight.reports.scores import score_title
 
 
 def headline(verdict: Scores) -> str:

@@ -5,7 +5,8 @@ import json
 from weedsight.checks.verdict import verdict_on
 from weedsight.core.card import SavedModel
 from weedsight.reports import pictures
-from weedsight.reports.page import Scores, Section, score_title
+from weedsight.reports.page import Section
+from weedsight.reports.scores import score_title
 
 CURVES = ("weed_iou", "miou", "accuracy", "cross_entropy", "map")
 
@@ -21,7 +22,7 @@ def verdict_section(model: SavedModel) -> Section:
     return Section("Verdict", [f"{model.name} is {verdict}.", follows[verdict.grade]])
 
 
-def training_section(model: SavedModel, title: str = "Training") -> Section:
+def training_section(model: SavedModel) -> Section:
     card = model.card
     runs = {quality: json.loads(model.history(quality).read_bytes()) for quality in card.networks}
     names = list(card.networks["best"].validation)
@@ -31,7 +32,7 @@ def training_section(model: SavedModel, title: str = "Training") -> Section:
     ]
     charts = []
     for key in (key for key in ("loss", *CURVES) if key in runs["best"]["history"][0]):
-        label = "Training loss" if key == "loss" else f"Validation {score_title(key)}"
+        label = "Training loss" if key == "loss" else f"Validation: {score_title(key)}"
         lines = {
             str(q): ([at["step"] for at in r["history"]], [at[key] for at in r["history"]]) for q, r in runs.items()
         }
@@ -42,18 +43,9 @@ def training_section(model: SavedModel, title: str = "Training") -> Section:
     if card.second_stage:
         text.append("The classifier is its second stage.")
     return Section(
-        title, text, ["Network", "Steps", "Minutes", *(f"Val. {score_title(name)}" for name in names)], rows, charts
+        f"Training of {model.name}",
+        text,
+        ["Network", "Steps", "Minutes", *(f"{score_title(name)} (validation)" for name in names)],
+        rows,
+        charts,
     )
-
-
-def restoration_sections(restoration: Scores) -> list[Section]:
-    """None where the GAN is off."""
-    if not restoration:
-        return []
-    text = (
-        "Plants of the validation images, which the GAN never saw, against their originals. MSE is in 8-bit steps. "
-        "Each picture has the originals above, the result in the middle, and the SSIM map below: dark is unlike."
-    )
-    rows = [[name, f"{scores['mse']:.1f}", scores["ssim"]] for name, scores in restoration["scores"].items()]
-    shown = [(picture, name) for name, picture in restoration["pictures"].items()]
-    return [Section("GAN", [text], ["", "MSE", "SSIM"], rows, shown)]

@@ -10,7 +10,7 @@ import shapely
 from weedsight.data.labels.projections import WGS84
 from weedsight.spraying import polygons
 from weedsight.spraying.isoxml import write_isoxml
-from weedsight.spraying.names import name_on_stick
+from weedsight.spraying.names import terminal_file_name
 from weedsight.spraying.prescription import Prescription
 from weedsight.spraying.settings import ISOXML, TERMINALS, UNITS
 
@@ -30,7 +30,7 @@ class Export:
 def export(prescription: Prescription, folder: Path) -> dict[str, Export]:
     """Write the files, and return a summary of each. `geojson` comes first, and holds the exact prescription."""
     record, ground, wanted = prescription.record, prescription.ground, prescription.settings.terminal
-    name, exact = name_on_stick(record.source, record.synthetic), prescription.zones
+    name, exact = terminal_file_name(record.source, record.synthetic), prescription.zones
 
     def write(title: str, path: Path, shapes: np.ndarray, levels: np.ndarray, **options: object) -> Export:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -56,7 +56,7 @@ def _limit_polygons(limit: int, prescription: Prescription) -> tuple[np.ndarray,
     """Merge zones until at most `limit` are left, even after the field's edge has cut some in two."""
     ground, shapes, target = prescription.ground, prescription.zones, limit
     while len(shapes[0]) > limit:
-        shapes = ground.zones(polygons.merged(prescription.levels, ground.allowed, target))
+        shapes = ground.zones(polygons.merge_zones(prescription.levels, ground.allowed, target))
         target = target * 3 // 4
     return shapes
 

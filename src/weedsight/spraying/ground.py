@@ -10,7 +10,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from weedsight.core.classes import SMALLEST_PLANT
+from weedsight.core.classes import MIN_PLANT_PIXELS
 from weedsight.data.imagery.flaws import COLLAR
 from weedsight.data.labels.projections import WGS84, datum_shift, reprojected
 from weedsight.data.labels.vectors import read_polygons
@@ -62,7 +62,7 @@ class Ground:
         return self.cells.hectares((chosen & ~cut).sum() + inside)
 
 
-def lay_out(weed_map: WeedMap, settings: PrescriptionSettings, buffer: float) -> Ground:
+def build_ground(weed_map: WeedMap, settings: PrescriptionSettings, buffer: float) -> Ground:
     """Build the grid over a mapped field, and mark the cells that may be sprayed and those that were not seen."""
     record, seen_parts = weed_map.record(), weed_map.layer(Layer.SEEN)
     _check_datum_shift(record.source, seen_parts.crs, seen_parts, buffer)
@@ -98,7 +98,7 @@ def lay_out(weed_map: WeedMap, settings: PrescriptionSettings, buffer: float) ->
 
     # A glint or a deep shadow can equal the nodata value. No plant hides in so small a gap, nor in a sliver.
     gaps = shapely.get_parts(cells.from_degrees(field.difference(seen)))
-    gaps = gaps[shapely.area(gaps) >= np.maximum(SMALLEST_PLANT * pixel**2, shapely.length(gaps) * pixel / 2)]
+    gaps = gaps[shapely.area(gaps) >= np.maximum(MIN_PLANT_PIXELS * pixel**2, shapely.length(gaps) * pixel / 2)]
     unseen = cells.touching(cells.to_degrees(shapely.MultiPolygon(list(gaps)))) & allowed
     if (share := shapely.area(gaps).sum() / outline.area) > UNSEEN_WARNING_SHARE:
         warnings.append(f"{share:.0%} of the field was not seen, and is all treated.")

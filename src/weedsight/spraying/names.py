@@ -21,7 +21,7 @@ def field_title(source: str) -> str:
     return path.relative_to(folder.parent).as_posix()
 
 
-def name_on_stick(source: str, synthetic: bool) -> str:
+def terminal_file_name(source: str, synthetic: bool) -> str:
     """Return a short ASCII name that terminals can show. Its last four characters are a hash of the whole path."""
     path, prefix = PurePath(source), "SYNTHETIC_" * synthetic
     folder, stem = (re.sub(r"\W+", "_", anyascii(name)).strip("_") for name in (_user_folder(path).name, path.stem))

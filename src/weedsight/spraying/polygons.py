@@ -61,7 +61,7 @@ def _split_at_middle_hole(shapes: np.ndarray, rows: np.ndarray) -> tuple[np.ndar
     return parts, rows[index]
 
 
-def merged(levels: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarray:
+def merge_zones(levels: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarray:
     """Grow and merge patches by closing ever wider gaps, until there are at most `most` zones."""
     grown, gap = levels, 1
     while _count_zones(grown) > most:

@@ -17,9 +17,9 @@ from weedsight.data.sources.flights import field_fingerprint, open_field, readin
 from weedsight.errors import PrescriptionError
 from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap, stamps
 from weedsight.spraying import tradeoff
-from weedsight.spraying.ground import Ground, lay_out
+from weedsight.spraying.ground import Ground, build_ground
 from weedsight.spraying.settings import PrescriptionSettings
-from weedsight.spraying.zoning import RIM, Zoning, kinds_of
+from weedsight.spraying.zoning import RIM, Zoning, outline_kinds
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,12 @@ def prescribe(
     held_out = int(((holdout["kind"] == "labelled") & holdout["class_index"].isin(targets)).sum())
     threshold, buffer = tradeoff.choose(table, record.threshold, settings, record.pure_plots or held_out < FIT_WEEDS)
 
-    ground = lay_out(weed_map, settings, buffer)
+    ground = build_ground(weed_map, settings, buffer)
     weeds = pd.concat(weed_map.layer(layer, ("class", "confidence", "rim")) for layer in (Layer.PLANTS, Layer.FAINT))
     weeds = weeds[weeds["class"].isin(names) & (weeds["confidence"] >= threshold)]
     outlines = ground.cells.from_degrees(reprojected(weeds.geometry, WGS84).to_numpy())
     confidence, reach = weeds["confidence"].to_numpy(), buffer / ground.cells.side
-    kinds = kinds_of(confidence, (weeds["rim"] == 1).to_numpy(), record.threshold)
+    kinds = outline_kinds(confidence, (weeds["rim"] == 1).to_numpy(), record.threshold)
     zoning = Zoning(outlines, confidence, ground.cells.shape, reach, settings, kinds)
     levels = np.where(ground.unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * ground.allowed
     shapely.prepare(ground.field)

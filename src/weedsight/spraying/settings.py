@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from weedsight.core.schema import Listed, Schema, Share
+from weedsight.core.schema import AsList, Schema, Share
 from weedsight.errors import ParameterError
 
 
@@ -50,10 +50,10 @@ Rate = Annotated[float, Field(ge=0.01, le=20_000)]
 
 
 class PrescriptionSettings(Schema):
-    rate: Annotated[list[Rate], Field(min_length=1, max_length=20), Listed] | None = None
-    rate_steps: Annotated[list[Share], Listed] | None = None
+    rate: Annotated[list[Rate], Field(min_length=1, max_length=20), AsList] | None = None
+    rate_steps: Annotated[list[Share], AsList] | None = None
     unit: str = "L/ha"
-    targets: Annotated[list[str], Field(min_length=1), Listed] | None = None
+    targets: Annotated[list[str], Field(min_length=1), AsList] | None = None
     cell: float = Field(0.25, ge=0.05, le=100)
     buffer: float | None = Field(None, ge=0, le=20)
     cover: float | None = None
@@ -61,7 +61,7 @@ class PrescriptionSettings(Schema):
     min_cover: Share = 0
     min_count: NonNegativeInt = 0
     boundary: Path | None = None
-    no_spray: Annotated[list[Path], Listed] | None = None
+    no_spray: Annotated[list[Path], AsList] | None = None
     terminal: str | None = None
 
     @field_validator("unit")

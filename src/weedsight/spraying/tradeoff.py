@@ -10,7 +10,7 @@ import shapely
 from weedsight.engine.outlines import FLOOR
 from weedsight.errors import PrescriptionError
 from weedsight.spraying.settings import PrescriptionSettings
-from weedsight.spraying.zoning import Zoning, kinds_of
+from weedsight.spraying.zoning import Zoning, outline_kinds
 
 THRESHOLDS = (FLOOR, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 BUFFERS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -39,7 +39,7 @@ def trade_off(
     points, shape_index = shapely.get_coordinates(shapes, return_index=True)
     found = np.isin(kind, ("found", "rim"))
     confidence = holdout["confidence"].to_numpy()[found]
-    kinds = kinds_of(confidence, kind[found] == "rim", model_threshold)
+    kinds = outline_kinds(confidence, kind[found] == "rim", model_threshold)
     for offset in _GRID_OFFSETS:
         shifts = np.c_[images[shape_index] * pitch, np.zeros(len(shape_index))]
         placed = shapely.set_coordinates(shapes.copy(), points + offset + shifts)

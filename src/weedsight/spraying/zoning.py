@@ -85,7 +85,7 @@ def _sum_by_cell(cell: np.ndarray, amounts: np.ndarray, kinds: np.ndarray) -> np
     return faint + np.maximum(plants, rims)
 
 
-def kinds_of(confidence: np.ndarray, is_rim: np.ndarray, model_threshold: float) -> np.ndarray:
+def outline_kinds(confidence: np.ndarray, is_rim: np.ndarray, model_threshold: float) -> np.ndarray:
     return np.select([is_rim, confidence < model_threshold], [RIM, FAINT], PLANT)
 
 

@@ -1,23 +1,17 @@
 """A challenger against the champion, on labelled images that neither has learned from."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
 
-from weedsight.core.boxes import Boxes
 from weedsight.core.card import Quality, SavedModel
-from weedsight.core.classes import IGNORE, Classes, PlantClass, class_indices, class_key, weed_indices
-from weedsight.data.model_images import ModelImages, applied
+from weedsight.core.classes import Classes, class_indices, class_key, weed_indices
+from weedsight.data.model_images import ModelImages
 from weedsight.data.sources.manifest import Manifest
 from weedsight.errors import DataError, ModelError
-from weedsight.metrics.detection import covered
-from weedsight.metrics.paired import Difference, Score, differences, mean_ap, mean_iou, ratio
-from weedsight.metrics.segmentation import SegmentationScores, class_mask, joint_counts
-from weedsight.tasks.detection.scoring import detections
-from weedsight.tasks.evaluation import as_scored
+from weedsight.metrics.paired import Difference, Score, differences
+from weedsight.tasks.base import Truth
+from weedsight.tasks.loading import ready_for, task_of
 
 FEWEST = 5
 """Resampling fewer images, or groups, than these says nothing."""
@@ -41,7 +35,7 @@ class Comparison:
         ]
 
 
-def compare_models(champion: SavedModel, challenger: SavedModel, images: Manifest, cache: Path) -> Comparison:
+def compare_models(champion: SavedModel, challenger: SavedModel, images: Manifest) -> Comparison:
     """Every network of either is compared. A model that lacks one plays its full network, as it would in use."""
     if champion.card.task != challenger.card.task:
         raise ModelError(f"{champion.name} and {challenger.name} have different tasks, and cannot be compared.")
@@ -53,17 +47,19 @@ def compare_models(champion: SavedModel, challenger: SavedModel, images: Manifes
     unit_of = dict(zip(images.table["digest"], units.factorize()[0], strict=True))
 
     models, networks = (champion, challenger), {}
-    pairs: dict[str, tuple[Any, ...]] = {q: (models, q) for model in models for q in model.card.networks}
+    pairs: dict[str, tuple[tuple[SavedModel, SavedModel], Quality]] = {
+        q: (models, q) for model in models for q in model.card.networks
+    }
     if champion.dense_form and challenger.dense_form and images.kind == "areas":
         pairs["dense"] = (champion.dense_form, challenger.dense_form), "best"
     elif champion.dense_form:
         raise DataError(f"{champion.name} has a dense form. Compare it on outlines, with a challenger that has one.")
     for name, (pair, quality) in pairs.items():
-        truth = ModelImages(as_scored(images, pair[1].card), pair[1].card)
+        truth = ModelImages(task_of(pair[1].card.task).scorable(images, pair[1].card), pair[1].card)
         weeds = _true_weeds(pair[1].card.classes, pair[0].card.classes, images.about.classes)
         if not truth.counts()[:, weeds].any():
             raise DataError(f"No weed is labelled in the held-out images of {images.about.source}.")
-        scores, doubts = zip(*(_scores(model, quality, truth, weeds, cache) for model in pair), strict=True)
+        scores, doubts = zip(*(_scores(model, quality, truth, weeds) for model in pair), strict=True)
         networks[name] = differences(scores[0], scores[1], truth.manifest.table["digest"].map(unit_of).to_numpy())
         warnings += [
             f"The data is unlike that of {m.name}: {d}." for m, own in zip(pair, doubts, strict=True) for d in own
@@ -93,54 +89,11 @@ def _forgotten(champion: SavedModel, challenger: SavedModel) -> list[str]:
 
 
 def _scores(
-    model: SavedModel, quality: Quality, truth: ModelImages, weeds: list[int], cache: Path
+    model: SavedModel, quality: Quality, truth: ModelImages, weeds: list[int]
 ) -> tuple[dict[str, Score], list[str]]:
-    """One network's scores against labels in the challenger's classes, and its doubts about the images."""
-    images = replace(truth.manifest, about=truth.manifest.about.model_copy(update={"classes": []}))
-    view, predictor, doubts = applied(model, quality if quality in model.card.networks else "best", images, cache, True)
-    theirs = class_indices(truth.card.classes)
-    table = np.zeros(256, np.uint8)  # The challenger's index for each of this model's.
-    table[1 : len(model.card.classes) + 1] = [theirs.get(class_key(plant.name), 0) for plant in model.card.classes]
-    score = {"segment": _of_pixels, "classify": _of_names, "detect": _of_boxes}[model.card.task]
-    return score(view, predictor, truth, weeds, table), doubts
-
-
-def _of_pixels(
-    view: ModelImages, predictor: Any, truth: ModelImages, weeds: list[int], table: np.ndarray
-) -> dict[str, Score]:
-    weed_or_not, confusions = SegmentationScores([PlantClass(name="weed")]), []
-    for index in range(len(view)):
-        labels, classes = truth.labels(index), predictor.classes(view.probabilities(index, predictor))
-        is_weed = np.where(labels == IGNORE, labels, class_mask(labels, weeds))
-        weed_or_not.add(class_mask(classes, predictor.weeds).view(np.uint8), is_weed, truth.manifest.plants(index))
-        kinds = slice(len(truth.card.classes) + 1)
-        confusions.append(joint_counts(labels, cv2.LUT(classes, table))[kinds, kinds].copy())
-    hit, false, missed, plants, found = np.array([list(image.values()) for image in weed_or_not.images]).T
-    species = {"miou": mean_iou(np.array(confusions))} if len(weeds) > 1 else {}
-    return {"weed_iou": ratio(hit, hit + false + missed), **species, "weeds_found": ratio(found, plants)}
-
-
-def _of_names(
-    view: ModelImages, namer: Any, truth: ModelImages, weeds: list[int], table: np.ndarray
-) -> dict[str, Score]:
-    named, tags = namer(view.all_pixels()).probabilities.argmax(1) + 1, truth.tags()
-    is_weed, called_weed = np.isin(tags, weeds), np.isin(named, weed_indices(view.card.classes))
-    return {
-        "accuracy": ratio((table[named] == tags) & (tags > 0), tags > 0),
-        "weeds_found": ratio(is_weed & called_weed, is_weed),
-    }
-
-
-def _of_boxes(
-    view: ModelImages, predictor: Any, truth: ModelImages, weeds: list[int], table: np.ndarray
-) -> dict[str, Score]:
-    labelled, found = detections(view, predictor, truth)
-    to_theirs = table[1 : len(view.card.classes) + 1, None] == np.arange(1, len(truth.card.classes) + 1)
-    hits = [
-        covered(rows.scored(weeds), predictor.sure_weeds(boxes).corners)
-        for rows, boxes in zip(labelled, found, strict=True)
-    ]
-    return {
-        "map": mean_ap(labelled, [Boxes(boxes.corners, boxes.scores @ to_theirs) for boxes in found]),
-        "weeds_found": ratio(np.array([one.sum() for one in hits]), np.array([len(one) for one in hits])),
-    }
+    """Score one network against labels in the challenger's classes. Also return its doubts about the images."""
+    unlabelled = replace(truth.manifest, about=truth.manifest.about.model_copy(update={"classes": []}))
+    task, images, doubts = ready_for(model, quality if quality in model.card.networks else "best", unlabelled, True)
+    theirs, indices = class_indices(truth.card.classes), np.zeros(256, np.uint8)
+    indices[1 : len(model.card.classes) + 1] = [theirs.get(class_key(plant.name), 0) for plant in model.card.classes]
+    return task.compare(images, Truth(truth, weeds, indices)), doubts

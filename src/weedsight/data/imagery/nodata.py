@@ -18,7 +18,7 @@ class Nodata(NamedTuple):
     values: tuple[float | None, ...]
     is_lossy: bool
 
-    def spares(self, layers: Mapping[int, np.ndarray]) -> np.ndarray | bool:
+    def valid_mask(self, layers: Mapping[int, np.ndarray]) -> np.ndarray | bool:
         """Return a mask of the pixels that hold data, given some of the raster's bands by their positions."""
         valid: np.ndarray | bool = True
         if any(layer.dtype.kind == "f" for layer in layers.values()):

@@ -18,7 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from weedsight.core.bands import ALPHA, KNOWN, RGB, band_name, band_of_file, in_order
+from weedsight.core.bands import ALPHA, KNOWN, RGB, band_name, band_of_file, sort_by_wavelength
 from weedsight.data import s3
 from weedsight.data.imagery.nodata import nodata_of
 from weedsight.data.imagery.photos import resized
@@ -81,7 +81,7 @@ class Orthomosaic:
     """
 
     def __init__(self, files: Mapping[Any, Sequence[str] | None]) -> None:
-        self._locations = {s3.raster_place(Path(path)): names for path, names in files.items()}
+        self._locations = {s3.raster_place(path): names for path, names in files.items()}
         self._access, self._exit_stack, self._lock = s3.GdalAccess(self._locations), ExitStack(), threading.Lock()
         rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # Its default grows with the machine's memory.
         with self._access.settings() as self._credentials:
@@ -94,8 +94,8 @@ class Orthomosaic:
         named = [name for names in self._names for name in names if name != ALPHA]
         if len(named) != len(set(named)):
             raise DataError(f"A band is there twice ({', '.join(named)}); name each file's under `bands` in field.yml.")
-        self.bands = in_order(named)
-        self.files = [Path(path) for path in files if s3.is_stand_in(Path(path))] + list(filter(Path.exists, read))
+        self.bands = sort_by_wavelength(named)
+        self.files = [Path(path) for path in files if s3.is_placeholder(Path(path))] + list(filter(Path.exists, read))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the files' locations and band names, so that another machine opens them for itself."""
@@ -170,7 +170,9 @@ class Orthomosaic:
             data = {name: layer for name, layer in layers if name != ALPHA}
             for alpha in (layer for name, layer in layers if name == ALPHA):
                 valid &= alpha > 0
-            valid &= self._nodata[index].spares({at: layer for at, (name, layer) in enumerate(layers) if name != ALPHA})
+            valid &= self._nodata[index].valid_mask(
+                {at: layer for at, (name, layer) in enumerate(layers) if name != ALPHA}
+            )
             bands |= data
         if not valid.all():
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}

@@ -10,14 +10,14 @@ import tifffile
 from PIL import Image, ImageOps
 
 from weedsight.core.bands import RGB
-from weedsight.core.environment import MOST_PHOTO_PIXELS
+from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.data import s3
 from weedsight.errors import DataError
 
 TIFF = (".tif", ".tiff")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", *TIFF)
 _SHIFT_WINDOW, _MIN_RESPONSE = 512, 0.12
-Image.MAX_IMAGE_PIXELS = MOST_PHOTO_PIXELS // 2  # Pillow refuses twice this.
+Image.MAX_IMAGE_PIXELS = MAX_PHOTO_PIXELS // 2  # Pillow refuses twice this.
 
 
 def decode(content: bytes) -> np.ndarray:
@@ -28,11 +28,11 @@ def decode(content: bytes) -> np.ndarray:
     except cv2.error:
         pixels = None
     if pixels is None:
-        raise DataError(f"it is truncated, no image, or past the limit of {MOST_PHOTO_PIXELS // 10**6} megapixels")
+        raise DataError(f"it is truncated, no image, or past the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels")
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels[..., None]
 
 
-def opaque(path: Path) -> np.ndarray | None:
+def alpha_mask(path: Path) -> np.ndarray | None:
     """Return the mask of pixels that are not fully transparent, or None if the image has no alpha channel."""
     if path.suffix.lower() not in (".png", ".webp"):
         return None
@@ -44,7 +44,7 @@ def is_raster(path: Path) -> bool:
     """Tell whether a file is georeferenced or has more bands than a photo, and so is read like an orthomosaic."""
     if path.suffix.lower() not in TIFF:
         return path.suffix.lower() in s3.RASTERS
-    if path.parent.name == "geotiff" or s3.is_stand_in(path):
+    if path.parent.name == "geotiff" or s3.is_placeholder(path):
         return True
     try:
         with tifffile.TiffFile(path) as file:
@@ -76,7 +76,7 @@ def resized(image: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER
     )
 
 
-def cut_out(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+def crop_box(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     """Crop an image to every pixel that a box (left, top, right, bottom) touches."""
     (left, top), (right, bottom) = np.floor(box[:2]).astype(int), np.ceil(box[2:4]).astype(int)
     return image[top:bottom, left:right]
@@ -114,7 +114,7 @@ def _estimate_shift(band: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.array(shift) if response > max(_MIN_RESPONSE, 30 / part.size**0.5) else np.full(2, np.nan)
 
 
-def spots_in(shape: tuple[int, ...], side: int, most: int) -> list[tuple[slice, slice]]:
+def sample_windows(shape: tuple[int, ...], side: int, most: int) -> list[tuple[slice, slice]]:
     """Return up to `most` windows, spread over an image, each of about `side` pixels a side."""
     edges = (np.linspace(0, length, max(length // side, 1) + 1, dtype=int).tolist() for length in shape[:2])
     windows = list(product(*([slice(*span) for span in pairwise(axis_edges)] for axis_edges in edges)))

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import scipy
 from PIL import Image, ImageOps
-from scipy.optimize import nnls
 
 from weedsight.core.boxes import LabelledBoxes
-from weedsight.core.classes import BACKGROUND, IGNORE, SMALLEST_PLANT, Colour
+from weedsight.core.classes import BACKGROUND, IGNORE, MIN_PLANT_PIXELS, Colour
 from weedsight.data.labels.annotation import Annotation
 from weedsight.errors import DataError
 
@@ -45,13 +45,13 @@ def read_mask(
     return Annotation(image.size, _from_colours(pixels, colours, lossy))
 
 
-def patch_boxes(labels: np.ndarray, indices: Iterable[int]) -> LabelledBoxes:
+def component_boxes(labels: np.ndarray, indices: Iterable[int]) -> LabelledBoxes:
     """Return the bounding boxes of a mask's connected components, in the form that `Annotation.boxes` gives."""
     rows = [
         (left, top, left + width, top + height, index, False)
         for index in indices
         for left, top, width, height, area in cv2.connectedComponentsWithStats((labels == index).view(np.uint8))[2][1:]
-        if area >= SMALLEST_PLANT
+        if area >= MIN_PLANT_PIXELS
     ]
     return LabelledBoxes.from_rows(rows)
 
@@ -99,7 +99,7 @@ def _unmixed_colours(found: np.ndarray, known: list[Colour]) -> np.ndarray:
     """Return the frequent colours that are no mixture of the known ones."""
     colours, counts = np.unique(found, axis=0, return_counts=True)
     frequent, mixtures = colours[counts >= _MIN_COLOUR_COUNT], np.c_[known, np.full(len(known), 255)].T
-    return frequent[[nnls(mixtures, np.r_[colour, 255])[1] > _BLEND_TOLERANCE for colour in frequent]]
+    return frequent[[scipy.optimize.nnls(mixtures, np.r_[colour, 255])[1] > _BLEND_TOLERANCE for colour in frequent]]
 
 
 def _eroded(mask: np.ndarray) -> np.ndarray:

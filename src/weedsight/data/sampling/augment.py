@@ -28,7 +28,7 @@ def augmented(
     mix(images, labels, settings, rng)
     for image in images:
         if settings.shake and rng.random() < settings.shake:
-            image.copy_(shaken(image, rng))
+            image.copy_(motion_blur(image, rng))
     return images
 
 
@@ -107,7 +107,7 @@ def softened(image: Tensor, radius: int) -> Tensor:
     return smeared(smeared(image, np.c_[steps, 0 * steps]), np.c_[0 * steps, steps])
 
 
-def shaken(image: Tensor, rng: np.random.Generator) -> Tensor:
+def motion_blur(image: Tensor, rng: np.random.Generator) -> Tensor:
     """Apply a random motion blur, like that at the edge of a frame from a low drone."""
     angle, radius = rng.uniform(0, np.pi), int(rng.integers(1, MAX_MOTION_BLUR + 1))
     path = np.outer(np.arange(-radius, radius + 1), [np.sin(angle), np.cos(angle)])

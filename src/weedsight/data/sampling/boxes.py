@@ -8,7 +8,7 @@ import numpy as np
 from weedsight.core.boxes import LabelledBoxes, box_sides, joined
 from weedsight.core.classes import IGNORE
 from weedsight.data.sampling import warps
-from weedsight.data.sampling.crops import Labelled, drawn_in_turn
+from weedsight.data.sampling.crops import Labelled, epoch_indices
 from weedsight.data.sampling.settings import AugmentSettings
 
 MIN_VISIBLE, RANDOM_CROP_SHARE = 0.2, 0.15
@@ -37,7 +37,7 @@ class BoxCrops:
     def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, ...]:
         """Return the pixels, the boxes' corners and classes (padded with 0), and the masks of pixels to ignore."""
         rng = np.random.default_rng([seed, step, 2])
-        indices = drawn_in_turn(np.ones(len(self.images)), step, count, seed)
+        indices = epoch_indices(np.ones(len(self.images)), step, count, seed)
         pixels, boxes, unknown = zip(*(self.crop(index, rng) for index in indices), strict=True)
         most = max(*(len(own.classes) for own in boxes), 1)
         corners = np.stack([np.pad(own.corners, [(0, most - len(own.classes)), (0, 0)]) for own in boxes])
@@ -49,7 +49,7 @@ class BoxCrops:
         if not self.whole and rng.random() > RANDOM_CROP_SHARE:
             plant = rng.choice(len(self.corners), p=self.chances / self.chances.sum())
             index = self.owners[plant]
-        (image, labels), (linear, warped) = self.images[index], warps.random_turn(self.settings, rng)
+        (image, labels), (linear, warped) = self.images[index], warps.random_transform(self.settings, rng)
         linear = linear * (min(labels.shape) / self.size[0] if self.whole else 1)
         centre = rng.uniform(0, labels.shape[::-1])
         if plant is not None:

@@ -7,11 +7,11 @@ from functools import cache, partial
 import cv2
 import numpy as np
 import pandas as pd
-from scipy.ndimage import binary_fill_holes
+import scipy
 
 from weedsight.data.imagery.photos import resized
 from weedsight.data.labels.annotation import Annotation
-from weedsight.data.sampling.crops import drawn_in_turn
+from weedsight.data.sampling.crops import epoch_indices
 from weedsight.data.sampling.settings import CollageSettings
 from weedsight.data.sources.cache import Decoded, cached
 from weedsight.data.sources.manifest import Manifest
@@ -32,7 +32,7 @@ def make_collages(leaves: Manifest, settings: CollageSettings, seed: int) -> Man
         tags = subset.stack("counts").argmax(1)
         content = subset.fingerprint()
         for number in range(max(count, 1)):
-            chosen = drawn_in_turn(1 / np.bincount(tags)[tags], number, settings.leaves, seed)
+            chosen = epoch_indices(1 / np.bincount(tags)[tags], number, settings.leaves, seed)
             rng = np.random.default_rng([seed, number])
             make = partial(_collage, leaf, chosen, subset.about.bands, settings.side, rng)
             row = cached(leaves.cache, (content, settings, seed, number), leaves.about.classes, make)
@@ -58,7 +58,9 @@ def leaf_mask(pixels: np.ndarray) -> np.ndarray:
     if stats[1:, 4].max(initial=0) < 0.03 * mask.size:
         middle = tuple(side / 2 for side in mask.shape[::-1])
         return cv2.ellipse(np.zeros_like(mask), (middle, (middle[0] * 1.8, middle[1] * 1.3), 0), (1,), -1)
-    return cv2.erode(binary_fill_holes(components == stats[1:, 4].argmax() + 1).view(np.uint8), np.ones((3, 3)))
+    return cv2.erode(
+        scipy.ndimage.binary_fill_holes(components == stats[1:, 4].argmax() + 1).view(np.uint8), np.ones((3, 3))
+    )
 
 
 def _load_leaf(leaves: Manifest, side: int, index: int) -> Leaf:

@@ -45,7 +45,7 @@ class Crops:
         candidates = np.flatnonzero(coarse == wanted)
         row, column = divmod(rng.choice(candidates) if candidates.size else rng.integers(coarse.size), coarse.shape[1])
         centre = np.array([column, row]) * SEARCH_STEP + rng.uniform(-0.4, 0.4, 2) * self.size
-        linear, warped = warps.random_turn(self.settings, rng)
+        linear, warped = warps.random_transform(self.settings, rng)
         matrix = warps.placed(linear, centre, self.size, labels.shape)
         pixels = warps.blurred(warps.cut(image, matrix, self.size, warped), self.settings, rng)
         return pixels, warps.cut(labels, matrix, self.size, False)
@@ -65,12 +65,12 @@ class WholeImages:
         self.images, self.size = images, (size, size)
 
     def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, ...]:
-        pairs = (self.images[index] for index in drawn_in_turn(np.ones(len(self.images)), step, count, seed))
+        pairs = (self.images[index] for index in epoch_indices(np.ones(len(self.images)), step, count, seed))
         nearest = cv2.INTER_NEAREST_EXACT
         return stacked([(resized(a, self.size), cv2.resize(b, self.size, interpolation=nearest)) for a, b in pairs])
 
 
-def drawn_in_turn(weights: np.ndarray, step: int, count: int, seed: int) -> list[int]:
+def epoch_indices(weights: np.ndarray, step: int, count: int, seed: int) -> list[int]:
     """Return a step's indices from shuffled epochs, in each of which an item comes up in proportion to its weight."""
     epochs, positions = np.divmod(np.arange(step * count, (step + 1) * count), len(weights))
     chosen: list[int] = []

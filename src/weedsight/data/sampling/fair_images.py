@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from weedsight.core.card import SavedModel
-from weedsight.data.sampling.overlaps import Ground, landmarks_of
+from weedsight.data.sampling.overlaps import ImageLayout, cached_keypoints
 from weedsight.data.sources.manifest import Manifest
-from weedsight.data.sources.training_data import training_sources
+from weedsight.data.sources.source import training_sources
 from weedsight.errors import DataError
 
 
@@ -47,6 +47,6 @@ def _shares_ground(learned: pd.DataFrame, images: Manifest) -> np.ndarray:
         # The same place on another date is fair, so the two sets' georeferences are not compared.
         tables = learned.assign(separate=False), images.table.assign(separate=True)
         both = replace(images, table=pd.concat(tables, ignore_index=True))
-        pairs = Ground(both.table, landmarks_of(both)).pairs
+        pairs = ImageLayout(both.table, cached_keypoints(both)).pairs
         overlaps[[b - len(learned) for a, b in pairs if a < len(learned) <= b]] = True
     return overlaps

@@ -12,16 +12,15 @@ from itertools import product
 import cv2
 import numpy as np
 import pandas as pd
+import scipy
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 from shapely.affinity import affine_transform
 
 from weedsight.core.files import atomic_write
 from weedsight.core.hardware import cores
 from weedsight.data.sources.manifest import Manifest
 
-LANDMARK = np.dtype([("at", np.float32, 2), ("code", np.uint32, 8), ("mirrored", bool)])
+KEYPOINT = np.dtype([("at", np.float32, 2), ("code", np.uint32, 8), ("mirrored", bool)])
 _MAX_SIDE, _MAX_KEYPOINTS, _NEIGHBOURS, _BLOCK = 640, 600, 12, 1 << 17
 _MAX_HAMMING, _MIN_INLIERS, _MIN_OVERLAP = 14, 12, 0.01
 _TILE_NAME = re.compile(r"(.*?)[_-][a-z]?(\d+)[_-][a-z]?(\d+)", re.IGNORECASE)
@@ -30,21 +29,21 @@ Link = tuple[int, int, int, np.ndarray]
 """A link is two images, their count of keypoint matches, and the 3×3 matrix from the second's pixels to the first's."""
 
 
-def landmarks_of(images: Manifest) -> list[np.ndarray]:
+def cached_keypoints(images: Manifest) -> list[np.ndarray]:
     """Return each image's keypoints and descriptors, which are cached beside its pixels."""
 
     def load_or_detect(index: int) -> np.ndarray:
         if (path := images.file(index, "landmarks")).exists():
             return np.load(path)
         with atomic_write(path) as scratch:
-            np.save(scratch, keypoints := landmarks(images.array(index, "pixels")))
+            np.save(scratch, keypoints := detect_keypoints(images.array(index, "pixels")))
         return keypoints
 
     with ThreadPoolExecutor(cores()) as pool:
         return list(pool.map(load_or_detect, range(len(images))))
 
 
-def landmarks(image: np.ndarray) -> np.ndarray:
+def detect_keypoints(image: np.ndarray) -> np.ndarray:
     """Detect the ORB keypoints and descriptors of an image and of its mirror image."""
     band, shrink = image[..., min(1, image.shape[2] - 1)], max(max(image.shape[:2]) / _MAX_SIDE, 1)
     size = max(round(band.shape[1] / shrink), 1), max(round(band.shape[0] / shrink), 1)
@@ -53,12 +52,12 @@ def landmarks(image: np.ndarray) -> np.ndarray:
     orb = cv2.ORB.create(_MAX_KEYPOINTS, scaleFactor=1.2, nlevels=3, edgeThreshold=16, fastThreshold=7)
     # Any two outlines against a blank background look alike, such as those of leaves on black.
     blank = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((9, 9))) <= 1
-    textured, found = 1 - cv2.dilate(blank.view(np.uint8), np.ones((35, 35))), [np.empty(0, LANDMARK)]
+    textured, found = 1 - cv2.dilate(blank.view(np.uint8), np.ones((35, 35))), [np.empty(0, KEYPOINT)]
     for mirrored in (False, True):
         view, mask = (cv2.flip(part, 1) if mirrored else part for part in (grey, textured))
         keypoints, descriptors = orb.detectAndCompute(view, mask)
         if keypoints:
-            part = np.empty(len(keypoints), LANDMARK)
+            part = np.empty(len(keypoints), KEYPOINT)
             part["at"] = np.multiply(cv2.KeyPoint.convert(keypoints), shrink, dtype=float)
             part["code"] = descriptors.view(np.uint32)
             part["mirrored"] = mirrored
@@ -118,7 +117,7 @@ def _matches(keypoints: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.n
     return np.divmod(np.unique(np.concatenate(pairs)), max(len(keypoints), 1))
 
 
-class Ground:
+class ImageLayout:
     """This lays images out in shared coordinate frames (`sheets`): by georeference, by overlap, or by tile name."""
 
     def __init__(self, table: pd.DataFrame, marks: Sequence[np.ndarray]) -> None:
@@ -165,11 +164,13 @@ def _lay_out(count: int, links: list[Link]) -> tuple[np.ndarray, list[np.ndarray
     """Return each image's connected component and its transform into that frame, chained along the strongest links."""
     strongest = {(a, b): (shared, matrix) for a, b, shared, matrix in sorted(links, key=lambda link: link[2])}
     ends = np.array(list(strongest), np.int32).reshape(-1, 2).T
-    tree = minimum_spanning_tree(coo_array(([1 / shared for shared, _ in strongest.values()], ends), (count, count)))
-    sheets, matrices = connected_components(tree, directed=False)[1], [np.eye(3)] * count
+    tree = scipy.sparse.csgraph.minimum_spanning_tree(
+        scipy.sparse.coo_array(([1 / shared for shared, _ in strongest.values()], ends), (count, count))
+    )
+    sheets, matrices = scipy.sparse.csgraph.connected_components(tree, directed=False)[1], [np.eye(3)] * count
     _, roots, sizes = np.unique(sheets, return_index=True, return_counts=True)
     for root in roots[sizes > 1]:
-        order, parents = breadth_first_order(tree, root, directed=False)
+        order, parents = scipy.sparse.csgraph.breadth_first_order(tree, root, directed=False)
         for image in order[1:]:
             pair = parents[image], image
             step = strongest[pair][1] if pair in strongest else np.linalg.inv(strongest[pair[::-1]][1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from weedsight.data.imagery.photos import squared
 from weedsight.data.sampling import warps
-from weedsight.data.sampling.crops import drawn_in_turn, stacked
+from weedsight.data.sampling.crops import epoch_indices, stacked
 from weedsight.data.sampling.settings import AugmentSettings
 
 MAX_CROWDING = 4
@@ -28,7 +28,7 @@ class PlantCrops:
         self.weights = np.bincount(labels)[labels] ** -float(balance)
 
     def batch(self, step: int, count: int, seed: int) -> tuple[np.ndarray, ...]:
-        rng, chosen = np.random.default_rng([seed, step, 2]), drawn_in_turn(self.weights, step, count, seed)
+        rng, chosen = np.random.default_rng([seed, step, 2]), epoch_indices(self.weights, step, count, seed)
         return stacked([(self.crop(index, rng), self.labels[index]) for index in chosen])
 
     def crop(self, index: int, rng: np.random.Generator) -> np.ndarray:
@@ -36,7 +36,7 @@ class PlantCrops:
         crowded = rng.random() < self.settings.crowd
         side = round(self.side / MAX_CROWDING ** rng.random()) if crowded else self.side
         image, size = squared(self.pixels(index), side, self.keep_shape), (self.side, self.side)
-        linear, warped = warps.random_turn(self.settings, rng)
+        linear, warped = warps.random_transform(self.settings, rng)
         jitter = rng.uniform(-0.5, 0.5, 2) if crowded else warped * rng.uniform(-0.06, 0.06, 2)
         centre = (side - 1) / 2 + side * jitter
         matrix = np.c_[linear, centre - linear @ np.full(2, (self.side - 1) / 2)]

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
-from weedsight.data.sampling.overlaps import Ground, landmarks_of
+from weedsight.data.sampling.overlaps import ImageLayout, cached_keypoints
 from weedsight.data.sampling.settings import SplitSettings
 from weedsight.data.sources.manifest import Manifest
 from weedsight.errors import DataError
@@ -24,9 +23,9 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     out of the validation and test sets as far as possible.
     """
     table, counts = manifest.table, manifest.stack("counts")
-    ground = Ground(table, landmarks_of(manifest))
+    ground = ImageLayout(table, cached_keypoints(manifest))
     grouped = [(rows[0], row) for rows in table.groupby("group").indices.values() for row in rows[1:]]
-    user_groups = connected_components(_graph(grouped, len(table)), directed=False)[1]
+    user_groups = scipy.sparse.csgraph.connected_components(_graph(grouped, len(table)), directed=False)[1]
     overlaps = _graph(list(ground.pairs), len(table))
     splits = np.array([NAMES.index(name) if name in NAMES else TRAIN for name in table["split"]])
 
@@ -47,7 +46,7 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     adjoining = [
         (block[0], row) for block in blocks for row in block[1:] if not isinstance(table["group"].iat[row], str)
     ]
-    groups = connected_components(_graph(grouped + adjoining, len(table)), directed=False)[1]
+    groups = scipy.sparse.csgraph.connected_components(_graph(grouped + adjoining, len(table)), directed=False)[1]
     wanted = {part: share for part, share in ((TEST, settings.test), (VAL, settings.val)) if part not in splits}
     if wanted:
         known = (table["digest"].isin(learned) | manifest.by_model).to_numpy()
@@ -72,13 +71,13 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     return replace(result, about=result.about.model_copy(update={"leaking": leaked})).noting(*notes, left_out=left_out)
 
 
-def _graph(pairs: list[tuple[int, int]], count: int) -> csr_array:
+def _graph(pairs: list[tuple[int, int]], count: int) -> scipy.sparse.csr_array:
     ends = np.array(pairs, int).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(pairs)), ends), (count, count))
+    graph = scipy.sparse.coo_array((np.ones(len(pairs)), ends), (count, count))
     return (graph + graph.T).tocsr()
 
 
-def _leaking(splits: np.ndarray, overlaps: csr_array, user_groups: np.ndarray) -> np.ndarray:
+def _leaking(splits: np.ndarray, overlaps: scipy.sparse.csr_array, user_groups: np.ndarray) -> np.ndarray:
     """Return a mask of the images that share ground or a group with a set that is held out from theirs."""
     leaks = np.zeros(len(splits), bool)
     for part in (TEST, VAL):
@@ -93,7 +92,7 @@ def _complete_split(
     groups: np.ndarray,
     counts: np.ndarray,
     known: np.ndarray,
-    overlaps: csr_array,
+    overlaps: scipy.sparse.csr_array,
     user_groups: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from weedsight.data.sampling.settings import AugmentSettings
 
 
-def random_turn(settings: AugmentSettings, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+def random_transform(settings: AugmentSettings, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
     """Return a random 2×2 transform, and whether it interpolates. If not, crops stay as sharp as at prediction."""
     warped = rng.random() < settings.warp
     angle = rng.integers(4) * np.pi / 2 if settings.flips == "turns" else 0

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import xxhash
 
-from weedsight.core.bands import in_order
+from weedsight.core.bands import sort_by_wavelength
 from weedsight.core.classes import IGNORE, Classes, class_indices, class_key
 from weedsight.core.files import atomic_write, fingerprint
 from weedsight.data.imagery.light import measure
@@ -48,13 +48,13 @@ class Decoded:
 
     def tidy(self) -> Self:
         """Return a copy with its bands in standard order, and with non-finite pixels zeroed and marked invalid."""
-        order, valid = [self.bands.index(name) for name in in_order(self.bands)], self.valid
+        order, valid = [self.bands.index(name) for name in sort_by_wavelength(self.bands)], self.valid
         pixels = np.ascontiguousarray(self.pixels if order == sorted(order) else self.pixels[..., order])
         if pixels.dtype.kind == "f":
             valid = np.isfinite(pixels).all(2) & (True if valid is None else valid)
             pixels = np.where(valid[..., None], pixels, 0)
         depths = [self.depths[band] if self.depths else pixels.dtype.name for band in order]
-        return replace(self, pixels=pixels, bands=in_order(self.bands), valid=valid, depths=depths)
+        return replace(self, pixels=pixels, bands=sort_by_wavelength(self.bands), valid=valid, depths=depths)
 
     @property
     def layers(self) -> dict[str, np.ndarray]:

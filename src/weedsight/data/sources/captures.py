@@ -33,10 +33,10 @@ def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) ->
             problems.lines.append(f"{path}: {cause}")
             raise SkippedError
         owners |= dict.fromkeys(parts[path].bands, path)
-    return on_one_grid(list(parts.values()))
+    return align_and_stack(list(parts.values()))
 
 
-def on_one_grid(parts: list[Decoded]) -> Decoded:
+def align_and_stack(parts: list[Decoded]) -> Decoded:
     """Align the bands of all the parts to the visible-light one, and stack them into one image."""
     first, *others = sorted(parts, key=lambda part: visible_first(part.bands))
     if not others:
@@ -50,7 +50,7 @@ def on_one_grid(parts: list[Decoded]) -> Decoded:
 
 def _read_image(path: Path, names: list[str] | None) -> Decoded:
     if not photos.is_raster(path):
-        return Decoded(*photos.name_bands(photos.decode(path.read_bytes()), names), valid=photos.opaque(path))
+        return Decoded(*photos.name_bands(photos.decode(path.read_bytes()), names), valid=photos.alpha_mask(path))
     from weedsight.data.sources.field_tiles import read_whole
 
     return read_whole(path, names)

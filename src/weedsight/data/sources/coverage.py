@@ -6,7 +6,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from weedsight.core.classes import BACKGROUND, IGNORE, SMALLEST_PLANT, weed_indices
+from weedsight.core.classes import BACKGROUND, IGNORE, MIN_PLANT_PIXELS, weed_indices
 from weedsight.core.files import fingerprint
 from weedsight.core.hardware import thread_map
 from weedsight.data.imagery.vegetation import around, has_vegetation_index, vegetation
@@ -25,7 +25,7 @@ def without_unlabelled_plants(images: Manifest) -> Manifest:
     about = images.about
     if images.kind == "tag" or not has_vegetation_index(about.bands):
         return images
-    labelled, unlabelled = plant_counts(images)
+    labelled, unlabelled = count_labelled_plants(images)
     if unlabelled < max(MIN_UNLABELLED_SHARE * (labelled + unlabelled), MIN_UNLABELLED_COUNT):
         return images
     share = f"{unlabelled / (labelled + unlabelled):.0%} of the plants that are as large as a weed have no label"
@@ -48,7 +48,7 @@ def without_unlabelled_plants(images: Manifest) -> Manifest:
     return result.noting(f"{share}, so only the labelled plants are taught and scored, and the bare soil.")
 
 
-def plant_counts(images: Manifest) -> tuple[int, int]:
+def count_labelled_plants(images: Manifest) -> tuple[int, int]:
     """Count the labelled weeds and unlabelled plants in a sample of images, from the median labelled weed's size up.
 
     Complete labels leave out specks too, so smaller plants say nothing.
@@ -61,7 +61,7 @@ def plant_counts(images: Manifest) -> tuple[int, int]:
     sampled = weedy[np.unique(np.linspace(0, len(weedy) - 1, sample_size, dtype=int))]
     sizes = list(thread_map(partial(_plant_sizes, images, weeds), sampled.tolist()))
     labelled, unlabelled = map(np.concatenate, zip(*sizes, strict=True))
-    min_area = max(np.median(labelled) if len(labelled) else np.inf, SMALLEST_PLANT)
+    min_area = max(np.median(labelled) if len(labelled) else np.inf, MIN_PLANT_PIXELS)
     return int((labelled >= min_area).sum()), int((unlabelled >= min_area).sum())
 
 

@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from shapely.affinity import affine_transform
 
 from weedsight.core.classes import IGNORE, PlantClass
-from weedsight.core.environment import MOST_PHOTO_PIXELS
+from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import fingerprint
 from weedsight.data.imagery.orthomosaic import Orthomosaic, pixel_box
 from weedsight.data.labels import vectors
@@ -29,7 +29,7 @@ from weedsight.errors import BadFilesError, DataError
 def read_whole(path: Path, names: list[str] | None) -> Decoded:
     """Read all of a GeoTIFF or multi-band TIFF as one image of a folder."""
     with Orthomosaic({path: names}) as field:
-        if field.grid.width * field.grid.height > MOST_PHOTO_PIXELS:
+        if field.grid.width * field.grid.height > MAX_PHOTO_PIXELS:
             raise DataError("it is too large for a photo; give this file itself as `source`")
         return read_tile(field, Window(0, 0, field.grid.width, field.grid.height))
 

@@ -8,7 +8,7 @@ import numpy as np
 from rasterio.errors import RasterioIOError
 
 from weedsight.core.bands import ALPHA, band_of_file
-from weedsight.core.environment import MOST_PHOTO_PIXELS
+from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import file_fingerprint, fingerprint
 from weedsight.data import s3
 from weedsight.data.imagery.orthomosaic import Orthomosaic
@@ -60,10 +60,14 @@ def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
     for folder, names in ((Path(parent), names) for parent, names in walk(source)):
         if any(folder.is_relative_to(field) for field in fields):
             if below := _raster_files(folder, names):
-                left_out.append(f"{s3.named(below[0])} is left out, with all its folder: it lies below band files.")
+                left_out.append(
+                    f"{s3.display_name(below[0])} is left out, with all its folder: it lies below band files."
+                )
             continue
         closed = [folder / name for name in sorted(names) if name.lower().endswith(PROPRIETARY_FORMATS)]
-        left_out += [f"{s3.named(path)} is left out: its format cannot be read. Export a GeoTIFF." for path in closed]
+        left_out += [
+            f"{s3.display_name(path)} is left out: its format cannot be read. Export a GeoTIFF." for path in closed
+        ]
         rasters = _rasters(folder, describe(folder))
         if _is_one_field(rasters):
             fields.append(folder)
@@ -72,7 +76,9 @@ def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
             if raster.is_placed and (raster.is_colour or len(raster.bands) > 1):
                 fields.append(raster.path)
             else:
-                left_out.append(f"{s3.named(raster.path)} is left out: it is no orthomosaic with a place on the map.")
+                left_out.append(
+                    f"{s3.display_name(raster.path)} is left out: it is no orthomosaic with a place on the map."
+                )
     return sorted({field.resolve() for field in fields}) or [source], left_out
 
 
@@ -136,4 +142,4 @@ def is_larger_than(source: Path, side: int) -> bool:
         return False
     with open_field(source, describe(source)) as field:
         grid = field.grid
-    return max(grid.width, grid.height) > side and (bool(grid.crs) or grid.width * grid.height > MOST_PHOTO_PIXELS)
+    return max(grid.width, grid.height) > side and (bool(grid.crs) or grid.width * grid.height > MAX_PHOTO_PIXELS)

@@ -67,7 +67,7 @@ class FolderReader:
             captures = [replace(capture, labels=[]) for capture in find_captures(source.parent, self.description)]
             pairing = Pairing(source.parent, captures, [source], self.problems)
             if pairing.coco_files:
-                return [capture for capture in captures if pairing.offers(capture)], pairing
+                return [capture for capture in captures if pairing.candidates(capture)], pairing
         captures = find_captures(source, self.description)
         return captures, Pairing(source if source.is_dir() else source.parent, captures, named, self.problems)
 

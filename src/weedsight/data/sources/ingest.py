@@ -171,7 +171,7 @@ def _source_info(source: Path, description: Description, table: pd.DataFrame, fo
         )
     measured = table["pixel_size"].dropna()
     return SourceInfo(
-        source=s3.named(source),
+        source=s3.display_name(source),
         classes=found.classes,
         bands=table["bands"][0],
         depths=depths,

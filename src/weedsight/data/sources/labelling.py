@@ -35,7 +35,7 @@ def labelled_captures(
     With `whole_images`, a source that has no shapes is labelled by its LabelMe flags, or else by its folders.
     """
     earlier_problems = len(pairing.problems.lines)
-    summaries = {c.name: _summarise(pairing.offers(c), pairing.problems, found) for c in captures}
+    summaries = {c.name: _summarise(pairing.candidates(c), pairing.problems, found) for c in captures}
     formats = Counter(summary.labels.rank for summary in summaries.values() if summary)
     by_tags = whole_images and all(summary.names == [] for summary in summaries.values() if summary)
     by_tags &= not formats or any(summary.tags for summary in summaries.values() if summary)

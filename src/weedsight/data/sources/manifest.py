@@ -15,7 +15,7 @@ from weedsight.core.classes import PlantClass
 from weedsight.core.files import fingerprint
 from weedsight.core.schema import Schema
 from weedsight.data.labels.annotation import Place
-from weedsight.data.labels.masks import patch_boxes
+from weedsight.data.labels.masks import component_boxes
 from weedsight.data.sources.cache import Decoded
 from weedsight.errors import DataError
 
@@ -119,7 +119,7 @@ class Manifest:
         """Return the bounding boxes of an image's plants. In a mask, each connected component is a plant."""
         if self.table["has_plants"].iat[index]:
             return LabelledBoxes.from_rows(self.array(index, "boxes"))
-        return patch_boxes(self.labels(index), np.flatnonzero(self.table["counts"].iat[index][1:]) + 1)
+        return component_boxes(self.labels(index), np.flatnonzero(self.table["counts"].iat[index][1:]) + 1)
 
     def _is_tagged(self, index: int) -> bool:
         return "kind" in self.table and self.table["kind"].iat[index] == "tag"

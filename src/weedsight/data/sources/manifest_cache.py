@@ -13,7 +13,7 @@ from weedsight.data.sources.description import Description
 from weedsight.data.sources.layout import walk
 from weedsight.data.sources.manifest import Manifest
 
-SETTLING = 2.5
+MIN_FILE_AGE = 2.5
 """Files must be this many seconds old. Some disks keep times to two seconds, so a newer one could change unnoticed."""
 
 
@@ -31,7 +31,7 @@ def cached_manifest(
         stats = [(stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, paths)]
     except OSError:  # `read` reports which file is at fault.
         return read()
-    settled = all(abs(time.time() - entry[3] / 1e9) > SETTLING for entry in stats)
+    settled = all(abs(time.time() - entry[3] / 1e9) > MIN_FILE_AGE for entry in stats)
     file = cache / f"{fingerprint(VERSION, __version__, description.model_dump(), options, paths, stats)}.parquet"
     if file.exists() and set((stored := Manifest.read(file, cache)).table["entry"]) <= set(os.listdir(cache)):  # noqa: PTH208
         return stored

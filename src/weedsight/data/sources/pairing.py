@@ -57,7 +57,7 @@ class Pairing:
                 images[class_key(path.stem)].append((path, capture))
         return images
 
-    def offers(self, capture: Capture) -> list[Labels]:
+    def candidates(self, capture: Capture) -> list[Labels]:
         """Return a capture's candidate labels, with the preferred format first."""
         files = [self._labels_in(path) for path in capture.labels if path not in self.coco_files]
         if not capture.images:

@@ -37,7 +37,7 @@ def _patch(images: Manifest, index: int, window: tuple[slice, ...]) -> Decoded:
     return Decoded(pixels, images.about.bands, Annotation((labels.shape[1], len(labels)), labels))
 
 
-def fewer(images: Manifest, count: int, seed: int) -> Manifest:
+def limit_patches(images: Manifest, count: int, seed: int) -> Manifest:
     """Keep at most `count` training patches, taken from each class in turn. A larger count keeps a superset."""
     rng, has_class = np.random.default_rng(seed), images.stack("counts")[:, 1:] > 0
     training = (images.table["split"] == "train").to_numpy()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from weedsight.core.boxes import box_sides, joined
 from weedsight.core.classes import BACKGROUND, SOIL, PlantClass, class_indices
-from weedsight.data.imagery.photos import cut_out
+from weedsight.data.imagery.photos import crop_box
 from weedsight.data.labels.annotation import Annotation
 from weedsight.data.sources.cache import Decoded, cached
 from weedsight.data.sources.manifest import Manifest
@@ -59,7 +59,7 @@ def cut_plants(images: Manifest, soil: bool = False) -> Manifest:
 
 
 def _crop_plant(images: Manifest, index: int, box: np.ndarray, name: str) -> Decoded:
-    pixels = cut_out(images.array(index, "pixels"), box)
+    pixels = crop_box(images.array(index, "pixels"), box)
     return Decoded(pixels, images.about.bands, Annotation((pixels.shape[1], pixels.shape[0]), tags=(name,)))
 
 

@@ -19,13 +19,15 @@ from weedsight.data.sampling.crops import Crops, plant_counts
 from weedsight.data.sampling.degrade import degraded
 from weedsight.data.sampling.settings import AugmentSettings
 from weedsight.data.sources.manifest import Manifest
+from weedsight.engine.fitting import fit_network
 from weedsight.engine.job import Job
 from weedsight.engine.planning import measured_bands
-from weedsight.engine.trainer import Batch, Logger
-from weedsight.methods.gan.recipe import RestorerRecipe
+from weedsight.engine.settings import Logger
+from weedsight.engine.trainer import Batch
+from weedsight.methods.recipes import RestorerRecipe
 from weedsight.models import networks
 from weedsight.models.base import BaseNetwork, feature_encoder
-from weedsight.models.gan import CONSTANT_SIDE, Critic, Restorer
+from weedsight.models.gan import CONSTANT_SIDE, Discriminator, Restorer
 
 WEIGHTS, RECORD = "restorer.safetensors", "restorer.json"
 PENALTY_EVERY, PREVIEW_STEPS = 16, 100
@@ -34,7 +36,7 @@ PENALTY_EVERY, PREVIEW_STEPS = 16, 100
 class Gan(BaseNetwork):
     def __init__(self, bands: list[Band], widths: tuple[int, ...]) -> None:
         super().__init__(bands)
-        self.restorer, self.critic = Restorer(len(bands), widths), Critic(len(bands), widths)
+        self.restorer, self.critic = Restorer(len(bands), widths), Discriminator(len(bands), widths)
         self.to(memory_format=torch.channels_last)
 
     def answer(self, image: Tensor) -> Tensor:
@@ -129,11 +131,11 @@ def train(job: Job[RestorerRecipe], folder: Path, logger_of: Callable[[str], Log
         recipe.perceptual_encoder, (4, 8, 16), recipe.training.pretrained, in_chans=len(bands)
     )[0]
     prior = PriorObjective(images, bands, recipe, job.seed)
-    job.fit(gan, prior, recipe.training, "prior", logger_of("prior"), recipe.prior_share)
+    fit_network(job, gan, prior, recipe.training, "prior", logger_of("prior"), recipe.prior_share)
     gan.restorer.begin_as_identity()
     restoring = RestorerObjective(
         images, bands, recipe, job.seed + 1, perceptual_encoder.to(memory_format=torch.channels_last)
     )
-    job.fit(gan, restoring, recipe.training, "restorer", logger_of("restorer"), 1 - recipe.prior_share)
+    fit_network(job, gan, restoring, recipe.training, "restorer", logger_of("restorer"), 1 - recipe.prior_share)
     networks.save(gan, folder / WEIGHTS)
     (folder / RECORD).write_text(json.dumps({"bands": [band.model_dump() for band in bands], "widths": recipe.widths}))

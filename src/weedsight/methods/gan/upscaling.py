@@ -22,8 +22,8 @@ from weedsight.data.sources.cache import cache_derived
 from weedsight.data.sources.manifest import Manifest
 from weedsight.engine.tiling import padded, spans
 from weedsight.errors import ModelError
-from weedsight.methods.gan.recipe import RestorerRecipe
 from weedsight.methods.gan.training import RECORD, WEIGHTS, Gan
+from weedsight.methods.recipes import RestorerRecipe
 
 TILE, FACE_SIDE = 768, 512
 

@@ -12,7 +12,7 @@ from torch.func import functional_call
 Weights = dict[str, Tensor]
 
 
-def folded(network: nn.Module, precision: torch.dtype) -> Callable[[Weights, Tensor], Any]:
+def fold_batch_norms(network: nn.Module, precision: torch.dtype) -> Callable[[Weights, Tensor], Any]:
     """Return the network as a function of (weights, images), with each BatchNorm after a convolution folded into it.
 
     That saves the norms' passes over the pixels. Gradients reach the unfolded weights, at their own precision.

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.func import grad, grad_and_value, jvp
 
 from weedsight.methods.maml.folding import Weights
-from weedsight.methods.maml.settings import MamlSettings
+from weedsight.methods.recipes import MamlSettings
 
 Chunk = tuple[Tensor, ...]
 

@@ -13,9 +13,9 @@ from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.crops import Crops, stacked
 from weedsight.data.sampling.episodes import Episodes, Shots
 from weedsight.engine.trainer import Batch
-from weedsight.methods.maml.folding import Weights, folded
+from weedsight.methods.maml.folding import Weights, fold_batch_norms
 from weedsight.methods.maml.gradients import Chunk, Maml
-from weedsight.methods.maml.settings import MamlSettings
+from weedsight.methods.recipes import MamlSettings
 from weedsight.models.base import Segmenter
 from weedsight.models.losses import weighted_cross_entropy
 from weedsight.tasks.segmentation.objective import SegmentationObjective
@@ -61,7 +61,7 @@ class MamlObjective(SegmentationObjective):
 
     def maml(self, network: Segmenter) -> tuple[Maml, Weights]:
         device = network.mean.device.type
-        forward = folded(network, torch.bfloat16 if torch.is_autocast_enabled(device) else network.mean.dtype)
+        forward = fold_batch_norms(network, torch.bfloat16 if torch.is_autocast_enabled(device) else network.mean.dtype)
 
         def loss(weights: Weights, images: Tensor, labels: Tensor, share: Tensor) -> Tensor:
             return weighted_cross_entropy(forward(weights, images).final, labels, self.class_weights) * share

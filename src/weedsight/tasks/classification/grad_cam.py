@@ -5,22 +5,23 @@ import math
 import numpy as np
 import torch
 from pytorch_grad_cam import GradCAM
-from pytorch_grad_cam.utils.image import show_cam_on_image
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from torch import Tensor
 
-from weedsight.data.imagery.photos import resized, squared
+from weedsight.core.card import SavedModel
+from weedsight.data.imagery.photos import squared
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.augment import as_images
-from weedsight.models.base import Classifier
-from weedsight.reports import pictures
+from weedsight.models import networks
+from weedsight.tasks.examples import Example, Gallery, Heatmap
 
 PER_CLASS = 2
 
 
-def grad_cams(view: ModelImages, network: Classifier) -> list[tuple[str, str]]:
-    """For each class, some plants above their maps."""
+def grad_cams(view: ModelImages, model: SavedModel) -> Gallery:
+    """Show some plants of each class beside their heat maps."""
     card, tags, shown = view.card, view.tags(), []
+    network = networks.load(model, "best")
     channels_last = getattr(network.encoder, "output_fmt", "") == "NHWC"
 
     def as_map(features: Tensor) -> Tensor:
@@ -37,8 +38,7 @@ def grad_cams(view: ModelImages, network: Classifier) -> list[tuple[str, str]]:
             heat = cam(
                 as_images(torch.from_numpy(pixels), card.bands), [ClassifierOutputTarget(index - 1)] * len(pixels)
             )
-            photo = np.hstack([pictures.plant(plant, card.band_names) for plant in pixels])
-            heat = resized(np.hstack(list(heat))[..., None], (photo.shape[1], len(photo)))[..., 0]
-            overlaid = show_cam_on_image(photo / np.float32(255), heat, use_rgb=True)
-            shown.append((pictures.encoded(np.vstack([photo, overlaid])), card.classes[index - 1].name))
-    return shown
+            name = card.classes[index - 1].name
+            shown += [Example(name, plant, [None, Heatmap(own)]) for plant, own in zip(pixels, heat, strict=True)]
+    text = "Red is where the network finds the class. If that is the soil, it has learned the place, not the plant."
+    return Gallery("Grad-CAM", text, card, shown)

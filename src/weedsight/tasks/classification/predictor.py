@@ -5,10 +5,11 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from weedsight.core.card import Card
 from weedsight.data.imagery.photos import squared
-from weedsight.tasks.segmentation.predictor import Runtime
+from weedsight.engine.runtimes import Runtime
 
 BATCH, UNKNOWN = 8, "unknown"
 
@@ -19,25 +20,35 @@ class ClassScores(NamedTuple):
     probabilities: np.ndarray
     strangeness: np.ndarray
 
+    @classmethod
+    def from_answer(cls, answer: np.ndarray) -> "ClassScores":
+        return cls(answer[:, :-1], answer[:, -1])
+
 
 class ClassificationPredictor:
     def __init__(self, runtime: Runtime, card: Card, flips: bool | None = None) -> None:
-        self.runtime, self.card, self.strangest = runtime, card, card.networks["best"].threshold
+        self.runtime, self.card, self.unknown_above = runtime, card, card.networks["best"].threshold
         self.flips = card.networks["best"].flips if flips is None else flips
 
     def __call__(self, plants: Iterable[np.ndarray]) -> ClassScores:
+        if getattr(self.runtime, "resizes_itself", False):  # An exported graph does, and that must be checked too.
+            return ClassScores.from_answer(np.concatenate([self.runtime(plant[None]) for plant in plants]))
         pictures = (squared(plant, self.card.resize or 0, self.card.keep_shape) for plant in plants)
         views = (view for picture in pictures for view in self._views(picture))
         answers = [np.empty((0, len(self.card.classes) + 1), np.float32)]
         while batch := list(islice(views, BATCH)):  # Every batch has one shape, so that it is compiled once.
             answers.append(self.runtime(np.stack(batch + batch[:1] * (BATCH - len(batch))))[: len(batch)])
-        mean = np.concatenate(answers).reshape(-1, 4 if self.flips else 1, answers[0].shape[1]).mean(1)
-        return ClassScores(mean[:, :-1], mean[:, -1])
+        by_plant = np.concatenate(answers).reshape(-1, 4 if self.flips else 1, answers[0].shape[1])
+        return ClassScores.from_answer(by_plant.mean(1))
 
     def _views(self, picture: np.ndarray) -> list[np.ndarray]:
         turned = picture.swapaxes(0, 1)
         return [picture, picture[::-1, ::-1], turned, turned[::-1, ::-1]] if self.flips else [picture]
 
-    def verdicts(self, names: ClassScores) -> list[str]:
-        known = np.array([plant.name for plant in self.card.classes])[names.probabilities.argmax(1)]
-        return np.where(names.strangeness > self.strangest, UNKNOWN, known).tolist()
+    def table(self, scores: ClassScores) -> pd.DataFrame:
+        """List each plant's `class`, which may be unknown, its `likeliest` class, and its probabilities."""
+        names, probabilities = [plant.name for plant in self.card.classes], scores.probabilities.astype(float).round(4)
+        likeliest = np.take(names, scores.probabilities.argmax(1))
+        table = {"class": np.where(scores.strangeness > self.unknown_above, UNKNOWN, likeliest), "likeliest": likeliest}
+        by_class = {f"probability of {name}": column for name, column in zip(names, probabilities.T, strict=True)}
+        return pd.DataFrame(table | {"confidence": probabilities.max(1)} | by_class)

@@ -1,6 +1,4 @@
-"""A classifier's scores on labelled plants, and pictures of its mistakes."""
-
-from typing import Any
+"""A classifier is scored on a picture of each labelled plant."""
 
 import numpy as np
 
@@ -8,32 +6,46 @@ from weedsight.core.classes import weed_indices
 from weedsight.data.model_images import ModelImages
 from weedsight.errors import DataError
 from weedsight.metrics.classification import classification_scores, roc_curves, weeds_found
-from weedsight.reports import pictures
+from weedsight.metrics.paired import Score, ratio
+from weedsight.tasks.base import Evaluation, Truth
 from weedsight.tasks.classification.predictor import ClassificationPredictor
+from weedsight.tasks.examples import Example, Gallery
 
 MISTAKES_SHOWN = 24
+METHOD = (
+    "Intervals are 95%, from resampling images. A weed is found when it is called any weed. The calibration error is "
+    'the mean gap between confidence and accuracy. A plant that is called "unknown" is scored by its likeliest class.'
+)
 
 
-def evaluate(view: ModelImages, namer: ClassificationPredictor) -> dict[str, Any]:
-    """`scores`, `curves`, and the `worst` mistakes: the surest first. Every plant is scored by its likeliest class."""
-    view = ModelImages(view.manifest.where(view.tags() > 0), view.card)
-    if not len(view):
-        raise DataError(
-            f"No labelled plant is of the model's classes ({', '.join(p.name for p in view.card.classes)})."
-        )
-    names, table = [plant.name for plant in view.card.classes], view.manifest.table
-    truth, (probabilities, strangeness) = view.tags() - 1, namer(view.all_pixels())
-    named = probabilities.argmax(1)
+def evaluate(plants: ModelImages, predictor: ClassificationPredictor) -> Evaluation:
+    """Score the plants of the model's classes, and show its most confident mistakes."""
+    plants = ModelImages(plants.manifest.where(plants.tags() > 0), plants.card)
+    names, table = [plant.name for plant in plants.card.classes], plants.manifest.table
+    if not len(plants):
+        raise DataError(f"No labelled plant is of the model's classes ({', '.join(names)}).")
+    truth, (probabilities, strangeness) = plants.tags() - 1, predictor(plants.all_pixels())
+    predicted, confidence = probabilities.argmax(1), probabilities.max(1)
     scores = classification_scores(truth, probabilities, names, table["digest"].factorize()[0])
-    scores["weeds_found"] = weeds_found(truth, named, weed_indices(view.card.classes))
-    scores["unknown"] = float((strangeness > namer.strangest).mean())
-    sure = probabilities.max(1)
-    wrong = [index for index in np.argsort(-sure).tolist() if named[index] != truth[index]]
-    worst = [
-        {
-            "name": f"{names[truth[i]]}, called {names[named[i]]} ({sure[i]:.0%}): {table['name'].iat[i]}",
-            "picture": pictures.encoded(pictures.plant(view.manifest.array(i, "pixels"), view.manifest.about.bands)),
-        }
+    scores["weeds_found"] = weeds_found(truth, predicted, weed_indices(plants.card.classes))
+    scores["unknown"] = float((strangeness > predictor.unknown_above).mean())
+    wrong = [index for index in np.argsort(-confidence).tolist() if predicted[index] != truth[index]]
+    examples = [
+        Example(
+            f"{names[truth[i]]}, called {names[predicted[i]]} ({confidence[i]:.0%}): {table['name'].iat[i]}",
+            plants.pixels(i),
+        )
         for i in wrong[:MISTAKES_SHOWN]
     ]
-    return {"scores": scores, "curves": roc_curves(truth, probabilities, names), "worst": worst}
+    mistakes = Gallery("Mistakes, the surest first", "" if wrong else "There were none.", plants.card, examples)
+    curves = {name: (np.linspace(0, 1, len(y)), y) for name, y in roc_curves(truth, probabilities, names).items()}
+    return Evaluation(scores, METHOD, curves, ("False alarms", "Recall (ROC)"), [mistakes])
+
+
+def paired_scores(plants: ModelImages, predictor: ClassificationPredictor, truth: Truth) -> dict[str, Score]:
+    predicted, tags = predictor(plants.all_pixels()).probabilities.argmax(1) + 1, truth.images.tags()
+    is_weed, called_weed = np.isin(tags, truth.weeds), np.isin(predicted, weed_indices(plants.card.classes))
+    return {
+        "accuracy": ratio((truth.indices[predicted] == tags) & (tags > 0), tags > 0),
+        "weeds_found": ratio(is_weed & called_weed, is_weed),
+    }

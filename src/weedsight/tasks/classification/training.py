@@ -14,19 +14,20 @@ from weedsight.core.hardware import autocast
 from weedsight.data.imagery.photos import squared
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.augment import as_images
-from weedsight.data.sampling.crops import drawn_in_turn
+from weedsight.data.sampling.crops import epoch_indices
 from weedsight.data.sampling.plants import PlantCrops
 from weedsight.data.sources.manifest import Manifest
+from weedsight.engine.fitting import SampledObjective, fit_network, save_network, start_network
 from weedsight.engine.holdout import empty_holdout
-from weedsight.engine.job import Job, keep
+from weedsight.engine.job import Job
 from weedsight.engine.planning import first_card
-from weedsight.engine.sampled import SampledObjective
+from weedsight.engine.settings import Logger
 from weedsight.engine.torch_runtime import TorchRuntime
-from weedsight.engine.trainer import Batch, Logger
+from weedsight.engine.trainer import Batch
 from weedsight.errors import DataError
 from weedsight.metrics.classification import confusion_matrix, f1_scores, weeds_found
 from weedsight.models.base import Classifier
-from weedsight.models.timm import has_one_size
+from weedsight.models.timm import has_fixed_input_size
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.classification.recipe import ClassifierRecipe
 
@@ -69,7 +70,7 @@ class ClassificationObjective(SampledObjective):
         labels, device = self.sampler.labels, network.mean.device
         count = min(TYPICAL_FROM * len(self.card.classes), len(labels))
         chosen, total = (
-            np.array(drawn_in_turn(1 / np.bincount(labels)[labels], 0, count, 0)),
+            np.array(epoch_indices(1 / np.bincount(labels)[labels], 0, count, 0)),
             torch.zeros_like(network.typical),
         )
         for part in np.array_split(chosen, -(-count // 16)):
@@ -82,11 +83,11 @@ class ClassificationObjective(SampledObjective):
 
 def plan(plants: Manifest, recipe: ClassifierRecipe, base: SavedModel | None) -> Card:
     architecture, arguments = recipe.network, recipe.network.arguments
-    if architecture.kind == "timm" and has_one_size(arguments["encoder"]):
+    if architecture.kind == "timm" and has_fixed_input_size(arguments["encoder"]):
         options = {"img_size": recipe.resize} | (arguments.get("encoder_options") or {})
         architecture = architecture.model_copy(update={"encoder_options": options})
     network = Network(architecture=architecture, flips=recipe.flips)
-    return first_card(plants, "classify", network, recipe, base, keep_shape=recipe.keep_shape)
+    return first_card(plants, network, recipe, base, keep_shape=recipe.keep_shape)
 
 
 def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedModel:
@@ -96,17 +97,17 @@ def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedMode
         raise DataError(
             f"A classifier needs two classes or more, but there is only {card.classes[seen.pop() - 1].name}."
         )
-    network, task = (
-        job.network(card, recipe.training.pretrained),
+    network, objective = (
+        start_network(job, card, recipe.training.pretrained),
         ClassificationObjective(train_set, val_set, recipe, job.seed),
     )
     network.temperature.fill_(1)
-    progress = job.fit(network, task, recipe.training, "classifier", logger)
+    progress = fit_network(job, network, objective, recipe.training, "classifier", logger)
 
-    network.typical.copy_(task.typical_features(network.eval()))
+    network.typical.copy_(objective.typical_features(network.eval()))
     names = ClassificationPredictor(TorchRuntime(network, card), card)(val_set.all_pixels())
-    network.temperature.fill_(best_temperature(names.probabilities, task.truth))
-    scores = task.scores(names.probabilities)
+    network.temperature.fill_(best_temperature(names.probabilities, objective.truth))
+    scores = objective.scores(names.probabilities)
     card = card.with_network(
         "best",
         threshold=float(np.quantile(names.strangeness, 1 - FALSE_UNKNOWNS, method="higher")),
@@ -114,7 +115,7 @@ def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedMode
         validation_weeds=int(np.isin(val_set.tags(), weed_indices(card.classes)).sum()),
     )
     model = SavedModel(folder, card, str(folder))
-    keep(network, progress, model, "best")
+    save_network(network, progress, model, "best")
     empty_holdout().to_parquet(model.holdout("best"))
     card.write(folder)
     return model

@@ -2,9 +2,8 @@
 
 import cv2
 import numpy as np
+import scipy
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from weedsight.core.boxes import Boxes, box_areas, intersections, iou
 
@@ -20,7 +19,9 @@ def suppress_overlaps(found: Boxes) -> Boxes:
     shapes = shapely.box(*corners.T)
     best, other = shapely.STRtree(shapes).query(shapes[kept])
     overlap = iou(corners[kept[best]], corners[other])
-    votes = coo_array((confidence[other] ** 2 * (overlap > VOTING), (best, other)), (len(kept), len(corners)))
+    votes = scipy.sparse.coo_array(
+        (confidence[other] ** 2 * (overlap > VOTING), (best, other)), (len(kept), len(corners))
+    )
     total = votes @ np.ones((len(corners), 1))
     return Boxes(votes @ corners / total, found.scores[kept])
 
@@ -39,8 +40,8 @@ def merge_windows(found: Boxes, views: np.ndarray) -> Boxes:
     order = np.argsort(-agreement * np.minimum(found.confidence[a], found.confidence[b]) ** 0.5, kind="stable")
     a, b = (side[order[agreement[order] > SAME_PLANT * 0.8]] for side in (a, b))
     first = np.unique(np.c_[a, views[b]], axis=0, return_index=True)[1]
-    liking = coo_array((np.ones(len(first)), (a[first], b[first])), (len(shapes),) * 2).tocsr()
-    count, plant = connected_components(liking.multiply(liking.T), directed=False)
+    liking = scipy.sparse.coo_array((np.ones(len(first)), (a[first], b[first])), (len(shapes),) * 2).tocsr()
+    count, plant = scipy.sparse.csgraph.connected_components(liking.multiply(liking.T), directed=False)
 
     ranked = np.argsort(found.confidence * np.sqrt(box_areas(found.corners)))
     fullest = np.zeros(count, int)

@@ -7,16 +7,20 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+import shapely
 
+from weedsight.checks.colour import in_known_light
 from weedsight.core import boxes
-from weedsight.core.boxes import Boxes
+from weedsight.core.boxes import Boxes, LabelledBoxes
 from weedsight.core.card import GRID, Card
 from weedsight.core.classes import class_indices, class_key, weed_indices
-from weedsight.data.imagery.photos import cut_out, resized
+from weedsight.data.imagery.photos import crop_box, resized
+from weedsight.data.model_input import Photo, at_model_pixel_size
+from weedsight.engine.outlines import FLOOR, Plant
+from weedsight.engine.runtimes import Runtime
 from weedsight.engine.tiling import MARGIN, TILE
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.merging import merge_windows, suppress_overlaps
-from weedsight.tasks.segmentation.predictor import Runtime
 
 FAINTEST, WORTH_NAMING = 0.02, 0.1
 CROWDED, SURE, CLOSER = 0.6, 0.85, 0.6
@@ -25,24 +29,30 @@ log = logging.getLogger(__name__)
 
 
 class DetectionPredictor:
-    """`namer` is a second stage, which has an equal say in each plant's class."""
+    """`classifier` is a second stage, which has an equal say in each plant's class."""
 
-    def __init__(self, runtime: Runtime, card: Card, namer: ClassificationPredictor | None = None) -> None:
+    def __init__(self, runtime: Runtime, card: Card, classifier: ClassificationPredictor | None = None) -> None:
         network = card.networks["best"]
-        self.runtime, self.card, self.namer, self.threshold = runtime, card, namer, network.threshold
+        self.runtime, self.card, self.classifier, self.threshold = runtime, card, classifier, network.threshold
         self.weeds = weed_indices(card.classes)
         self.queries = network.architecture.arguments.get("queries")
 
     def __call__(self, image: np.ndarray) -> Boxes:
         found = self._in_windows(image, self.card.window or TILE)
-        if self.namer:
+        if self.classifier:
             sure = found.confidence >= WORTH_NAMING
-            said = self.namer(cut_out(image, corners) for corners in found.corners[sure]).probabilities
-            theirs = class_indices(self.namer.card.classes)
+            said = self.classifier(crop_box(image, corners) for corners in found.corners[sure]).probabilities
+            theirs = class_indices(self.classifier.card.classes)
             columns = [theirs.get(class_key(plant.name), 0) for plant in self.card.classes]
             mean = found.scores[sure] / found.confidence[sure, None] + np.pad(said, [(0, 0), (1, 0)])[:, columns]
             found.scores[sure] = mean / mean.sum(1, keepdims=True) * found.confidence[sure, None]
         return found
+
+    def for_photo(self, photo: Photo, relight: bool = True) -> Boxes:
+        """Detect at the model's pixel size and in its light, and return the boxes in the photo's pixels."""
+        image = at_model_pixel_size(self.card, photo.pixels, photo.pixel_size)
+        corners, scores = self(in_known_light(self.card, image) if relight else image)
+        return Boxes(corners * np.tile(np.divide(photo.pixels.shape[1::-1], image.shape[1::-1]), 2), scores)
 
     def _in_windows(self, image: np.ndarray, side: int) -> Boxes:
         parts, views = [], []
@@ -72,15 +82,30 @@ class DetectionPredictor:
         corners = (corners * np.tile(size / seen, 2)).clip(0, np.tile(size, 2))
         return Boxes(corners, scores).where((corners[:, 2:] - corners[:, :2] >= 1).all(1))
 
-    def calls(self, found: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    def decide(self, found: Boxes) -> tuple[np.ndarray, np.ndarray]:
         """Each box's class index, and its score for weeds of any kind. In doubt a plant is a weed."""
         is_weed = np.isin(np.arange(1, found.scores.shape[1] + 1), self.weeds)
         weed = found.scores[:, is_weed].sum(1)
         called_weed = weed >= np.minimum(self.threshold, found.confidence / 2)
         return np.where(is_weed == called_weed[:, None], found.scores, -1).argmax(1) + 1, weed
 
-    def sure_weeds(self, found: Boxes) -> Boxes:
-        return found.where(np.isin(self.calls(found)[0], self.weeds) & (found.confidence >= self.threshold))
+    def confident(self, found: Boxes) -> LabelledBoxes:
+        """Keep the boxes that reach the threshold, and give each its class."""
+        kept = found.where(found.confidence >= self.threshold)
+        return LabelledBoxes(kept.corners, self.decide(kept)[0], np.zeros(len(kept.corners), bool))
+
+    def plants(self, found: Boxes) -> list[Plant]:
+        """Turn boxes into plants. One that is too faint to count, or is called crop, may still be a faint weed."""
+        (called, weed), plants = self.decide(found), []
+        likeliest = np.take(self.weeds, found.scores[:, np.subtract(self.weeds, 1)].argmax(1)) if self.weeds else called
+        for row, (box, confidence) in enumerate(
+            zip(shapely.box(*found.corners.T), found.confidence.tolist(), strict=True)
+        ):
+            if sure := confidence >= self.threshold:
+                plants.append(Plant(int(called[row]), False, min(confidence, 1.0), box))
+            if weed[row] >= FLOOR and not (sure and called[row] in self.weeds):
+                plants.append(Plant(int(likeliest[row]), True, float(weed[row]), box))
+        return plants
 
 
 def _spans(length: int, side: int) -> Iterator[tuple[int, int]]:

@@ -10,16 +10,18 @@ from torch import Tensor
 
 from weedsight.core.card import GRID, Network, SavedModel
 from weedsight.core.classes import weed_indices
+from weedsight.core.hardware import best_device
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.boxes import BoxCrops
-from weedsight.engine.holdout import holdout_of_boxes
-from weedsight.engine.job import Job, keep
-from weedsight.engine.planning import first_card
-from weedsight.engine.runtimes import eager_predictor
-from weedsight.engine.sampled import SampledObjective
+from weedsight.engine.fitting import SampledObjective, fit_network, save_network, start_network
+from weedsight.engine.holdout import POINTS_PER_WEED, HeldOutImage, holdout_table
+from weedsight.engine.job import Job
+from weedsight.engine.planning import first_card, with_field_look
+from weedsight.engine.settings import Logger
 from weedsight.engine.torch_runtime import TorchRuntime
-from weedsight.engine.trainer import Batch, Logger
+from weedsight.engine.trainer import Batch
 from weedsight.metrics.detection import best_threshold, coco_scores
+from weedsight.models import networks
 from weedsight.models.base import Detector, Targets
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.predictor import DetectionPredictor
@@ -55,29 +57,36 @@ class DetectionObjective(SampledObjective):
 def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: SavedModel | None = None) -> SavedModel:
     """The `classifier` becomes the second stage if the recipe says so, or leaves that to validation and it helps."""
     recipe = job.recipe
-    chosen = Network(architecture=recipe.network)
-    card = first_card(job.manifest, "detect", chosen, recipe, job.base)
-    network = job.network(card, recipe.training.pretrained)
+    card = first_card(job.manifest, Network(architecture=recipe.network), recipe, job.base)
+    card = with_field_look(card, job.manifest, job.base)
+    network = start_network(job, card, recipe.training.pretrained)
     train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
-    progress = job.fit(
-        network, DetectionObjective(train_set, val_set, recipe, job.seed), recipe.training, "detector", logger
+    progress = fit_network(
+        job, network, DetectionObjective(train_set, val_set, recipe, job.seed), recipe.training, "detector", logger
     )
 
     runtime = TorchRuntime(network, card)
     labelled, found = detections(val_set, DetectionPredictor(runtime, card))
     if classifier and recipe.second_stage is not False:
-        namer = ClassificationPredictor(eager_predictor(classifier, "best").runtime, classifier.card, flips=False)
-        _, named = detections(val_set, DetectionPredictor(runtime, card, namer))
+        second_runtime = TorchRuntime(networks.load(classifier, "best"), classifier.card, best_device())
+        second_stage = ClassificationPredictor(second_runtime, classifier.card, flips=False)
+        _, named = detections(val_set, DetectionPredictor(runtime, card, second_stage))
         alone, both = (coco_scores(labelled, boxes, card.classes)["map"] or 0 for boxes in (found, named))
         if recipe.second_stage or both > alone + recipe.second_stage_gain:
             card, found = card.model_copy(update={"second_stage": True}), named
     card = card.with_network("best", threshold=best_threshold(labelled, found, weed_indices(card.classes)))
-    scores = box_scores(labelled, found, DetectionPredictor(runtime, card))
+    scores = box_scores(labelled, found, predictor := DetectionPredictor(runtime, card))
     validation = {key: scores[key] for key in KEPT_SCORES if scores[key] is not None}
     card = card.with_network("best", validation=validation, validation_weeds=scores["weed_plants"])
     model = SavedModel(folder, card, str(folder))
-    keep(network, progress, model, "best")
-    holdout_of_boxes(val_set, labelled, found, DetectionPredictor(runtime, card)).to_parquet(model.holdout("best"))
+    save_network(network, progress, model, "best")
+
+    def weeds_of(image: int, rng: np.random.Generator) -> HeldOutImage:
+        weeds = labelled[image].where(np.isin(labelled[image].classes, predictor.weeds) & ~labelled[image].difficult)
+        points = [rng.uniform(box[:2], box[2:], (POINTS_PER_WEED, 2)) for box in weeds.corners]
+        return HeldOutImage(zip(weeds.classes.tolist(), points, strict=True), predictor.plants(found[image]))
+
+    holdout_table(val_set, weeds_of).to_parquet(model.holdout("best"))
     if classifier and card.second_stage:
         shutil.copytree(classifier.folder, model.second_stage_folder)
     card.write(folder)

@@ -15,7 +15,7 @@ from weedsight.data.sampling.augment import as_images, augmented, mix
 from weedsight.data.sampling.crops import Crops, WholeImages
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.engine.trainer import Batch
-from weedsight.metrics.segmentation import SegmentationScores, best_threshold, joint_counts
+from weedsight.metrics.segmentation import SegmentationScores, best_threshold, joint_histogram
 from weedsight.models.base import Segmenter, with_background
 from weedsight.models.losses import swnet_loss, weighted_cross_entropy
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
@@ -86,7 +86,7 @@ class SegmentationObjective:
         wants_miou = self.recipe.training.goal == "miou"
         for image, labels in self._validation_images():
             probabilities = predictor.probabilities(image)
-            joint = joint_counts(labels, predictor.weed_probability(probabilities))
+            joint = joint_histogram(labels, predictor.weed_probability(probabilities))
             weeds = joint[predictor.weeds].sum(0)
             counts += [joint[:IGNORE].sum(0) - weeds, weeds]
             if wants_miou:

@@ -2,23 +2,18 @@
 
 import math
 from itertools import product
-from typing import Protocol
 
 import cv2
 import numpy as np
 import xxhash
 
+from weedsight.checks.colour import in_known_light
 from weedsight.core.card import Card, Quality
 from weedsight.core.classes import weed_indices
 from weedsight.data.imagery.photos import resized
+from weedsight.data.model_input import Photo, at_model_pixel_size
+from weedsight.engine.runtimes import Runtime
 from weedsight.engine.tiling import TILE, padded, spans
-
-
-class Runtime(Protocol):
-    name: str
-
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """From (N, H, W, bands) pixels to what the network's `answer` gives."""
 
 
 class SegmentationPredictor:
@@ -39,6 +34,13 @@ class SegmentationPredictor:
             seen, kept, inner = zip(*both, strict=True)
             result[:, *kept] = self._run(padded(image[seen]))[:, *inner]
         return result
+
+    def for_photo(self, photo: Photo, relight: bool = True) -> np.ndarray:
+        """Predict at the model's pixel size and in its light, and return the probabilities at the photo's size."""
+        pixels, pixel_size, _ = photo
+        image = pixels if self.card.resize else at_model_pixel_size(self.card, pixels, pixel_size)
+        layers, size = self.probabilities(in_known_light(self.card, image) if relight else image), pixels.shape[1::-1]
+        return layers if layers.shape[:0:-1] == size else np.stack([cv2.resize(layer, size) for layer in layers])
 
     def _run(self, image: np.ndarray) -> np.ndarray:
         if not self.flips:

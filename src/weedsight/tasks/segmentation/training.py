@@ -1,24 +1,28 @@
-"""Training a segmenter into a model folder: the full network, then a light one distilled from it."""
+"""A segmenter is planned, trained and saved into a model folder here."""
 
-import shutil
+from functools import partial
 from pathlib import Path
 
-import torch
+import numpy as np
+import pandas as pd
 
 from weedsight.core.card import Card, Network, Quality, SavedModel
 from weedsight.core.classes import PlantClass, weed_indices
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sources.manifest import Manifest
-from weedsight.engine.holdout import holdout_table
-from weedsight.engine.job import Job, keep
-from weedsight.engine.planning import first_card
+from weedsight.engine.fitting import fit_network, save_network, start_network
+from weedsight.engine.holdout import POINTS_PER_WEED, HeldOutImage, holdout_table
+from weedsight.engine.job import Job
+from weedsight.engine.planning import first_card, with_field_look
+from weedsight.engine.settings import Logger
 from weedsight.engine.torch_runtime import TorchRuntime
-from weedsight.engine.trainer import Logger, Progress
+from weedsight.engine.trainer import Progress
 from weedsight.errors import DataError
-from weedsight.models import networks
+from weedsight.metrics.segmentation import weed_plants
 from weedsight.models.base import Segmenter
 from weedsight.tasks.segmentation.objective import SegmentationObjective, are_pure_plots
-from weedsight.tasks.segmentation.predictor import CachingPredictor
+from weedsight.tasks.segmentation.plants import find_plants
+from weedsight.tasks.segmentation.predictor import CachingPredictor, SegmentationPredictor
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 from weedsight.tasks.segmentation.scoring import evaluate
 
@@ -38,7 +42,7 @@ def plan(manifest: Manifest, recipe: SegmenterRecipe, base: SavedModel | None = 
         classes = [classes[weeds[0] - 1]]
         classes = classes if len(weeds) == 1 else [PlantClass(name="weed", role=classes[0].role)]
     network = Network(architecture=recipe.network, flips=recipe.flips)
-    card = first_card(manifest, "segment", network, recipe, base, classes=classes)
+    card = with_field_look(first_card(manifest, network, recipe, base, classes=classes), manifest, base)
     if not base and recipe.network.kind == "swnet" and card.image_side < SMALL_IMAGE:
         card = card.with_network(
             "best", architecture=card.networks["best"].architecture.model_copy(update={"shrink": 1})
@@ -48,31 +52,12 @@ def plan(manifest: Manifest, recipe: SegmenterRecipe, base: SavedModel | None = 
 
 def train(job: Job[SegmenterRecipe], folder: Path, logger: Logger) -> SavedModel:
     card = plan(job.manifest, job.recipe, job.base)
-    card = _fit(job, card, "best", job.network(card, job.recipe.training.pretrained), None, folder, logger)
+    card = fit(job, card, "best", start_network(job, card, job.recipe.training.pretrained), None, folder, logger)
     card.write(folder)
     return SavedModel.open(folder)
 
 
-def distil(job: Job[SegmenterRecipe], teacher: SavedModel, folder: Path, logger: Logger) -> None:
-    """Copy a model, and add a light network that learns from the labels and from the full one."""
-    shutil.copytree(teacher.folder, folder, dirs_exist_ok=True)
-    light, best = job.recipe.light, teacher.card.networks["best"]
-    if not light or best.architecture.kind != "swnet":
-        return
-    architecture = networks.checked(best.architecture.model_copy(update=light.network))
-    card = teacher.card.model_copy(update={"networks": {"best": best, "fast": Network(architecture=architecture)}})
-    torch.manual_seed(job.seed)
-    full = networks.load(teacher, "best")
-    student = networks.build(card, "fast", job.recipe.training.pretrained)
-    networks.load_matching_weights(student, full.state_dict())
-    card = _fit(job, card, "fast", student, full, folder, logger)
-    fast = card.networks["fast"].validation
-    as_well = all(fast[score] >= best.validation[score] - light.most_loss for score in ("weed_iou", "weeds_found"))
-    as_well &= not card.partly_labelled  # Their few weeds cannot show it.
-    card.model_copy(update={"fast_finds_as_well": as_well}).write(folder)
-
-
-def _fit(
+def fit(
     job: Job[SegmenterRecipe],
     card: Card,
     quality: Quality,
@@ -83,27 +68,41 @@ def _fit(
 ) -> Card:
     recipe = job.recipe
     train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
-    task = SegmentationObjective(train_set, val_set, recipe, job.seed + bool(teacher), teacher)
+    objective = SegmentationObjective(train_set, val_set, recipe, job.seed + bool(teacher), teacher)
     light_share = recipe.light.share if recipe.light else 0
-    progress = job.fit(network, task, recipe.training, quality, logger, light_share if teacher else 1 - light_share)
-    return finish(network, progress, task, quality, folder)
+    progress = fit_network(
+        job, network, objective, recipe.training, quality, logger, light_share if teacher else 1 - light_share
+    )
+    return finish(network, progress, objective, quality, folder)
 
 
 def finish(
     network: Segmenter,
     progress: Progress,
-    task: SegmentationObjective,
+    objective: SegmentationObjective,
     quality: Quality,
     folder: Path,
     threshold: float | None = None,
 ) -> Card:
     """Save a trained network. Returns its card, with the given `threshold` or else validation's."""
-    predictor = CachingPredictor(TorchRuntime(network, task.card), task.card, quality)
-    predictor.threshold = threshold or task.scores(predictor)["threshold"]
-    card = task.card.with_network(quality, threshold=predictor.threshold)
+    predictor = CachingPredictor(TorchRuntime(network, objective.card), objective.card, quality)
+    predictor.threshold = threshold or objective.scores(predictor)["threshold"]
+    card = objective.card.with_network(quality, threshold=predictor.threshold)
     model = SavedModel(folder, card, str(folder))
-    scores = evaluate(task.val, predictor)["scores"]
-    keep(network, progress, model, quality)
-    holdout_table(task.val, predictor).to_parquet(model.holdout(quality))
+    scores = evaluate(objective.val, predictor).scores
+    save_network(network, progress, model, quality)
+    holdout_table(objective.val, partial(_held_out_weeds, objective.val, predictor)).to_parquet(model.holdout(quality))
     validation = {key: scores[key] or 0 for key in ("weed_iou", "weeds_found", "miou")}
     return card.with_network(quality, validation=validation, validation_weeds=scores["weed_plants"])
+
+
+def _held_out_weeds(
+    images: ModelImages, predictor: SegmentationPredictor, index: int, rng: np.random.Generator
+) -> HeldOutImage:
+    labels, probabilities = images.labels(index), predictor.for_photo(images.photo(index))
+    pixels, numbers = weed_plants(labels, images.manifest.plants(index), predictor.weeds)
+    weeds = []
+    for members in pd.Series(numbers).groupby(numbers).indices.values():
+        down, across = np.divmod(rng.permutation(pixels[members])[:POINTS_PER_WEED], labels.shape[1])
+        weeds.append((int(labels[down[0], across[0]]), np.c_[across, down] + 0.5))
+    return HeldOutImage(weeds, find_plants(predictor, probabilities, predictor.classes(probabilities)))

@@ -1,0 +1,44 @@
+"""The user's images enter the graph through this dataset."""
+
+from functools import cached_property, partial
+from typing import Any
+
+from kedro.io import AbstractDataset
+
+from weedsight.core.workspace import Workspace
+from weedsight.data import sample
+from weedsight.data.sources.source import Source
+
+SAMPLES = {"photos": sample.sample_photos, "field": sample.sample_field, "leaves": sample.sample_leaves}
+
+
+class InputDataset(AbstractDataset[None, Any]):
+    """It is read-only. A missing input is named by the error when it is loaded."""
+
+    def __init__(self, output: str, metadata: dict[str, Any] | None = None, **settings: Any) -> None:
+        self.workspace, self.metadata, self.settings = Workspace(output), metadata, settings
+
+    def save(self, data: None) -> None:
+        raise NotImplementedError("An input is never written to.")
+
+    def _exists(self) -> bool:
+        return True
+
+    def _describe(self) -> dict[str, Any]:
+        return self.settings
+
+
+class SourceDataset(InputDataset):
+    """It loads the `Source` at a `place`. With none, it loads the `sample` of that name, or else None."""
+
+    @cached_property
+    def _source(self) -> Source | None:
+        place, name = self.settings["place"], self.settings.get("sample")
+        write_sample = partial(SAMPLES[name or "photos"], self.workspace.raw, self.settings["seed"])
+        return Source(place, self.workspace.cache, write_sample, name == "field") if place or name else None
+
+    def load(self) -> Source | None:
+        return self._source
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self.settings["place"] or ("the synthetic sample" if "sample" in self.settings else "none")}

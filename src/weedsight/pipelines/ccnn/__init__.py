@@ -1,1 +1,0 @@
-"""Train, score and register a small classifier, and its dense form."""

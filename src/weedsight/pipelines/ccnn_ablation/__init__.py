@@ -1,1 +1,0 @@
-"""The paper's comparison: other networks beside the CCNN, with what each costs."""

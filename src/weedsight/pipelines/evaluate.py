@@ -1,0 +1,55 @@
+"""`evaluate` scores a saved model on labelled data."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from kedro.pipeline import Node, Pipeline
+
+from weedsight.app import tracking
+from weedsight.core.card import Quality
+from weedsight.core.classes import require_roles, with_new_classes
+from weedsight.data.sources.manifest import Manifest
+from weedsight.pipelines.using import LABELLED, Models, choosing, read_images
+from weedsight.pipelines.wiring import REPORT, SCORES, namespaced
+from weedsight.reports.data import left_out
+from weedsight.reports.page import Section, render
+from weedsight.reports.scores import headline, score_sections
+from weedsight.tasks.evaluation import held_out
+from weedsight.tasks.loading import ready_for, task_of
+
+log = logging.getLogger(__name__)
+
+
+def score(images: Manifest, models: Models, quality: Quality | None) -> tuple[dict[str, Any], list[Section]]:
+    model, kind = models["model"], task_of(models["model"].card.task)
+    if kind.finds_plants:  # A model of 0.3.0 may lack roles, which the source can give.
+        classes = with_new_classes(model.card.classes, images.about.classes)[: len(model.card.classes)]
+        require_roles(classes, images.about.source)
+        model = replace(model, card=model.card.model_copy(update={"classes": classes}))
+    quality, fair = model.quality(quality), held_out(images, model.card)
+    task, own, doubts = ready_for(model, quality, kind.scorable(fair, model.card), overrule=True)
+    result = task.score(own)
+    warnings = [*fair.about.warnings, *(f"The source is unlike the training images: {doubt}." for doubt in doubts)]
+    tracking.log_parameters({"quality": quality})
+    tracking.log_scores({"test": result.scores})
+    log.info("\n".join([*warnings, f"{headline(result.scores, model)}."]))
+    scores = {"model": model.name, "quality": quality, "warnings": warnings, "test": result.scores}
+    return scores, score_sections("Scores", {quality: result}, model)
+
+
+def write_report(images: Manifest, scores: dict[str, Any], sections: list[Section]) -> tuple[str, dict[str, Any]]:
+    title, synthetic = f"{scores['model']} on {images.about.source}", images.about.synthetic
+    return render(title, [*sections, left_out(images)], synthetic, scores["warnings"]), scores | {
+        "synthetic": synthetic
+    }
+
+
+def create_pipeline() -> Pipeline:
+    nodes = [
+        choosing("source_images", "test_images"),
+        Node(read_images, ["model_in_use", *LABELLED], "images", name="read_images"),
+        Node(score, ["images", "model_in_use", "params:quality"], SCORES, name="score"),
+        Node(write_report, ["images", *SCORES], REPORT, name="write_report"),
+    ]
+    return namespaced("evaluate", nodes)

@@ -1,1 +1,0 @@
-"""Score a saved model on labelled data."""

@@ -1,1 +1,0 @@
-"""A model as ONNX files, checked against the original."""

@@ -1,0 +1,29 @@
+"""`fetch` downloads a public, labelled data set."""
+
+import logging
+from typing import Any
+
+from kedro.pipeline import Node, Pipeline
+
+from weedsight.core.workspace import Workspace
+from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.reports.page import Section, render
+
+NAME = "potato-uav"
+log = logging.getLogger(__name__)
+
+
+def download_potato_set(repository: str, output: Workspace) -> tuple[str, dict[str, Any]]:
+    from weedsight.data.sources.public import COMMIT, CREDIT, fetch_potatoes
+
+    changed = fetch_potatoes(repository, folder := output.raw / NAME, output.work / NAME)
+    warnings = [f"{len(changed)} files were changed or deleted since, such as {name}." for name in changed[:1]]
+    text = [CREDIT, f"Train on it with --pipeline=swnet --params=source={folder}"]
+    log.info("\n".join([*warnings, *text]))
+    page = render("The potato set", [Section(str(folder), text)], False, warnings)
+    return page, {"source": str(folder), "commit": COMMIT, "changed": changed}
+
+
+def create_pipeline() -> Pipeline:
+    node = Node(download_potato_set, params("repository", "output"), REPORT, name="download_potato_set")
+    return namespaced("fetch", [node])

@@ -1,1 +1,0 @@
-"""Downloading a public, labelled data set."""

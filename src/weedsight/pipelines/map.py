@@ -1,0 +1,88 @@
+"""`map` turns each orthomosaic of a source into a weed map."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from kedro.pipeline import Node, Pipeline
+
+from weedsight.app import tracking
+from weedsight.app.places import source_key
+from weedsight.core.card import Quality
+from weedsight.core.workspace import Workspace
+from weedsight.data import s3
+from weedsight.data.sources.source import Source
+from weedsight.mapping.weed_map import WeedMap
+from weedsight.pipelines.using import Models, choosing, use_model
+from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.reports.misfits import showing_misfits
+from weedsight.reports.page import Page, joined, render
+from weedsight.tasks.loading import for_fields, ready_for_checks
+
+log = logging.getLogger(__name__)
+
+
+def by_name(maps: Sequence[WeedMap], source: Source) -> dict[str, WeedMap]:
+    """Name each map by its flight's path within the source. A source that is one field gives it no name."""
+    root, flights = source.location, [s3.local_path(weed_map.record().source, source.cache) for weed_map in maps]
+    names = ["/".join(flight.relative_to(root).parts) if flight.is_relative_to(root) else "" for flight in flights]
+    if len(maps) > 1:  # A link may lead out of the source.
+        names = [name or source_key(flight) for name, flight in zip(names, flights, strict=True)]
+    return dict(zip(names, maps, strict=True))
+
+
+def one_report(title: str, results: Mapping[str, tuple[Page, Any]], warnings: Sequence[str] = ()) -> tuple[str, Any]:
+    """Join each field's page and metrics."""
+    page, metrics = results.get("") or (
+        joined(title, {name: page for name, (page, _) in results.items()}),
+        {"fields": {name: metrics for name, (_, metrics) in results.items()}},
+    )
+    return render(*page._replace(warnings=[*warnings, *page.warnings])), metrics
+
+
+def map_field(source: Source, models: Models, quality: Quality | None, output: Workspace, **options: Any) -> Path:
+    """Map one field, or each field of a folder. The `options` are those of `Mapper`."""
+    from weedsight.data.sources.flights import fields_in
+    from weedsight.mapping.mapper import Mapper
+
+    model, flights = ready_for_checks(for_fields(models["model"]), output.cache), fields_in(source.path)
+    tracking.log_parameters({"quality": (quality := model.quality(quality, prefer_fast=True))})
+    mapper = Mapper(model, quality, output.work / "maps", output.cache, run=tracking.run_id(), **options)
+    with output.staging() as folder, showing_misfits(output.misfits):
+        maps = {flight: WeedMap(folder / source_key(s3.display_name(flight))) for flight in flights}
+        maps = {source.path: WeedMap(folder)} if flights == [source.path] else maps
+        for weed_map in maps.values():
+            weed_map.folder.mkdir(exist_ok=True)
+        for record in mapper.map_all(maps):
+            tracking.log_input(record.source, record.source_fingerprint, "mapping")
+    return folder
+
+
+def write_report(maps: list[WeedMap], source: Source) -> tuple[str, dict[str, Any]]:
+    from weedsight.data.sources.flights import survey_folder
+    from weedsight.reports.maps import map_page
+
+    results, internal = {}, {"format", "source_stamps", "source_reading", "crs", "overview_transform"}
+    for name, weed_map in by_name(maps, source).items():
+        metrics = (record := weed_map.record()).model_dump(mode="json", exclude=internal)
+        results[name] = map_page(weed_map), metrics
+        tracking.log_scores({".".join(filter(None, ["map", name])): metrics["stands"]})
+        found = ", ".join(f"{stand.plants:,} × {plant}" for plant, stand in record.stands.items())
+        log.info("Found %s%s.", found, f" in {name}" * bool(name))
+    for warning in (left_out := survey_folder(source.path)[1]):
+        log.warning(warning)
+    page, metrics = one_report("Weed maps", results, left_out)
+    return page, metrics | {"left_out": left_out}
+
+
+def create_pipeline(trained: str | None = None) -> Pipeline:
+    """Map with the chosen model, or with the dataset of one that is `trained` earlier in the same run."""
+    inputs = {"source": "source_flight", "models": "model_version" if trained else "model_in_use"}
+    inputs |= params("quality", "output", "pixel_size", "overrule", "cluster", "boundary")
+    nodes = [
+        Node(use_model, trained, "model_version", name="choose_model") if trained else choosing("source_flight"),
+        Node(map_field, inputs, "weed_map", name="map_field"),
+        Node(write_report, ["weed_map", "source_flight"], REPORT, name="write_report"),
+    ]
+    return namespaced("map", nodes)

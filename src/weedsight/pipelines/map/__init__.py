@@ -1,1 +1,0 @@
-"""From an orthomosaic to a weed map."""

@@ -1,1 +1,0 @@
-"""Ingest, split and augment, shared by every pipeline that trains."""

@@ -1,1 +1,0 @@
-"""From a weed map to the files that a sprayer loads."""

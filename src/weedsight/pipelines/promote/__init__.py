@@ -1,1 +1,0 @@
-"""Making a challenger the champion, if it is no worse."""

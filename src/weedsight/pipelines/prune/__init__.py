@@ -1,1 +1,0 @@
-"""Free the disk of old versions, caches and unfinished work."""

@@ -1,1 +1,0 @@
-"""Giving the alias `champion` back to the version that had it before."""

@@ -1,0 +1,84 @@
+"""`swnet` trains, scores and registers a segmenter. `swnet_ablation` fills the paper's tables."""
+
+from pathlib import Path
+from typing import Any, Unpack
+
+from kedro.pipeline import Pipeline
+
+from weedsight.app import tracking
+from weedsight.core.card import SavedModel
+from weedsight.data.sources.manifest import Manifest
+from weedsight.errors import DataError
+from weedsight.methods.recipes import SwnetAblation
+from weedsight.pipelines.jobs import Budget, arm_result, new_job
+from weedsight.pipelines.training import BUDGET, SPLIT, TrainingGraph, require_weeds
+from weedsight.pipelines.wiring import SCORES
+from weedsight.reports.comparisons import swnet_sections
+from weedsight.reports.page import Section
+from weedsight.reports.scores import score_sections
+from weedsight.tasks.evaluation import on_test_set
+from weedsight.tasks.segmentation.recipe import SegmenterRecipe
+from weedsight.tasks.segmentation.task import Segmentation
+
+
+def train(images: Manifest, recipe: SegmenterRecipe, base: SavedModel | None, **budget: Unpack[Budget]) -> Path:
+    job = new_job(images, recipe, base, budget)
+    with budget["output"].staging() as folder, tracking.watching_the_machine("best"):
+        require_weeds(Segmentation.train(job, folder, tracking.log_scores))
+    return folder
+
+
+def train_light_network(images: Manifest, recipe: SegmenterRecipe, teacher: Path, **budget: Unpack[Budget]) -> Path:
+    from weedsight.methods.distilling import distil
+
+    full = SavedModel.open(teacher)
+    with budget["output"].staging() as folder, tracking.watching_the_machine("fast"):
+        distil(new_job(images, recipe, None, budget, prior=full), full, folder, tracking.logger_of("fast"))
+    return folder
+
+
+def evaluate(split: Manifest, folder: Path) -> tuple[dict[str, Any], list[Section]]:
+    networks = (model := SavedModel.open(folder)).card.networks
+    results: dict[str, Any] = {quality: on_test_set(model, split, quality) for quality in networks}
+    scores = {str(key): {"test": results[key].scores, "val": one.validation} for key, one in networks.items()}
+    tracking.log_scores({"test": results["best"].scores, "fast.test": scores.get("fast", {}).get("test", {})})
+    sections = score_sections("Test scores", results, model, detailed="best")
+    tracking.log_pictures("swnet/worst", sections[-1].pictures[:4])
+    return scores.pop("best") | scores, sections
+
+
+def create_pipeline(with_gan: bool = False) -> Pipeline:
+    graph = TrainingGraph("swnet", "params:gan" if with_gan else None, outlined=True)
+    inputs = {"images": graph.with_copies(SPLIT), "recipe": "params:swnet", **graph.budget}
+    graph.add(train, "full_network", base="base_model", **inputs)
+    graph.add(train_light_network, "model", teacher="full_network", **inputs)
+    graph.add(evaluate, SCORES, split=SPLIT, folder="model")
+    return graph.registering("model")
+
+
+def train_arms(
+    images: Manifest,
+    ablation: SwnetAblation,
+    shared: SegmenterRecipe,
+    base: SavedModel | None,
+    **budget: Unpack[Budget],
+) -> tuple[dict[str, Any], list[Section]]:
+    from weedsight.engine.planning import chosen_bands
+
+    arms: dict[str, Any] = {}
+    for name, recipe in ablation.recipes(shared).items():
+        try:
+            recipe = recipe.model_copy(update={"bands": chosen_bands(images.about.bands, recipe.bands)})
+        except DataError as error:
+            arms[name] = {"skipped": str(error)}
+        else:
+            arms[name] = arm_result(name, new_job(images, recipe, base, budget), Segmentation.train)
+    scores = {name: arm["test"] | {"steps": arm["steps"]} for name, arm in arms.items() if "test" in arm}
+    return {"test": scores}, swnet_sections(ablation.tables, arms)
+
+
+def create_ablation(with_gan: bool = False) -> Pipeline:
+    graph = TrainingGraph("swnet_ablation", "params:gan" if with_gan else None, outlined=True)
+    inputs = {"ablation": "params:swnet_ablation", "shared": "params:swnet", "base": "base_model", **BUDGET}
+    graph.add(train_arms, SCORES, images=graph.with_copies(SPLIT), **inputs)
+    return graph.reporting("SWNet's tables")

@@ -1,1 +1,0 @@
-"""Cut an orthomosaic into tiles to label."""

@@ -1,1 +1,0 @@
-"""Train, score and register a plant classifier and a detector."""

@@ -1,1 +1,0 @@
-"""What the GAN is worth: the paper's comparisons, and two controls."""

@@ -1,0 +1,192 @@
+"""`xpressweed` learns weeds from a few labels. `xpressweed_ablation` shows what the prior and MAML are worth."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+from kedro.pipeline import Pipeline
+
+from weedsight.app import tracking
+from weedsight.app.registry import NewVersion
+from weedsight.core.card import SavedModel
+from weedsight.core.workspace import Workspace
+from weedsight.data.sampling import collages, splits
+from weedsight.data.sampling.settings import SplitSettings
+from weedsight.data.sources import patches
+from weedsight.data.sources.manifest import Manifest
+from weedsight.data.sources.patches import limit_patches
+from weedsight.data.sources.source import Source
+from weedsight.errors import ModelError, ParameterError
+from weedsight.methods.recipes import XpressweedAblation, XpressweedRecipe
+from weedsight.pipelines.gan import add_copies
+from weedsight.pipelines.jobs import Budget, arm_result, new_job, table_scores
+from weedsight.pipelines.training import BUDGET, SPLIT, TrainingGraph
+from weedsight.pipelines.wiring import SCORES, bound, params
+from weedsight.reports.comparisons import few_shot_section
+from weedsight.reports.page import Section
+from weedsight.reports.scores import score_sections
+from weedsight.tasks.base import Evaluation
+from weedsight.tasks.evaluation import on_test_set
+from weedsight.tasks.segmentation.task import Segmentation
+
+PRIOR_SCORES = "evaluation.json"
+PRIOR_INPUTS = {"collages": "leaf_collages", "patches": "patches", "named": "prior_model", "saved": "registered_priors"}
+Priors = Mapping[str, Callable[[], SavedModel]]
+log = logging.getLogger(__name__)
+
+
+def make_collages(
+    leaves: Source,
+    split: Manifest,
+    recipe: XpressweedRecipe,
+    base: SavedModel | None,
+    prior: SavedModel | None,
+    settings: SplitSettings,
+    seed: int,
+    for_comparison: bool = False,
+) -> Manifest:
+    """Make the collages that a prior learns from, or none. Generated leaves stand in on synthetic data alone."""
+    has_leaves = leaves.is_given or (split.about.synthetic and (for_comparison or recipe.needs_prior))
+    if recipe.needs_prior and not (base or prior or has_leaves or for_comparison):  # A comparison names its arm.
+        raise ParameterError("This recipe starts from a texture prior. Give leaves=DIR, or a saved one as prior=.")
+    if base or prior or not has_leaves:
+        return Manifest.empty(split.cache)
+    return collages.make_collages(splits.split(leaves.read(whole_images=True), settings, seed), recipe.collages, seed)
+
+
+def cut_patches(split: Manifest, shape: tuple[int, int], base: SavedModel | None) -> Manifest:
+    from weedsight.methods.few_shot import with_known_classes
+
+    return patches.cut_patches(with_known_classes(split, base) if base else split, shape)
+
+
+def priors_for(
+    recipes: Mapping[str, XpressweedRecipe],
+    collages: Manifest,
+    patches: Manifest,
+    named: SavedModel | None,
+    saved: Priors,
+    share: float = 1,
+    **budget: Unpack[Budget],
+) -> dict[str, SavedModel | NewVersion]:
+    """Give each recipe a prior: the `named` one, one that is `saved` for the same leaves and recipe, or a new one."""
+    if named and named.card.synthetic and not patches.about.synthetic:
+        raise ModelError(f"{named.name} learned from generated leaves, and is refused on any other data.")
+    if collages.about.synthetic and not patches.about.synthetic:
+        raise ModelError(f"{collages.about.source} holds generated leaves, which are refused on any other data.")
+    jobs = {name: new_job(collages, recipe.for_prior, None, budget, share) for name, recipe in recipes.items()}
+    priors: dict[str, SavedModel | NewVersion] = {}
+    for key, job in {job.workspace.name: job for job in jobs.values()}.items():
+        if named or key in saved:
+            priors[key] = named or saved[key]()
+            log.info("Using the prior %s.", priors[key].name)
+            continue
+        (folder := job.workspace / "model").mkdir(parents=True, exist_ok=True)
+        model = Segmentation.train(job, folder, tracking.logger_of("prior"))
+        (folder / PRIOR_SCORES).write_text(json.dumps({"scores": on_test_set(model, collages).scores}))
+        priors[key] = NewVersion(model, "xpressweed-prior", {"job": key, "source": collages.about.source}, False)
+    return {name: priors[job.workspace.name] for name, job in jobs.items()}
+
+
+def scores_on_leaves(prior: SavedModel | None) -> dict[str, Any] | None:
+    return json.loads(path.read_bytes())["scores"] if prior and (path := prior.folder / PRIOR_SCORES).exists() else None
+
+
+def learn_leaf_textures(recipe: XpressweedRecipe, **inputs: Any) -> dict[str, SavedModel | NewVersion]:
+    recipes = {"model": recipe} if len(inputs["collages"]) or inputs["named"] else {}
+    return priors_for(recipes, share=recipe.prior_share, **inputs)
+
+
+def learn_field_weeds(
+    patches: Manifest,
+    collages: Manifest,
+    priors: dict[str, SavedModel],
+    recipe: XpressweedRecipe,
+    base: SavedModel | None,
+    **budget: Unpack[Budget],
+) -> Path:
+    from weedsight.methods import few_shot
+
+    job = new_job(patches, recipe, base, budget, 1 - recipe.prior_share * bool(len(collages)), priors.get("model"))
+    with budget["output"].staging() as folder, tracking.watching_the_machine("adapt"):
+        few_shot.train(job, folder, tracking.log_scores)
+    return folder
+
+
+def evaluate(patches: Manifest, priors: dict[str, SavedModel], folder: Path) -> tuple[dict[str, Any], list[Section]]:
+    result = on_test_set(model := SavedModel.open(folder), patches)
+    scores = {"test": result.scores, "val": model.card.networks["best"].validation}
+    sections = score_sections("Test scores", {"Test": result}, model)
+    tracking.log_scores({"test": result.scores})
+    if prior := priors.get("model"):
+        scores["prior"] = {"model": prior.name, "test": (on_leaves := scores_on_leaves(prior))}
+        sections += score_sections(prior.name, {"Held-out leaves": Evaluation(on_leaves)}, prior) if on_leaves else []
+    return scores, sections
+
+
+def with_patches(name: str, with_gan: bool) -> TrainingGraph:
+    graph = TrainingGraph(name, "params:gan" if with_gan else None, outlined=True)
+    inputs = {
+        "leaves": "leaf_photos",
+        "recipe": "params:xpressweed",
+        "prior": "prior_model",
+        "settings": "params:split",
+    }
+    collages = bound(make_collages, for_comparison=name != "xpressweed")
+    graph.add(collages, "leaf_collages", split=SPLIT, base="base_model", **inputs, **params("seed"))
+    graph.add(cut_patches, "patches", split=SPLIT, shape="params:xpressweed.patch", base="base_model")
+    return graph
+
+
+def create_pipeline(with_gan: bool = False) -> Pipeline:
+    graph, priors = with_patches("xpressweed", with_gan), "leaf_texture_model"
+    graph.add(learn_leaf_textures, priors, recipe="params:xpressweed", **PRIOR_INPUTS, **graph.budget)
+    inputs = {"collages": "leaf_collages", "priors": priors, "recipe": "params:xpressweed", "base": "base_model"}
+    graph.add(learn_field_weeds, "model", patches=graph.with_copies("patches"), **inputs, **graph.budget)
+    graph.add(evaluate, SCORES, patches="patches", priors=priors, folder="model")
+    return graph.registering("model", images="patches")
+
+
+def learn_priors(ablation: XpressweedAblation, shared: XpressweedRecipe, **inputs: Any) -> dict[str, Any]:
+    recipes = {name: recipe for name, recipe in ablation.recipes(shared).items() if recipe.needs_prior}
+    if recipes and not (len(inputs["collages"]) or inputs["named"]):
+        raise ParameterError(f"The arm '{next(iter(recipes))}' starts from a texture prior. Give leaves=DIR.")
+    return priors_for(recipes, **inputs)
+
+
+def train_arms(
+    patches: Manifest,
+    priors: dict[str, SavedModel],
+    ablation: XpressweedAblation,
+    shared: XpressweedRecipe,
+    base: SavedModel | None,
+    minutes: float | None,
+    seed: int,
+    output: Workspace,
+    **gan: Any,
+) -> tuple[dict[str, Any], list[Section]]:
+    """Train each arm on each number of patches. `minutes` is the time of one arm."""
+    from weedsight.methods import few_shot
+
+    tables, budget = dict[str, Any](), Budget(minutes=minutes, seed=seed, output=output)
+    for count in ablation.patches:
+        chosen, arms = limit_patches(patches, count, seed), tables.setdefault(str(count), {})
+        images = add_copies(chosen, **gan) if gan else chosen
+        for name, recipe in ablation.recipes(shared).items():
+            job, on_leaves = (
+                new_job(images, recipe, base, budget, 1, priors.get(name)),
+                scores_on_leaves(priors.get(name)),
+            )
+            more = {"patches": len(chosen.part("train")), "prior_miou": on_leaves and on_leaves["miou"]}
+            arms[name] = arm_result(f"{name}.{count}", job, few_shot.train) | more
+    return table_scores(tables), list(map(few_shot_section, tables.values()))
+
+
+def create_ablation(with_gan: bool = False) -> Pipeline:
+    graph, priors = with_patches("xpressweed_ablation", with_gan), "leaf_texture_model"
+    inputs = {"ablation": "params:xpressweed_ablation", "shared": "params:xpressweed", **BUDGET}
+    graph.add(learn_priors, priors, **PRIOR_INPUTS, **inputs)
+    graph.add(train_arms, SCORES, patches="patches", priors=priors, base="base_model", **inputs, **graph.gan)
+    return graph.reporting("XpressWeed's comparison", images="patches")

@@ -1,1 +1,0 @@
-"""Learn weeds from a few labels, or add one to a model."""
