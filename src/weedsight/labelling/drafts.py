@@ -1,4 +1,4 @@
-"""Predictions as label files for people to correct, in a folder that is a source like any other."""
+"""This module writes predictions as label files for people to correct, in a folder that is a source like any other."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ from weedsight.tasks.prediction import Prediction
 
 
 class Drafts:
-    """Photos keep their paths within `source`, and so their bands and their split."""
+    """This writes images with draft labels. Photos keep their paths within the source, and so their bands and split."""
 
     def __init__(self, images: Manifest, card: Card, folder: Path, as_labelme: bool) -> None:
         self.images, self.folder, self.as_labelme = images, folder, as_labelme
@@ -38,7 +38,7 @@ class Drafts:
         write_labelme(drawn, image, flags) if self.as_labelme else write_labelimg(drawn, image)
 
     def _copy(self, index: int) -> Path:
-        """A photo's own files. Returns the one to draw on."""
+        """Copy a photo's files, and return the one to draw on."""
         copies = [self.folder / file.relative_to(self.root) for file in self.files[index]]
         for file, copy in zip(self.files[index], copies, strict=True):
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -48,5 +48,4 @@ class Drafts:
     def _tile(self, index: int) -> Path:
         from weedsight.labelling.tiles import write_tile
 
-        images = self.images
-        return write_tile(images.decoded(index), self.folder / images.table["name"].iat[index])
+        return write_tile(self.images.decoded(index), self.folder / self.images.table["name"].iat[index])

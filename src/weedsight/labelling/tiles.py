@@ -1,4 +1,4 @@
-"""Cutting an orthomosaic into tiles to label in LabelMe or LabelImg. Each keeps its bands and its place on the map."""
+"""This module cuts an orthomosaic into tiles to label in LabelMe or LabelImg. Each keeps its bands and georeference."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,22 +21,21 @@ LEAST_SEEN = 0.05
 
 
 def cut_tiles(source: Path, size: int, folder: Path) -> list[Path]:
-    """Write every tile, and a dataset.yml. Returns the pictures."""
+    """Write every tile, and a dataset.yml. Return the paths of the pictures."""
     description = describe(source)
     with open_field(source, description) as field:
         thumbnail = field.grid.scaled(*[min(512 / field.grid.width, 1)] * 2)
         overview = field.read(Window(0, 0, thumbnail.width, thumbnail.height), thumbnail)[0]
         white, windows = np.quantile(list(overview.values()), 0.999), list(field.grid.windows(size))
         tiles = seen_tiles(field, tqdm(windows, "Cutting", unit="tile", mininterval=1), size)
-        written = list(
-            thread_map(lambda one: write_tile(one[1], folder / tile_name(source, one[0], size), white), tiles)
-        )
+        named = ((tile, folder / tile_name(source, window, size)) for window, tile in tiles)
+        written = list(thread_map(lambda pair: write_tile(*pair, white), named))
     write_description(folder, description, {"classes", "pixel_size", "scale", "synthetic"})
     return written
 
 
 def seen_tiles(field: Orthomosaic, windows: Iterable[Window], size: int) -> Iterator[tuple[Window, Decoded]]:
-    """Without those of which the flight saw next to nothing."""
+    """Yield each window with its tile, skipping those of which the flight saw next to nothing."""
     for window in windows:
         seen = np.count_nonzero((tile := read_tile(field, window)).valid)  # type: ignore[arg-type]
         if seen >= LEAST_SEEN * min(size, field.grid.width) * min(size, field.grid.height):
@@ -44,7 +43,7 @@ def seen_tiles(field: Orthomosaic, windows: Iterable[Window], size: int) -> Iter
 
 
 def write_tile(tile: Decoded, name: Path, white: float | None = None) -> Path:
-    """A picture in `images/` to draw on, which is returned, and all its bands in `geotiff/` to learn from."""
+    """Write a picture to draw on into `images/`, and all bands to train on into `geotiff/`. Return the picture."""
     picture, raster = name.parent / "images" / f"{name.name}.png", name.parent / "geotiff" / f"{name.name}.tif"
     for path in (picture, raster):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
-"""A field's finished parts are joined into its weed map, whose rasters are Cloud-Optimised GeoTIFFs."""
+"""This module joins a field's finished parts into its weed map, whose rasters are Cloud-Optimised GeoTIFFs."""
 
-from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -23,11 +22,12 @@ from weedsight.tasks.base import Task
 def assemble(
     parts: list[Part], flight: Flight, weed_map: WeedMap, tags: dict[str, str], task: Task
 ) -> tuple[dict[str, Stand], float | None, dict[str, float]]:
-    """Write the map's files. Returns each class's stand, the area seen, and the pixels with each flaw."""
+    """Write the map's files. Return each class's stand, the area seen, and the count of pixels with each flaw."""
+    probability, _ = _mosaic(parts, flight.grid, 2, "weed probability (%)", tags)
     with ThreadPoolExecutor() as pool:
         writing = [
-            pool.submit(write_classes, weed_map.classes, parts, flight.grid, flight.card.classes, tags),
-            pool.submit(write_probability, weed_map.probability, parts, flight.grid, tags),
+            pool.submit(_write_classes, weed_map.classes, parts, flight.grid, flight.card.classes, tags),
+            pool.submit(_write, probability, weed_map.probability),
             pool.submit(_write_overview, weed_map.overview, parts, flight),
         ]
         totals = write_plants(weed_map.plants, parts, flight, tags, task)
@@ -47,16 +47,13 @@ def _write_overview(path: Path, parts: list[Part], flight: Flight) -> None:
     shrink = overview_shrink(flight)
     picture = np.full((-(-flight.grid.height // shrink), -(-flight.grid.width // shrink), 3), 255, np.uint8)
     for part in parts:
-        thumbnail, top, left = (
-            np.load(part.thumbnail),
-            -(-part.window.row_off // shrink),
-            -(-part.window.col_off // shrink),
-        )
+        thumbnail = np.load(part.thumbnail)
+        top, left = -(-part.window.row_off // shrink), -(-part.window.col_off // shrink)
         picture[top : top + thumbnail.shape[0], left : left + thumbnail.shape[1]] = thumbnail
     Image.fromarray(picture).save(path, quality=88)
 
 
-def write_classes(path: Path, parts: Sequence[Part], grid: Grid, classes: Classes, tags: Mapping[str, str]) -> None:
+def _write_classes(path: Path, parts: list[Part], grid: Grid, classes: Classes, tags: dict[str, str]) -> None:
     names = {f"class_{index}": name for index, name in enumerate(["background", *(plant.name for plant in classes)])}
     mosaic, band = _mosaic(parts, grid, 1, "class", {**tags, **names, f"class_{NOT_SEEN}": "not seen"})
     SubElement(band, "ColorInterp").text = "Palette"
@@ -66,14 +63,8 @@ def write_classes(path: Path, parts: Sequence[Part], grid: Grid, classes: Classe
     _write(mosaic, path)
 
 
-def write_probability(path: Path, parts: Sequence[Part], grid: Grid, tags: Mapping[str, str]) -> None:
-    _write(_mosaic(parts, grid, 2, "weed probability (%)", tags)[0], path)
-
-
-def _mosaic(
-    parts: Sequence[Part], grid: Grid, layer: int, title: str, tags: Mapping[str, str]
-) -> tuple[Element, Element]:
-    """A GDAL virtual raster of one layer of the parts, and its band."""
+def _mosaic(parts: list[Part], grid: Grid, layer: int, title: str, tags: dict[str, str]) -> tuple[Element, Element]:
+    """Return a GDAL virtual raster of one layer of the parts, and its band."""
     mosaic = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
     if grid.crs:
         SubElement(mosaic, "SRS").text = grid.crs

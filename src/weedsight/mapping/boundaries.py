@@ -1,4 +1,4 @@
-"""A field's boundary, from a file that may hold a whole farm's."""
+"""This module reads a field's boundary from a file that may hold a whole farm's."""
 
 from pathlib import Path
 
@@ -9,18 +9,18 @@ import shapely
 from weedsight.data.labels.vectors import read_polygons
 from weedsight.errors import DataError, PrescriptionError
 
-NEIGHBOURS, THE_SAME = 0.1, 0.98
-"""Two fields drawn by hand may share this much of the smaller. Sharing this much of the larger, they are one."""
+NEIGHBOUR_OVERLAP, DUPLICATE_OVERLAP = 0.1, 0.98
+"""Neighbours drawn by hand may overlap by a tenth of the smaller. Fields that share 98% of the larger are one."""
 
 
 def read_boundary(path: Path, crs: str | None) -> gpd.GeoSeries:
-    """Read each field's polygon. One that lies in another could as well be a pond, and is asked about."""
+    """Read each field's polygon. Raise if one lies in another, since it could as well be a pond."""
     fields = read_polygons(path, crs)
     shapes, areas = fields.to_numpy(), shapely.area(fields.to_numpy())
     inner, outer = shapely.STRtree(shapes).query(shapes, "intersects")
     shared = shapely.area(shapely.intersection(shapes[inner], shapes[outer]))
-    nested = (areas[inner] <= areas[outer]) & (shared > NEIGHBOURS * areas[inner]) & (shared < THE_SAME * areas[outer])
-    if nested.any():
+    overlapping = (areas[inner] <= areas[outer]) & (shared > NEIGHBOUR_OVERLAP * areas[inner])
+    if (nested := overlapping & (shared < DUPLICATE_OVERLAP * areas[outer])).any():
         first, second = (fields.index[side[nested][0]] + 1 for side in (inner, outer))
         raise DataError(
             f"In {path}, a polygon of feature {first} lies in one of feature {second}. Is it a part of the field, or "
@@ -31,7 +31,7 @@ def read_boundary(path: Path, crs: str | None) -> gpd.GeoSeries:
 
 
 def flown_fields(fields: np.ndarray, flown: shapely.Geometry, name: str | Path) -> tuple[shapely.Geometry, list[str]]:
-    """Join the fields that the flight mostly covers, and the one that it covers most of. Also warns of the others."""
+    """Join the fields that the flight mostly covers, and the one that it covers most of. Warn of the others."""
     overlap = shapely.area(shapely.intersection(fields, flown))
     if not overlap.any():
         raise PrescriptionError(f"The boundary {name} misses the flight. Check the file and its CRS.")

@@ -1,4 +1,4 @@
-"""Mapping on a Ray cluster. Each worker holds the model and reads its own windows; only finished parts come back."""
+"""This module maps on a Ray cluster. Each worker holds the model, reads its own windows and returns finished parts."""
 
 import logging
 import os
@@ -34,18 +34,17 @@ except ImportError as error:
     raise ClusterError("`cluster` needs the extra `ray`: see docs/scaling.md.") from error
 
 WINDOWS_AT_ONCE = 2
-"""For each of a worker's cores. A worker that dies costs no more than these."""
+"""A worker takes this many windows for each of its cores, so no more are lost if it dies."""
 Files = dict[str, bytes]
 log = logging.getLogger(__name__)
 
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """To a cluster that is running. None is ever started here, since a new one would report its usage."""
+    """Connect to a running cluster. Never start one, since a new cluster would report its usage."""
     if not re.fullmatch(r"auto|[^/]+:\d+", address):
-        raise ClusterError(
-            f"cluster must be `auto` or host:port, not {address}. To use this machine alone, leave it out."
-        )
+        advice = "To use this machine alone, leave it out."
+        raise ClusterError(f"cluster must be `auto` or host:port, not {address}. {advice}")
     if ray.is_initialized():
         yield
         return
@@ -61,8 +60,8 @@ def connected(address: str) -> Iterator[None]:
 
 def finish(
     plans: Sequence[MapPlan], model: SavedModel, quality: Quality, cache: Path, count: Callable[[], Any]
-) -> Generator[tuple[MapPlan, str], None, None]:
-    """Each plan once its parts are there, and what ran the network."""
+) -> Generator[tuple[MapPlan, str]]:
+    """Map the pending parts on the cluster. Yield each plan once it is complete, with the name of the runtime."""
     parts = [(number, part) for number, plan in enumerate(plans) for part in plan.pending]
     left = Counter(number for number, _ in parts)
     yield from ((plan, "Ray") for number, plan in enumerate(plans) if not left[number])
@@ -82,7 +81,7 @@ def finish(
     shipment = {
         "files": _packed(model.folder, "model") | {k: v for f in converted for k, v in _packed(f, f.name).items()},
         "flights": [pickle.dumps((plan.flight, signature(plan.flight))) for plan in plans],
-        "sample": plans[0].sample,
+        "sample": plans[0].survey.sample(),
         "pixels": sum(part.window.width * part.window.height for _, part in parts) / workers,
     }
     context = ray.data.DataContext.get_current()
@@ -126,7 +125,7 @@ class Worker:
         return {"part": rows["part"], "answer": list(self.pool.map(self._answer, rows["field"], rows["window"]))}
 
     def _answer(self, field: int, window: np.ndarray) -> bytes:
-        """A part's files; or a fault in the data, which no retry would mend."""
+        """Map a window. Return its files pickled, or else an error in the data, which no retry would mend."""
         try:
             with tempfile.TemporaryDirectory(dir=self.scratch.name) as folder:
                 map_part(part := Part(Window(*map(int, window)), Path(folder)), self.flight(int(field)), self.task)

@@ -1,4 +1,4 @@
-"""An orthomosaic as one model sees it: on its grid, in its units and in its light."""
+"""A flight is an orthomosaic converted to one model's grid, units and light."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ from weedsight.mapping.boundaries import read_boundary
 
 
 class FlightWindow(NamedTuple):
-    """A window of a flight. `flaws`, if it has any, says why pixels that the raster holds are not `seen`."""
+    """This is a window of a flight. `flaws`, if it has any, says why pixels that the raster holds are not `seen`."""
 
     pixels: np.ndarray
     seen: np.ndarray
@@ -29,9 +29,9 @@ class FlightWindow(NamedTuple):
 
 @dataclass(frozen=True)
 class Flight:
-    """`pixel_size` is that of `grid`, in metres, and `boundary` holds the polygons to map, in the grid's pixels.
+    """This reads a `field` for a model. `pixel_size` is that of `grid`, in metres, and `gains` convert units.
 
-    `gains` convert units. Its survey adds its `usual` ground, and the `colour_gains` that give it the model's light.
+    `boundary` holds the polygons to map, in pixels of `grid`. A survey adds the `usual` ground and the `colour_gains`.
     """
 
     field: Orthomosaic
@@ -45,20 +45,18 @@ class Flight:
     colour_gains: np.ndarray | None = None
 
     def reaches(self, window: Window) -> bool:
-        """Whether any of a window lies inside the boundary."""
+        """Tell whether any of a window lies inside the boundary."""
         return not self.boundary or bool(shapely.intersects(self.boundary, pixel_box(window)).any())
 
     def as_flown(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Read the model's bands in its units, and which pixels the raster holds. The others look like usual ground."""
         bands, held = self.field.read(window, self.grid)
-        layers = [
-            bands[name] if gain == 1 else bands[name] * gain
-            for name, gain in zip(self.card.band_names, self.gains, strict=True)
-        ]
+        gains = zip(self.card.band_names, self.gains, strict=True)
+        layers = [bands[name] if gain == 1 else bands[name] * gain for name, gain in gains]
         return self._filled(np.dstack(layers), held), held
 
-    def judged(self, pixels: np.ndarray, held: np.ndarray, window: Window) -> FlightWindow:
-        """Lighten shade. Flaws, and all that is outside the boundary, do not count as seen."""
+    def screened(self, pixels: np.ndarray, held: np.ndarray, window: Window) -> FlightWindow:
+        """Find a window's flaws and lighten its shade. Flaws, and all outside the boundary, do not count as seen."""
         flaws, lightening = judge(pixels, held, self.card.bands, self.usual) if self.usual else Judgement()
         pixels = pixels if lightening is None else with_gains(pixels, lightening)
         if self.boundary and not shapely.contains(self.boundary, pixel_box(window)).any():
@@ -69,9 +67,13 @@ class Flight:
 
     def read(self, window: Window) -> FlightWindow:
         """Read a window for the network."""
-        pixels, seen, flaws = self.judged(*self.as_flown(window), window)
+        pixels, seen, flaws = self.screened(*self.as_flown(window), window)
         pixels = pixels if flaws is None else self._filled(pixels, flaws != code_of(BLANK))
-        return FlightWindow(pixels if self.colour_gains is None else with_gains(pixels, self.colour_gains), seen, flaws)
+        return FlightWindow(self.colour_corrected(pixels), seen, flaws)
+
+    def colour_corrected(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the pixels in the light of the model's training images."""
+        return pixels if self.colour_gains is None else with_gains(pixels, self.colour_gains)
 
     def _filled(self, pixels: np.ndarray, kept: np.ndarray) -> np.ndarray:
         if not kept.all():
@@ -83,7 +85,7 @@ class Flight:
 def flight_for(
     model: SavedModel, field: Orthomosaic, description: Description, stated: float | None, boundary: Path | None = None
 ) -> Flight:
-    """`stated` is the user's word on the pixel size that the model learned at."""
+    """Fit an orthomosaic to a model. `stated` is the training pixel size that the user gives if the card has none."""
     band_positions(model, field.bands, description.synthetic)
     sides = field.grid.pixel_metres() or (description.pixel_size and (description.pixel_size,) * 2)
     card = model.card.model_copy(update={"pixel_size": model.card.pixel_size or stated})
@@ -99,9 +101,8 @@ def flight_for(
         )
     grid, native = field.grid.scaled(*(zoom_factor(card, side) for side in sides)), float(np.sqrt(np.prod(sides)))
     shrink = np.sqrt(field.grid.width * field.grid.height / (grid.width * grid.height))
-    return Flight(
-        field, card, grid, gains, native * float(shrink), native, _on_grid(boundary, grid) if boundary else ()
-    )
+    polygons = _on_grid(boundary, grid) if boundary else ()
+    return Flight(field, card, grid, gains, native * float(shrink), native, polygons)
 
 
 def _on_grid(boundary: Path, grid: Grid) -> tuple[shapely.Polygon, ...]:

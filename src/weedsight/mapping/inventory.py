@@ -1,7 +1,7 @@
-"""Joining a map's pieces into whole plants, in a GeoPackage."""
+"""This module joins a map's pieces into whole plants, and writes them to a GeoPackage."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -26,10 +26,8 @@ from weedsight.tasks.base import Task
 _PARTS_AT_ONCE, _PIECES_AT_ONCE = 200, 50_000
 
 
-def write_plants(
-    path: Path, parts: Sequence[Part], flight: Flight, tags: Mapping[str, str], task: Task
-) -> pd.DataFrame:
-    """Write the map's layers. Returns the `pixels` and `plants` of each class index, those of the ground among them."""
+def write_plants(path: Path, parts: Sequence[Part], flight: Flight, tags: dict[str, str], task: Task) -> pd.DataFrame:
+    """Write the map's layers. Return the `pixels` and `plants` of each class index, those of the ground among them."""
     classes, weeds, totals, written = flight.card.classes, weed_indices(flight.card.classes), [], False
     names, roles = (np.array(["", *(getattr(plant, key) or "" for plant in classes)]) for key in ("name", "role"))
 
@@ -50,9 +48,8 @@ def write_plants(
             totals[-1]["pixels"] = [shapely.disjoint_subset_union_all(own["outline"]).area for _, own in by_class]
         area, plant = "area_m2" if flight.pixel_size else "area_px", index.clip(min=0)
         described = {"class": names[plant], "role": roles[plant], "cause": np.take(CAUSES, (-index - 1).clip(min=0))}
-        table = table.assign(**described, **{area: table["pixels"] * (flight.pixel_size or 1) ** 2}).round(
-            {"confidence": 3}
-        )
+        table = table.assign(**described).round({"confidence": 3})
+        table[area] = table["pixels"] * (flight.pixel_size or 1) ** 2
         layers = {
             Layer.PLANTS: (counted, ["class", "role", area, "confidence"]),
             Layer.FAINT: (~counted & np.isin(index, weeds), ["class", "role", area, "confidence", "rim"]),
@@ -68,7 +65,7 @@ def write_plants(
 
 
 def _whole_pieces(parts: Sequence[Part], flight: Flight) -> Iterator[pd.DataFrame]:
-    """Batches of pieces that are whole as they are. The last has those joined across windows, and the flaws."""
+    """Yield batches of whole pieces. The last batch also has those joined across windows, and the flaws."""
     held_back, batch, count = [], [], 0
     for number, part in enumerate(parts, 1):
         batch.append(pd.read_parquet(part.pieces))
@@ -105,15 +102,8 @@ def _joined(pieces: pd.DataFrame, weeds: list[int]) -> pd.DataFrame:
     a, b = (side[(a < b) & (kind[a] == kind[b])] for side in (a, b))
     touching = shapely.intersects(shapes[a], shapes[b])
     graph = coo_array((np.ones(touching.sum()), (a[touching], b[touching])), (len(shapes),) * 2)
-    rules = {
-        "class_index": "first",
-        "faint": "first",
-        "confidence": "max",
-        "rim": "any",
-        "pixels": "sum",
-        "outline": shapely.union_all,
-    }
-    joined = pieces.groupby(connected_components(graph, directed=False)[1]).agg(rules)
+    rules = {"class_index": "first", "faint": "first", "confidence": "max", "rim": "any", "pixels": "sum"}
+    joined = pieces.groupby(connected_components(graph, directed=False)[1]).agg(rules | {"outline": shapely.union_all})
     shapes, plain = joined["outline"].to_numpy(copy=True), may_simplify(joined["class_index"].to_numpy(), weeds)
     shapes[plain] = simplified(shapes[plain], SIMPLIFY_PIXELS)
     return joined.assign(outline=shapes)

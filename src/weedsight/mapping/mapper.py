@@ -1,4 +1,4 @@
-"""From orthomosaics of any size to weed maps, window by window, on this machine or on a cluster."""
+"""This module turns orthomosaics of any size into weed maps, window by window, on this machine or on a cluster."""
 
 import datetime
 import logging
@@ -30,7 +30,7 @@ from weedsight.data.sources.flights import field_fingerprint, open_field, readin
 from weedsight.errors import DataError
 from weedsight.mapping.assembly import assemble
 from weedsight.mapping.flight import flight_for
-from weedsight.mapping.parts import map_part, overview_shrink
+from weedsight.mapping.parts import map_part, overview_shrink, parts_of
 from weedsight.mapping.plans import MapPlan
 from weedsight.mapping.survey import survey
 from weedsight.mapping.weed_map import FORMAT, MapRecord, WeedMap, stamps
@@ -42,9 +42,9 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Mapper:
-    """`work` keeps the parts of an unfinished map, `cache` the converted network. `shift` moves the window grid.
+    """This maps flights with a model. `work` keeps the parts of an unfinished map, `cache` the converted network.
 
-    `cluster` is the address of a Ray cluster, and `run` the tracked run that asks for the map.
+    `shift` moves the window grid, `cluster` is a Ray cluster's address, and `run` the tracked run that wants the map.
     """
 
     model: SavedModel
@@ -62,14 +62,14 @@ class Mapper:
         return self.map_all({source: weed_map})[0]
 
     def map_all(self, maps: Mapping[Path, WeedMap]) -> list[MapRecord]:
-        """Every flight is checked before any is mapped, and no finished window is dropped until all are."""
+        """Map each flight. All are checked before any is mapped, and finished parts are kept until all are mapped."""
         with ExitStack() as held:
-            plans = [self._plan(*pair, held) for pair in maps.items()]
+            plans = [self._plan(source, held) for source in maps]
             self.work.mkdir(parents=True, exist_ok=True)
             for folder in sorted(plan.folder for plan in plans):
                 held.enter_context(FileLock(folder.with_suffix(".lock")))
             pixels = sum(plan.flight.grid.width * plan.flight.grid.height for plan in plans)
-            task = in_fastest_runtime(self.model, self.quality, self.cache, plans[0].sample, pixels, cores())
+            task = in_fastest_runtime(self.model, self.quality, self.cache, plans[0].survey.sample(), pixels, cores())
             plans = [self._checked(plan, task) for plan in plans]
 
             total = sum(len(plan.parts) for plan in plans)
@@ -85,49 +85,41 @@ class Mapper:
             bar = held.enter_context(tqdm(None, "Mapping", total, initial=done, unit="window", mininterval=1))
             records, started = {}, time.perf_counter()  # Loading the network was start-up.
             for plan, runtime in held.enter_context(closing(finish(bar.update))):
-                records[plan.source] = self._write(plan, task, runtime, started)
+                records[plan.source] = self._write(plan, maps[plan.source], task, runtime, started)
                 started = time.perf_counter()
             for plan in plans:
                 shutil.rmtree(plan.folder)
         return [records[source] for source in maps]
 
-    def _plan(self, source: Path, weed_map: WeedMap, held: ExitStack) -> MapPlan:
+    def _plan(self, source: Path, held: ExitStack) -> MapPlan:
         started, description = time.perf_counter(), describe(source)
         field = held.enter_context(open_field(source, description))
-        first_look = survey(flight_for(self.model, field, description, self.pixel_size, self.boundary))
-        flight = first_look.flight
-        stop_unless_overruled(first_look.doubts_about_light, self.overrule, s3.display_name(source))
+        surveyed = survey(flight_for(self.model, field, description, self.pixel_size, self.boundary))
+        flight = surveyed.flight
+        stop_unless_overruled(surveyed.doubts, self.overrule, s3.display_name(source))
         if flight.grid != field.grid:
             log.info("Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size)
         content, reading = field_fingerprint(field), reading_fingerprint(field, description)
         made_from = source, content, reading, self.model.fingerprint(self.quality), flight.card, flight.grid
-        return MapPlan(
-            source=source,
-            weed_map=weed_map,
-            survey=first_look,
-            synthetic=description.synthetic,
-            doubts=first_look.doubts_about_light,
-            content=content,
-            reading=reading,
-            stamps=stamps(field.files),
-            folder=self.work / fingerprint(made_from, flight.boundary, self.shift, __version__, FORMAT),
-            shift=self.shift,
-            seconds=time.perf_counter() - started,
-        )
+        folder = self.work / fingerprint(made_from, flight.boundary, self.shift, __version__, FORMAT)
+        parts, file_stamps = parts_of(flight, folder, self.shift), stamps(field.files)
+        seconds = time.perf_counter() - started
+        return MapPlan(source, surveyed, description.synthetic, content, reading, file_stamps, folder, parts, seconds)
 
     def _checked(self, plan: MapPlan, task: Task) -> MapPlan:
-        """Stop at a flight in which the model's findings do not hold up."""
-        started, evidence = time.perf_counter(), plan.survey.evidence(task, plan.side)
+        """Stop at a flight in which the model's findings do not hold up. If overruled, add the doubts to the plan."""
+        started, evidence = time.perf_counter(), plan.survey.evidence(task)
         doubts = doubts_from(evidence)
         stop_unless_overruled(doubts, self.overrule, s3.display_name(plan.source), evidence)
-        return replace(plan, doubts=plan.doubts + doubts, seconds=plan.seconds + time.perf_counter() - started)
+        surveyed = replace(plan.survey, doubts=plan.survey.doubts + doubts)
+        return replace(plan, survey=surveyed, seconds=plan.seconds + time.perf_counter() - started)
 
-    def _write(self, plan: MapPlan, task: Task, runtime: str, started: float) -> MapRecord:
-        flight, weed_map = plan.flight, plan.weed_map
+    def _write(self, plan: MapPlan, weed_map: WeedMap, task: Task, runtime: str, started: float) -> MapRecord:
+        flight, doubts = plan.flight, plan.survey.doubts
         if plan.pending:  # They would pass for ground that the flight did not see.
             raise DataError(f"Finished windows in {self.work} were deleted during the map. Run it again.")
         tags = {"model": self.model.name, "quality": self.quality, "threshold": str(task.threshold)}
-        tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(plan.doubts) or "no"}
+        tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(doubts) or "no"}
         tags |= {"run": self.run or "none", "model_data_fingerprint": flight.card.data_fingerprint}
         seen = [part for part in plan.parts if part.raster.exists()]
         stands, seen_m2, not_seen = assemble(seen, flight, weed_map, tags, task)
@@ -153,7 +145,7 @@ class Mapper:
             native_pixel_size=flight.native_pixel_size,
             model_pixel_size=flight.card.pixel_size,
             overview_transform=tuple(flight.grid.transform * rasterio.Affine.scale(overview_shrink(flight)))[:6],
-            overruled=plan.doubts,
+            overruled=doubts,
             boxes=any(part.boxes.exists() for part in seen),
             runtime=runtime,
             megapixels=flight.grid.width * flight.grid.height / 1e6,
@@ -170,14 +162,10 @@ class Mapper:
         return record
 
 
-def _finish_here(
-    plans: Sequence[MapPlan], task: Task, count: Callable[[], Any]
-) -> Generator[tuple[MapPlan, str], None, None]:
-    """Each plan once its parts are there, and what ran the network.
-
-    A thread reads, predicts and writes its own window, so the three overlap.
-    """
+def _finish_here(plans: Sequence[MapPlan], task: Task, count: Callable[[], Any]) -> Generator[tuple[MapPlan, str]]:
+    """Map the pending parts on this machine. Yield each plan once it is complete, with the name of the runtime."""
     for plan in plans:
+        # A thread reads, predicts and writes its own window, so the three overlap.
         with ThreadPoolExecutor(cores() + 1) as pool:
             for _ in pool.map(partial(map_part, flight=plan.flight, task=task), plan.pending):
                 count()

@@ -1,4 +1,4 @@
-"""Mapping one window of a field into files of its own. Finished parts outlast a kill."""
+"""This module maps one window of a field into files of its own, so that finished parts outlast a kill."""
 
 import math
 from dataclasses import dataclass
@@ -22,28 +22,28 @@ from weedsight.mapping.flight import Flight
 from weedsight.tasks.base import MappedWindow, Task
 
 NOT_SEEN, SEEN = 255, 0
-"""The value of unseen pixels in both rasters, and the class index of seen ground. A flaw's is minus its code."""
+"""`NOT_SEEN` is both rasters' nodata value. `SEEN` is the class index of seen ground; a flaw's is minus its code."""
 CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = TILE - 2 * MARGIN, 1600, 0.75
 _LAYOUT = {"count": 2, "dtype": "uint8", "interleave": "band", "tiled": True, "compress": "zstd", "zstd_level": 1}
 _PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
 
 
 def window_sizes(card: Card, grid: Grid) -> tuple[int, int]:
-    """The side of a window and the margin around it. A model that shrinks whole images gets windows of their size."""
+    """Return a window's side and its margin. A model that shrinks whole images gets windows of their size."""
     if card.window:
         margin = min(MARGIN, card.window // 8)
         return card.window - 2 * margin, margin
 
-    def computed(side: int) -> int:
+    def pixels_computed(side: int) -> int:
         return math.ceil(grid.width / side) * math.ceil(grid.height / side) * (side + 2 * MARGIN) ** 2
 
     # Every window costs the same, so take the size that wastes least on margins and on the field's edge.
-    return min(range(GRID, CORE + 1, GRID), key=computed), MARGIN
+    return min(range(GRID, CORE + 1, GRID), key=pixels_computed), MARGIN
 
 
 @dataclass(frozen=True)
 class Part:
-    """It is one mapped window, in a folder of its own. A part that the flight did not see has no files.
+    """This is one mapped window, in a folder of its own. A part that the flight did not see has no files.
 
     `raster` has the classes and the weed probability in percent, and `boxes` a detector's boxes and the ground it saw.
     """
@@ -58,6 +58,12 @@ class Part:
         return self.parent / f"{self.window.row_off}_{self.window.col_off}"
 
 
+def parts_of(flight: Flight, folder: Path, shift: int) -> list[Part]:
+    """Return a part for each window that reaches inside the boundary. `shift` moves the grid of windows."""
+    core, _ = window_sizes(flight.card, flight.grid)
+    return [Part(window, folder) for window in flight.grid.windows(core, shift % core) if flight.reaches(window)]
+
+
 def overview_shrink(flight: Flight) -> int:
     return math.ceil(max(flight.grid.width, flight.grid.height) / OVERVIEW_SIDE)
 
@@ -65,9 +71,8 @@ def overview_shrink(flight: Flight) -> int:
 def map_part(part: Part, flight: Flight, task: Task) -> None:
     window, grid = part.window, flight.grid
     core, margin = window_sizes(flight.card, grid)
-    wanted = Window(
-        window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
-    )
+    width, height = window.width + 2 * margin, window.height + 2 * margin
+    wanted = Window(window.col_off - margin, window.row_off - margin, width, height)
     read = wanted.intersection(Window(0, 0, grid.width, grid.height))
     pixels, seen, flaws = flight.read(read)
     top, left = window.row_off - read.row_off, window.col_off - read.col_off
@@ -78,10 +83,8 @@ def map_part(part: Part, flight: Flight, task: Task) -> None:
         if not (seen.any() or flaws.any()):
             return
         # Every window has one shape, so that the network is compiled once.
-        padding = [
-            (margin - start, core + margin + start - size)
-            for start, size in zip((top, left), pixels.shape, strict=False)
-        ]
+        axes = zip((top, left), pixels.shape[:2], strict=True)
+        padding = [(margin - start, core + margin + start - size) for start, size in axes]
         inner = slice(margin, margin + window.height), slice(margin, margin + window.width)
         pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric") if np.any(padding) else pixels
         nothing, corner = np.zeros(seen.shape, np.uint8), (window.col_off, window.row_off)
@@ -112,7 +115,7 @@ def _ground(seen: np.ndarray, flaws: np.ndarray, window: Window) -> list[Plant]:
 
 
 def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> pd.DataFrame:
-    """Pieces at the window's edge keep their exact outlines, to be joined with their neighbours."""
+    """Return a table of the pieces. Those at the window's edge keep their exact outlines, to be joined later."""
     table = pd.DataFrame(plants)
     shapes = table["outline"].to_numpy()
     at_edge = (shapely.bounds(shapes) == pixel_box(window).bounds).any(1)
@@ -122,7 +125,7 @@ def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> pd.DataFra
 
 
 def may_simplify(indices: np.ndarray, weeds: list[int]) -> np.ndarray:
-    """Crops alone lose corners. A weed that grew must reach every cell that it did, and ground must have no gaps."""
+    """Tell which are crops, which alone may be simplified: a weed must keep every cell, and ground must have no gap."""
     return (indices > SEEN) & ~np.isin(indices, weeds)
 
 

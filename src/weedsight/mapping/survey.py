@@ -1,13 +1,13 @@
-"""A first look at spots all over a flight: its usual ground, its light, and whether the model fits it."""
+"""A survey samples spots all over a flight, for its usual ground, its light, and whether the model fits it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import cycle, islice
 
 import numpy as np
 from rasterio.windows import Window
 
-from weedsight.checks.colour import SPOT, Spot, colour_gains, with_gains
+from weedsight.checks.colour import SPOT, Spot, colour_gains
 from weedsight.checks.evidence import Evidence, evidence_of
 from weedsight.checks.light import doubts_about_images
 from weedsight.core.hardware import thread_map
@@ -16,33 +16,43 @@ from weedsight.data.model_input import Photo
 from weedsight.engine.tiling import padded
 from weedsight.errors import DataError
 from weedsight.mapping.flight import Flight
+from weedsight.mapping.parts import window_sizes
 from weedsight.tasks.base import Task
 
 FEWEST_SPOTS, MOST_SPOTS, PIXELS_PER_SPOT = 16, 64, 8e6
-SPARE = 1.5
-"""So many more spots are read than are needed, since some lie on flaws or on the flight's edge."""
+OVERSAMPLING = 1.5
+"""This many times the needed spots are read, since some lie on flaws or on the flight's edge."""
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The `flight` has its usual ground and its colour gains. `spots` are as flown, the fullest first."""
+    """This holds a `flight` with its usual ground and colour gains, and its `spots` as flown, the fullest first."""
 
     flight: Flight
     spots: list[Spot]
-    doubts_about_light: list[str]
+    doubts: list[str]
 
-    def sample(self, side: int) -> np.ndarray:
-        """A window's worth of the flight, as the network gets it."""
-        return padded(self._lit(self.spots[0])[:side, :side], side)
+    @property
+    def side(self) -> int:
+        """Return the side of the network's input: a window with its margins."""
+        core, margin = window_sizes(self.flight.card, self.flight.grid)
+        return core + 2 * margin
 
-    def evidence(self, task: Task, side: int) -> list[Evidence]:
+    def sample(self) -> np.ndarray:
+        """Return one window of the flight, as the network gets it."""
+        return padded(self.flight.colour_corrected(self.spots[0].pixels)[: self.side, : self.side], self.side)
+
+    def evidence(self, task: Task) -> list[Evidence]:
         """Run the model on the spots, laid side by side in windows of the map's own size: no other is compiled."""
+        side, spots = self.side, self.spots
+        if side < SPOT:
+            spots = [Spot.of(spot.pixels[:side, :side], spot.seen[:side, :side], self.flight.card) for spot in spots]
         across = max(side // SPOT, 1)
         step, findings = side // across, []
-        spots = [spot if side >= SPOT else _corner(spot, side, self.flight) for spot in self.spots]
         for first in range(0, len(spots), across**2):
             group = spots[first : first + across**2]
-            tiles = [padded(self._lit(spot), step) for spot in (group * across**2)[: across**2]]
+            filled = islice(cycle(group), across**2)
+            tiles = [padded(self.flight.colour_corrected(spot.pixels), step) for spot in filled]
             rows = [np.hstack(tiles[row : row + across]) for row in range(0, len(tiles), across)]
             if not (found := task.predict(Photo(padded(np.vstack(rows), side)), relight=False).masks()):
                 return []
@@ -51,33 +61,26 @@ class Survey:
                 findings.append(found.within(np.s_[top : top + height, left : left + width]))
         return evidence_of(self.flight.card, spots, findings)
 
-    def _lit(self, spot: Spot) -> np.ndarray:
-        gains = self.flight.colour_gains
-        return spot.pixels if gains is None else with_gains(spot.pixels, gains)
-
 
 def survey(flight: Flight) -> Survey:
     card, size = flight.card, flight.grid.width * flight.grid.height
     count = int(np.clip(size / PIXELS_PER_SPOT, FEWEST_SPOTS, MOST_SPOTS))
-    found = list(islice(_spots(flight), round(count * SPARE)))
+    found = list(islice(_spots(flight), round(count * OVERSAMPLING)))
     usual = usual_ground([(pixels, held) for pixels, held, _ in found], card.bands) if found else None
     flight = replace(flight, usual=usual)
-    pieces = sorted((flight.judged(*one) for one in found), key=lambda piece: -round(piece.seen.sum() / SPOT**2, 1))
+    pieces = sorted((flight.screened(*one) for one in found), key=lambda piece: -round(piece.seen.sum() / SPOT**2, 1))
     if not (usual and pieces[0].seen.any()):
         where = " inside the boundary" * bool(flight.boundary)
-        raise DataError(
-            f"Every pixel of the orthomosaic{where} is blank, or marked as not seen. "
-            "Check its nodata value and alpha band."
-        )
+        advice = "Check its nodata value and alpha band."
+        raise DataError(f"Every pixel of the orthomosaic{where} is blank, or marked as not seen. {advice}")
     spots = list(thread_map(lambda piece: Spot.of(*piece[:2], card), [p for p in pieces[:count] if p.seen.any()]))
-    doubts = doubts_about_images(
-        card, [spot.pixels for spot in spots], flight.native_pixel_size, [spot.seen for spot in spots]
-    )
+    images, masks = [spot.pixels for spot in spots], [spot.seen for spot in spots]
+    doubts = doubts_about_images(card, images, flight.native_pixel_size, masks)
     return Survey(replace(flight, colour_gains=colour_gains(card, spots)), spots, doubts)
 
 
 def _spots(flight: Flight) -> Iterator[tuple[np.ndarray, np.ndarray, Window]]:
-    """Spots in a random order, but for those that show nothing."""
+    """Yield spots in a random order, skipping those that show nothing."""
     windows = list(flight.grid.windows(max(SPOT, int(np.sqrt(flight.grid.width * flight.grid.height) / 300))))
     for index in np.random.default_rng(0).permutation(len(windows)):
         left, top, width, height = windows[index].flatten()
@@ -87,17 +90,13 @@ def _spots(flight: Flight) -> Iterator[tuple[np.ndarray, np.ndarray, Window]]:
                 yield pixels, held, window
 
 
-def _corner(spot: Spot, side: int, flight: Flight) -> Spot:
-    return Spot.of(spot.pixels[:side, :side], spot.seen[:side, :side], flight.card)
-
-
 def signature(flight: Flight) -> np.ndarray:
-    """A few pixels by which another machine can tell that it has the same flight."""
+    """Return a few pixels by which another machine can tell that it has the same flight."""
     return next((pixels[::5, ::5].astype(float) for pixels, _, _ in _spots(flight)), np.zeros(1))
 
 
 def the_same(flight: Flight, theirs: np.ndarray) -> Flight:
-    """Refuse a flight whose `signature` is not the one that another machine saw."""
+    """Return the flight, or raise if its `signature` is not the one that another machine saw."""
     ours = signature(flight)
     if ours.shape != theirs.shape or np.abs(ours - theirs).mean() > 0.01 * np.abs(ours).mean():
         raise DataError("This node's copy of the orthomosaic is of another flight.")

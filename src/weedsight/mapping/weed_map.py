@@ -20,7 +20,7 @@ FORMAT = 2
 
 
 class Layer(StrEnum):
-    """The layers of a map's GeoPackage. Format 1 lacks the last two."""
+    """These are the layers of a map's GeoPackage. Format 1 lacks the last two."""
 
     PLANTS = "plants"
     FAINT = "faint_weeds"
@@ -30,7 +30,7 @@ class Layer(StrEnum):
 
 
 class Stand(Schema):
-    """One class in a field."""
+    """This gives the count, cover and density of one class in a field."""
 
     plants: int
     cover: float
@@ -38,7 +38,7 @@ class Stand(Schema):
 
 
 class MapRecord(Schema):
-    """`not_seen` has the pixels of each flaw. Format 1 has none of the fields from there on."""
+    """This records how a map was made. `not_seen` counts each flaw's pixels. Format 1 lacks it and all later fields."""
 
     format: int = FORMAT
     source: str
@@ -75,7 +75,7 @@ class MapRecord(Schema):
 
     @property
     def crops(self) -> list[str]:
-        """The crops that its model knows."""
+        """Return the names of the crops that the model knows."""
         return [plant.name for plant in self.classes if plant.role == "crop"]
 
 
@@ -88,7 +88,7 @@ class WeedMap:
     plants, holdout = in_folder("plants.gpkg"), in_folder("holdout.parquet")
 
     def layer(self, name: Layer, columns: tuple[str, ...] = ()) -> "gpd.GeoDataFrame":
-        """Read a layer's outlines and some of its columns. What this map lacks is empty."""
+        """Read a layer's outlines and some of its columns. A layer or column that this map lacks is empty."""
         import geopandas as gpd
 
         crs = self.record().crs  # The GeoPackage has the nearest EPSG code, which may be of another datum.
@@ -98,7 +98,7 @@ class WeedMap:
         return features.reindex(columns=[*columns, "geometry"])
 
     def verdict(self) -> Verdict:
-        """Whether the network that made this map is fit to spray by."""
+        """Tell whether the network that made this map is fit to spray by."""
         record = self.record()
         return record.verdict or verdict_from_holdout(self.holdout, record.threshold)
 
@@ -110,5 +110,5 @@ class WeedMap:
 
 
 def stamps(files: list[Path]) -> dict[str, tuple[int, int]]:
-    """Size and time of change, which tell without reading a file that it is still the same."""
+    """Return each file's size and modification time, which show that it is unchanged without reading it."""
     return {str(path): (path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.exists()}

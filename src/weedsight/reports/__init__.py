@@ -1,1 +1,1 @@
-"""Self-contained HTML reports."""
+"""This package writes self-contained HTML reports."""

@@ -1,4 +1,4 @@
-"""The tables of the papers' comparisons."""
+"""This module builds the tables of the papers' comparisons."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,6 +12,7 @@ COST = "Size is that of float32 weights. FLOP and latency are for one image, in 
 
 def swnet_sections(tables: Mapping[str, Sequence[str]], arms: Mapping[str, Scores]) -> list[Section]:
     sections = []
+    header = ["Arm", "Steps", "Weed IoU", "Weeds found", *SALIENCY_TITLES]
     for title, names in tables.items():
         scored = {name: arms[name] for name in names if "test" in arms[name]}
         rows = [
@@ -20,9 +21,7 @@ def swnet_sections(tables: Mapping[str, Sequence[str]], arms: Mapping[str, Score
         ]
         skipped = [f"{name} was left out: {arms[name]['skipped']}" for name in names if name not in scored]
         shown = [(arm["worst"][0][0], f"{name}, on its worst image") for name, arm in scored.items()]
-        sections.append(
-            Section(title, skipped, ["Arm", "Steps", "Weed IoU", "Weeds found", *SALIENCY_TITLES], rows, shown)
-        )
+        sections.append(Section(title, skipped, header, rows, shown))
     return sections
 
 
@@ -43,16 +42,10 @@ def gan_arms_section(part: str, arms: Mapping[str, Scores]) -> Section:
 def few_shot_section(arms: Mapping[str, Scores]) -> Section:
     first = next(iter(arms.values()))
     header = ["Arm", "mIoU", "Pixel accuracy", "Macro mAP", *first["test"]["iou"], "Steps", "Prior's mIoU on leaves"]
-    rows = [
-        [
-            name,
-            *(a["test"][key] for key in ("miou", "accuracy", "macro_map")),
-            *a["test"]["iou"].values(),
-            a["steps"],
-            a["prior_miou"],
-        ]
-        for name, a in arms.items()
-    ]
+    rows = []
+    for name, arm in arms.items():
+        overall = [arm["test"][key] for key in ("miou", "accuracy", "macro_map")]
+        rows.append([name, *overall, *arm["test"]["iou"].values(), arm["steps"], arm["prior_miou"]])
     text = "Test scores, with each class's IoU. A step of MAML is a whole episode."
     return Section(f"{first['patches']} training patches", [text], header, rows)
 
@@ -62,16 +55,12 @@ def cost_section(cost: Scores) -> Section:
 
 
 def networks_section(arms: Mapping[str, Scores]) -> Section:
-    def learning(arm: Scores) -> list[object]:
-        if "test" not in arm:
-            return [None] * 4
-        return [
-            with_interval(arm["test"], "accuracy"),
-            arm["test"]["macro_f1"],
-            arm["steps"],
-            "yes" if arm["pretrained"] else "no",
-        ]
-
-    rows = [[name, *learning(arm), arm["side"], *(arm[key] for key in COSTS)] for name, arm in arms.items()]
+    rows = []
+    for name, arm in arms.items():
+        training: list[object] = [None] * 4
+        if "test" in arm:
+            pretrained = "yes" if arm["pretrained"] else "no"
+            training = [with_interval(arm["test"], "accuracy"), arm["test"]["macro_f1"], arm["steps"], pretrained]
+        rows.append([name, *training, arm["side"], *(arm[key] for key in COSTS)])
     header = ["Network", "Accuracy", "Macro F1", "Steps", "Pretrained", "Input", *COSTS.values()]
     return Section("Networks", [COST], header, rows)

@@ -1,4 +1,4 @@
-"""The data report: what was read, how it was split and what was left out."""
+"""The data report shows what was read, how it was split and what was left out."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -26,33 +26,23 @@ def data_report(manifest: Manifest) -> str:
     ]
     counts = [manifest.part(split).stack("counts") for split in NAMES]
     names = [("background", None), *((plant.name, plant.role) for plant in about.classes)]
-    classes = [
-        [
-            *name,
-            *(
-                f"{c[:, i].sum():,} px ({c[:, i].sum() / c.sum():.2%}) in {np.count_nonzero(c[:, i])} images"
-                for c in counts
-            ),
-        ]
-        for i, name in enumerate(names)
-    ]
-    unseen = [
-        f"No training image holds '{name}'."
-        for (name, _), seen in zip(names, counts[0].sum(0), strict=True)
-        if not seen and name != "background"
-    ]
+    classes = [[*name, *(_class_size(split, index) for split in counts)] for index, name in enumerate(names)]
+    in_training = zip(names, counts[0].sum(0), strict=True)
+    unseen = [f"No training image holds '{name}'." for (name, _), n in in_training if not n and name != "background"]
+    legend = [] if manifest.kind == "tag" else [pictures.legend(about.classes)]
+    shown = _overlays(manifest.part("train"))
     sections = [
         Section("Source", about.notes, rows=facts),
         Section("Classes", header=["Class", "Role", *NAMES], rows=classes),
         left_out(manifest),
-        Section(
-            "Labels over the training images",
-            [] if manifest.kind == "tag" else [pictures.legend(about.classes)],
-            gallery=manifest.kind == "tag",
-            pictures=_overlays(manifest.part("train")),
-        ),
+        Section("Labels over the training images", legend, pictures=shown, gallery=manifest.kind == "tag"),
     ]
     return render("Data report", sections, about.synthetic, [*about.warnings, *unseen])
+
+
+def _class_size(counts: np.ndarray, index: int) -> str:
+    pixels = counts[:, index]
+    return f"{pixels.sum():,} px ({pixels.sum() / counts.sum():.2%}) in {np.count_nonzero(pixels)} images"
 
 
 def left_out(manifest: Manifest) -> Section:
@@ -61,7 +51,7 @@ def left_out(manifest: Manifest) -> Section:
 
 
 def _overlays(manifest: Manifest) -> list[tuple[str, str]]:
-    """The image richest in each class, then an even spread."""
+    """Draw the labels over the image richest in each class, then over an even spread of images."""
     richest = manifest.stack("counts")[:, 1:].argmax(0)
     shown, kind = [], manifest.kind
     for index in list(dict.fromkeys([*richest, *np.linspace(0, len(manifest) - 1, OVERLAYS, dtype=int)]))[:OVERLAYS]:

@@ -1,4 +1,4 @@
-"""The report on a model's ONNX files."""
+"""This module reports on a model's ONNX files."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The report on a weed map."""
+"""This module reports on a weed map."""
 
 import cv2
 import geopandas as gpd
@@ -17,6 +17,7 @@ from weedsight.reports.page import Page, Section, overruled
 
 UNSEEN = (255, 170, 0)
 CAPTION = "Each dot is a weed. Orange ground is too flawed to judge, and white ground was not flown or not mapped."
+NO_CRS = "The raster has no coordinate system: positions are in pixels, and no prescription can follow."
 
 
 def map_page(weed_map: WeedMap) -> Page:
@@ -24,28 +25,20 @@ def map_page(weed_map: WeedMap) -> Page:
     size = f"{record.pixel_size * 1000:.3g} mm" if record.pixel_size else "unknown"
     if record.native_pixel_size and record.native_pixel_size != record.pixel_size:
         size += f", resampled from the flight's {record.native_pixel_size * 1000:.3g} mm"
+    gains = [f"{band} ×{gain:.2f}" for band, gain in record.colour_gains.items() if abs(gain - 1) >= 0.005]
     facts = [
         ("Model", f"{record.model}, {record.quality} network, threshold {record.threshold:g}"),
         ("Its verdict", about_the_model(weed_map)),
         ("Pixel size", size),
-        ("Colour", _colour(record)),
+        ("Colour", f"Brought to the model's by the soil: {', '.join(gains)}" if gains else "As flown"),
         ("Ground seen", f"{hectares(record.seen_m2 / 10_000)} ha" if record.seen_m2 else "unknown"),
         ("Not seen", not_seen(record) or "No flaw in the imagery"),
         ("Mapped", f"{record.megapixels:,.1f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
     ]
     picture = pictures.encoded(weeds_picture(weed_map, _with_flaws(weed_map))), CAPTION
     sections = [Section("Map", rows=facts, pictures=[picture]), stands(record), lineage(record)]
-    unplaced = (
-        []
-        if record.crs
-        else ["The raster has no coordinate system: positions are in pixels, and no prescription can follow."]
-    )
-    return Page(
-        f"Weed map of {record.source}",
-        sections,
-        record.synthetic,
-        [*overruled(record.overruled), *unplaced, *[PURE_PLOTS] * record.pure_plots],
-    )
+    warnings = [*overruled(record.overruled), *[NO_CRS] * (not record.crs), *[PURE_PLOTS] * record.pure_plots]
+    return Page(f"Weed map of {record.source}", sections, record.synthetic, warnings)
 
 
 def about_the_model(weed_map: WeedMap) -> str:
@@ -57,18 +50,12 @@ def about_the_model(weed_map: WeedMap) -> str:
 
 def not_seen(record: MapRecord) -> str:
     """List the ground with each flaw."""
-    areas = {
-        "of untagged collar, outside the field" if cause == COLLAR else cause: (
-            f"{hectares(pixels * record.pixel_size**2 / 10_000)} ha" if record.pixel_size else f"{pixels:,.0f} pixels"
-        )
-        for cause, pixels in record.not_seen.items()
-    }
-    return "; ".join(f"{area} {cause}" for cause, area in areas.items())
-
-
-def _colour(record: MapRecord) -> str:
-    changed = [f"{band} ×{gain:.2f}" for band, gain in record.colour_gains.items() if abs(gain - 1) >= 0.005]
-    return f"Brought to the model's by the soil: {', '.join(changed)}" if changed else "As flown"
+    size = record.pixel_size
+    areas = []
+    for cause, pixels in record.not_seen.items():
+        area = f"{hectares(pixels * size**2 / 10_000)} ha" if size else f"{pixels:,.0f} pixels"
+        areas.append(f"{area} {'of untagged collar, outside the field' if cause == COLLAR else cause}")
+    return "; ".join(areas)
 
 
 def _with_flaws(weed_map: WeedMap) -> np.ndarray:
@@ -85,10 +72,8 @@ def hectares(area: float) -> str:
 
 
 def stands(record: MapRecord) -> Section:
-    rows = [
-        (p.name, p.role, s.plants, f"{s.cover:.2%}", s.plants_per_m2)
-        for p, s in zip(record.classes, record.stands.values(), strict=True)
-    ]
+    pairs = zip(record.classes, record.stands.values(), strict=True)
+    rows = [(plant.name, plant.role, stand.plants, f"{stand.cover:.2%}", stand.plants_per_m2) for plant, stand in pairs]
     text = "Cover is that of the plants' boxes." if record.boxes else "Plants of one class that touch count as one."
     return Section("Cover and density", [text], ["Class", "Role", "Plants", "Cover", "Plants per m²"], rows)
 
@@ -98,11 +83,8 @@ def weeds_picture(weed_map: WeedMap, picture: np.ndarray | None = None) -> np.nd
     picture = np.array(Image.open(weed_map.overview)) if picture is None else picture
     names = gpd.read_file(weed_map.plants, layer=Layer.PLANTS, columns=["class"], ignore_geometry=True)["class"]
     bounds = pyogrio.read_bounds(weed_map.plants, layer=Layer.PLANTS)[1]
-    spots = (
-        np.transpose(~rasterio.Affine(*record.overview_transform) * tuple((bounds[:2] + bounds[2:]) / 2))
-        .round()
-        .astype(int)
-    )
+    centres = ~rasterio.Affine(*record.overview_transform) * tuple((bounds[:2] + bounds[2:]) / 2)
+    spots = np.transpose(centres).round().astype(int)
     colours = palette(record.classes)
     for index in weed_indices(record.classes):
         for spot in spots[names == record.classes[index - 1].name].tolist():

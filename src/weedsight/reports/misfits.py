@@ -19,7 +19,7 @@ AGREED, FALSE, MISSED = (255, 255, 255), (230, 40, 40), (40, 110, 255)
 
 @contextmanager
 def showing_misfits(folder: Path | None) -> Iterator[None]:
-    """Where the block stops at a misfit, write a page of close-ups into the folder, and name it in the error."""
+    """Write a page of close-ups into the folder if the block raises a `MisfitError`, and name it in the error."""
     try:
         yield
     except MisfitError as misfit:
@@ -37,10 +37,7 @@ def showing_misfits(folder: Path | None) -> Iterator[None]:
 def _close_up(evidence: Evidence) -> np.ndarray:
     photo = as_rgb(evidence.spot.pixels, evidence.card.band_names, max(evidence.spot.seen.shape))
     marked = photo // 2
-    for mask, colour in (
-        (evidence.found.plants, AGREED),
-        (evidence.false_plants, FALSE),
-        (evidence.missed_leaves, MISSED),
-    ):
+    masks = {AGREED: evidence.found.plants, FALSE: evidence.false_plants, MISSED: evidence.missed_leaves}
+    for colour, mask in masks.items():
         marked[mask & evidence.spot.seen] = colour
     return np.hstack([photo, marked])

@@ -19,13 +19,13 @@ class Section:
     header: Sequence[str] = ()
     rows: Sequence[Sequence[object]] = ()
     pictures: Sequence[tuple[str, str]] = ()
-    """Each a data URI and its caption."""
+    """Each is a data URI and its caption."""
     gallery: bool = False
-    """Whether the pictures are small."""
+    """A gallery shows its pictures small."""
 
 
 class Page(NamedTuple):
-    """What `render` takes."""
+    """This holds the arguments of `render`."""
 
     title: str
     sections: Sequence[Section]
@@ -34,7 +34,7 @@ class Page(NamedTuple):
 
 
 def joined(title: str, pages: Mapping[str, Page]) -> Page:
-    """One page of several, each under its name."""
+    """Join several pages into one, with each page's name before its sections and warnings."""
     named = pages.items()
     sections = [replace(one, title=f"{name}: {one.title}") for name, page in named for one in page.sections]
     warnings = [f"{name}: {warning}" for name, page in named for warning in page.warnings]
@@ -42,9 +42,8 @@ def joined(title: str, pages: Mapping[str, Page]) -> Page:
 
 
 def render(title: str, sections: Sequence[Section], synthetic: bool, warnings: Sequence[str] = ()) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("weedsight.reports", ""), autoescape=True, trim_blocks=True
-    )
+    loader = jinja2.PackageLoader("weedsight.reports", "")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     templates.filters["cell"] = cell
     warnings = [SYNTHETIC, *warnings] if synthetic else warnings
     return templates.get_template("page.html.j2").render(title=title, sections=sections, warnings=warnings)

@@ -1,4 +1,4 @@
-"""Pictures for people: RGB arrays, and the data URIs that a page embeds."""
+"""This module draws pictures as RGB arrays, and encodes them as the data URIs that a page embeds."""
 
 import base64
 import io
@@ -23,9 +23,8 @@ def overlay(picture: np.ndarray, labels: np.ndarray, classes: Classes) -> np.nda
     labels = cv2.resize(labels, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST)
     colours = np.zeros((256, 3), np.uint8)
     colours[: len(classes) + 1], colours[IGNORE] = palette(classes), 128
-    return np.where(
-        labels[..., None] > 0, cv2.addWeighted(picture, 0.45, colours[labels.astype(int)], 0.55, 0), picture
-    )
+    tinted = cv2.addWeighted(picture, 0.45, colours[labels.astype(int)], 0.55, 0)
+    return np.where(labels[..., None] > 0, tinted, picture)
 
 
 def boxed(pixels: np.ndarray, bands: Sequence[str], boxes: LabelledBoxes, classes: Classes) -> np.ndarray:
@@ -37,7 +36,7 @@ def boxed(pixels: np.ndarray, bands: Sequence[str], boxes: LabelledBoxes, classe
 
 
 def plant(pixels: np.ndarray, bands: Sequence[str]) -> np.ndarray:
-    """A picture of one plant, at the size of a gallery."""
+    """Draw one plant at the size of a gallery's pictures."""
     zoom = PLANT_SIDE / max(pixels.shape[:2])
     return resized(as_rgb(pixels, bands), (max(round(pixels.shape[1] * zoom), 1), max(round(len(pixels) * zoom), 1)))
 
@@ -64,13 +63,12 @@ def example(shown: Example, card: Card, is_one_plant: bool) -> np.ndarray:
 
 def legend(classes: Classes) -> str:
     pairs = zip(classes, palette(classes)[1:], strict=True)
-    return (
-        f"Colours: {', '.join(f'{plant.name} is {COLOUR_NAMES[colour]}' for plant, colour in pairs)}; grey is unknown."
-    )
+    colours = ", ".join(f"{plant.name} is {COLOUR_NAMES[colour]}" for plant, colour in pairs)
+    return f"Colours: {colours}; grey is unknown."
 
 
 def error_map(called: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The paper's colours: white for a match, red for a false weed, blue for a missed one."""
+    """Draw errors in the paper's colours: white for a match, red for a false weed, blue for a missed one."""
     return resized(np.dstack([called, called & truth, truth]).view(np.uint8) * 255, size_within(truth.shape, SIDE))
 
 

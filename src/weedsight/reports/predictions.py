@@ -19,15 +19,14 @@ PICKED = "These tiles are most worth labelling, the best first: the model is uns
 class PredictionReport:
     def __init__(self, card: Card, are_picked: bool) -> None:
         self.task, self.summaries = task_of(card.task), dict[str, dict[str, Any]]()
-        self._gallery = Gallery("Predictions", PICKED * are_picked, card, list[Example]())
+        self._examples: list[Example] = []
+        self._gallery = Gallery("Predictions", PICKED * are_picked, card, self._examples)
 
     def add(self, name: str, read_pixels: Callable[[], np.ndarray], prediction: Prediction) -> None:
         summary = self.summaries[name] = prediction.summary()
-        if len(shown := self._gallery.examples) < SHOWN * (1 if self.task.finds_plants else 2):
+        if len(self._examples) < SHOWN * (1 if self.task.finds_plants else 2):
             caption = name if self.task.finds_plants else f"{name}: {next(iter(summary.values()))}"
-            self._gallery = self._gallery._replace(
-                examples=[*shown, Example(caption, read_pixels(), [prediction.marks()])]
-            )
+            self._examples.append(Example(caption, read_pixels(), [prediction.marks()]))
 
     def sections(self) -> list[Section]:
         rows = [

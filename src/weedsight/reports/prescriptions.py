@@ -1,7 +1,6 @@
-"""The report on a prescription, and the operator's sheet."""
+"""This module builds the report on a prescription, and the operator's sheet."""
 
 import datetime
-from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
@@ -25,28 +24,18 @@ from weedsight.spraying.settings import ISOXML, UNITS
 from weedsight.spraying.tradeoff import COVERED_SHARE
 
 SPRAYED, BARRED = (30, 110, 255), (60, 60, 60)
+CAPTION = "Blue is sprayed for weeds, orange because it was not seen. Dark ground may not be sprayed. Dots are weeds."
 
 
-def prescription_pages(
-    weed_map: WeedMap, prescription: Prescription, exports: Mapping[str, Export]
-) -> tuple[Page, Page]:
-    """The one-page operator sheet, and the report."""
+def prescription_pages(weed_map: WeedMap, prescription: Prescription, exports: dict[str, Export]) -> tuple[Page, Page]:
+    """Return the one-page operator sheet, and the report."""
     record = prescription.record
-    caption = (
-        "Blue is sprayed for weeds, orange because it was not seen. Dark ground may not be sprayed. Dots are weeds."
-    )
-    zones = Section("Zones", pictures=[(pictures.encoded(_zones_picture(weed_map, prescription)), caption)])
+    zones = Section("Zones", pictures=[(pictures.encoded(_zones_picture(weed_map, prescription)), CAPTION)])
     sheet = [_job(weed_map, prescription, exports["geojson"]), _files(prescription, exports), zones]
     name, warnings = field_title(record.source), [*overruled(record.overruled), *prescription.warnings]
-    return (
-        Page(f"Operator sheet: {name}", sheet, record.synthetic, warnings),
-        Page(
-            f"Prescription for {name}",
-            [*sheet, _trade_off(prescription), stands(record), lineage(record)],
-            record.synthetic,
-            warnings,
-        ),
-    )
+    page = Page(f"Operator sheet: {name}", sheet, record.synthetic, warnings)
+    sections = [*sheet, _trade_off(prescription), stands(record), lineage(record)]
+    return page, Page(f"Prescription for {name}", sections, record.synthetic, warnings)
 
 
 def _job(weed_map: WeedMap, prescription: Prescription, exact: Export) -> Section:
@@ -56,45 +45,35 @@ def _job(weed_map: WeedMap, prescription: Prescription, exact: Export) -> Sectio
     limits = [f"inside {Path(boundary).name}" if boundary else "to the flight's edge"]
     limits += [f"not in {path.name}" for path in settings.no_spray or ()]
     steps = ["", *(f" from {step:.1%} weed cover" for step in settings.rate_steps or ())]
+    rates = [f"{rate:g} {settings.unit}{step}" for rate, step in zip(prescription.rates[1:], steps, strict=True)]
+    tank = f"{exact.amount:,.1f} {UNITS[settings.unit].amount}"
+    left = f"{prescription.weeds_left:,} weeds"
     rows = [
         ("Field", f"{record.source}: {hectares(prescription.field_hectares)} ha may be sprayed, {', '.join(limits)}"),
         ("Date", f"{datetime.date.today()} (mapped {record.date})"),
         ("Model", f"{record.model}, {record.quality} network. {about_the_model(weed_map)}"),
         ("Targets", f"{', '.join(prescription.targets)}: {prescription.weeds:,} found"),
-        (
-            "Rate",
-            "; ".join(
-                f"{rate:g} {settings.unit}{step}" for rate, step in zip(prescription.rates[1:], steps, strict=True)
-            ),
-        ),
+        ("Rate", "; ".join(rates)),
         ("On the terminal", f"Choose the column RATE and the unit {settings.unit}. Turn section control on."),
         ("Treated", f"{hectares(exact.hectares)} ha, {unseen} ha of it because it was not seen"),
         *[("Flaws in the imagery", flaws)] * bool(flaws),
-        (
-            "Tank volume",
-            f"{exact.amount:,.1f} {UNITS[settings.unit].amount}, before any reserve for priming and overlap",
-        ),
+        ("Tank volume", f"{tank}, before any reserve for priming and overlap"),
         ("Saving", f"{exact.saving:.0%} against a blanket spray at {prescription.rates.max():g} {settings.unit}"),
         ("Zoning", f"{cells.side:g} m cells, {prescription.buffer:g} m buffer, threshold {prescription.threshold:g}"),
-        (
-            "Left unsprayed",
-            f"{prescription.weeds_left:,} weeds, in part or whole: at the boundary, by a no-spray area, or too sparse",
-        ),
+        ("Left unsprayed", f"{left}, in part or whole: at the boundary, by a no-spray area, or too sparse"),
     ]
     return Section("Job", rows=rows)
 
 
-def _files(prescription: Prescription, exports: Mapping[str, Export]) -> Section:
+def _files(prescription: Prescription, exports: dict[str, Export]) -> Section:
     text = (
         "Copy what is in your terminal's folder to the top of the stick, and fill the tank for its row. "
         "These files were not tried on a real terminal: check on the screen that rate 0 closes the sections, "
         "and that the map lies on the field."
     )
     header = ["For", "File", "Polygons", "Treated (ha)", f"Tank ({UNITS[prescription.settings.unit].amount})", "Saving"]
-    rows = [
-        (e.title, e.path, e.polygons, hectares(e.hectares), f"{e.amount:,.1f}", f"{e.saving:.0%}")
-        for e in exports.values()
-    ]
+    files = exports.values()
+    rows = [(f.title, f.path, f.polygons, hectares(f.hectares), f"{f.amount:,.1f}", f"{f.saving:.0%}") for f in files]
     return Section("Files", [text, *[_edge_of_grid(prescription)] * (ISOXML in exports)], header, rows)
 
 
@@ -114,11 +93,8 @@ def _trade_off(prescription: Prescription) -> Section:
         return Section(title, ["The model's validation images hold none of the targets."])
     chosen = table[(table["threshold"] == prescription.threshold) & (table["buffer"] == prescription.buffer)]
     lines = {f"{buffer:g} m buffer": rows for buffer, rows in table.groupby("buffer")} | {"chosen": chosen}
-    chart = pictures.chart(
-        {k: (rows["sprayed"] * 100, rows["covered"] * 100) for k, rows in lines.items()},
-        "Area sprayed (%)",
-        "Weeds covered (%)",
-    )
+    percentages = {name: (rows["sprayed"] * 100, rows["covered"] * 100) for name, rows in lines.items()}
+    chart = pictures.chart(percentages, "Area sprayed (%)", "Weeds covered (%)"), "Each point is a threshold."
     (covered, sprayed), count = chosen[["covered", "sprayed"]].iloc[0], prescription.held_out_weeds
     text = (
         f"Nothing here was measured on this flight. Of the {count:,} labelled weeds in the model's own validation "
@@ -130,13 +106,7 @@ def _trade_off(prescription: Prescription) -> Section:
     grid = cells.pivot(index="threshold", columns="buffer", values="cell")
     header = ["Threshold", *(f"{buffer:g} m" for buffer in grid.columns)]
     rows = [(f"{threshold:g}", *row) for threshold, *row in grid.itertuples()]
-    return Section(
-        title,
-        [text, "Covered / sprayed, by threshold and buffer:"],
-        header,
-        rows,
-        [(chart, "Each point is a threshold.")],
-    )
+    return Section(title, [text, "Covered / sprayed, by threshold and buffer:"], header, rows, [chart])
 
 
 def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
@@ -153,7 +123,6 @@ def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
     to_pixels = cv2.invertAffineTransform(to_cells.astype(float))
     field = shapely.transform(ground.field, lambda xy: np.c_[xy - 0.5, np.ones(len(xy))] @ to_pixels.T)
     shown[rasterio.features.geometry_mask([field], shown.shape, rasterio.Affine.identity())] = 3
-    tinted = cv2.addWeighted(
-        picture, 0.5, np.array([(0, 0, 0), SPRAYED, UNSEEN, BARRED], np.uint8)[shown.astype(int)], 0.5, 0
-    )
+    colours = np.array([(0, 0, 0), SPRAYED, UNSEEN, BARRED], np.uint8)
+    tinted = cv2.addWeighted(picture, 0.5, colours[shown.astype(int)], 0.5, 0)
     return weeds_picture(weed_map, np.where(shown[..., None] > 0, tinted, picture))

@@ -1,4 +1,4 @@
-"""The report on a challenger."""
+"""This module reports on how a challenger fared against the champion."""
 
 from weedsight.metrics.paired import CONFIDENCE, RESAMPLES
 from weedsight.reports.page import Scores, Section
@@ -6,11 +6,10 @@ from weedsight.reports.scores import score_title
 
 
 def headline(verdict: Scores) -> str:
+    champion, challenger = verdict["champion"], verdict["challenger"]
     if verdict["promoted"]:
-        return f"{verdict['challenger']} is the new champion: it is no worse than {verdict['champion']}."
-    return (
-        f"{verdict['champion']} stays the champion. As for {verdict['challenger']}, {'; '.join(verdict['objections'])}."
-    )
+        return f"{challenger} is the new champion: it is no worse than {champion}."
+    return f"{champion} stays the champion. As for {challenger}, {'; '.join(verdict['objections'])}."
 
 
 def verdict_section(verdict: Scores) -> Section:
@@ -19,17 +18,10 @@ def verdict_section(verdict: Scores) -> Section:
         f"both at once. In {CONFIDENCE:.0%} of those draws the challenger's lead is at least the bound, which must "
         f"not be below -{verdict['margin']:g}. More labelled images give a tighter bound."
     )
-    rows = [
-        [
-            network,
-            score_title(name),
-            one["champion"],
-            one["challenger"],
-            f"{one['least']:+.3f}",
-            "yes" if one["least"] >= -verdict["margin"] else "no",
-        ]
-        for network, scores in verdict["test"].items()
-        for name, one in scores.items()
-    ]
+    rows = []
+    for network, scores in verdict["test"].items():
+        for name, one in scores.items():
+            bound, no_worse = f"{one['least']:+.3f}", "yes" if one["least"] >= -verdict["margin"] else "no"
+            rows.append([network, score_title(name), one["champion"], one["challenger"], bound, no_worse])
     header = ["Network", "Score", verdict["champion"], verdict["challenger"], "Bound on the lead", "No worse"]
     return Section("Verdict", [headline(verdict), method], header, rows)

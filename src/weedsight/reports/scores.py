@@ -1,4 +1,4 @@
-"""The scores of any task are shown as tables and charts, and its examples as pictures."""
+"""This module shows any task's scores as tables and charts, and its examples as pictures."""
 
 from collections.abc import Mapping
 from itertools import product
@@ -18,11 +18,8 @@ SIZES = ("small", "medium", "large")
 SALIENCY_TITLES = ("S", "Weighted F", "MAE", "Adaptive E", "Mean E", "Max E", "Adaptive F", "Mean F", "Max F")
 TITLES = {
     **dict(zip(saliency.NAMES, SALIENCY_TITLES, strict=True)),
-    **{
-        f"{key}_{size}": f"{name}, {size} plants"
-        for key, name in (("map", "mAP"), ("recall", "Recall"))
-        for size in SIZES
-    },
+    **{f"map_{size}": f"mAP, {size} plants" for size in SIZES},
+    **{f"recall_{size}": f"Recall, {size} plants" for size in SIZES},
     **{f"recall_{count}": f"Recall with {count} boxes" for count in (1, 10, 100)},
     "micro_auprc": "Micro AUPRC",
     "map_over_iou": "mAP at IoU 0.5 to 0.95",
@@ -65,11 +62,8 @@ def score_sections(
         pairs, classes = list(product(columns, by_class)), list(shown[by_class[0]])
         header = ["Class", *(f"{name}: " * (len(columns) > 1) + score_title(key) for name, key in pairs)]
         rows = [[plant, *(with_interval(columns[name], key, plant) for name, key in pairs)] for plant in classes]
-        charts = [
-            (pictures.matrix(np.array(one["confusion"]), classes), name)
-            for name, one in columns.items()
-            if "confusion" in one
-        ]
+        confusions = {name: np.array(one["confusion"]) for name, one in columns.items() if "confusion" in one}
+        charts = [(pictures.matrix(confusion, classes), name) for name, confusion in confusions.items()]
         if last.curves:
             charts.append((pictures.chart(last.curves, *last.curve_axes), f"{last.curve_axes[1]} of each class"))
         sections.append(Section(f"{title}, by class", header=header, rows=rows, pictures=charts))

@@ -1,4 +1,4 @@
-"""Reports on how a model was trained: its learning curves, and what the GAN made."""
+"""This module reports on a trained model: its verdict and its learning curves."""
 
 import json
 
@@ -30,22 +30,16 @@ def training_section(model: SavedModel) -> Section:
         [quality, run["step"], f"{run['seconds'] / 60:.1f}", *map(card.networks[quality].validation.get, names)]
         for quality, run in runs.items()
     ]
+    steps = {quality: [at["step"] for at in run["history"]] for quality, run in runs.items()}
     charts = []
     for key in (key for key in ("loss", *CURVES) if key in runs["best"]["history"][0]):
         label = "Training loss" if key == "loss" else f"Validation: {score_title(key)}"
-        lines = {
-            str(q): ([at["step"] for at in r["history"]], [at[key] for at in r["history"]]) for q, r in runs.items()
-        }
+        lines = {str(quality): (steps[quality], [at[key] for at in run["history"]]) for quality, run in runs.items()}
         charts.append((pictures.chart(lines, "Step", label), label))
     text = ["Validation alone chose the checkpoint and the threshold."]
     if "fast" in card.networks:
         text.append(f"Mapping takes the {model.quality(None, prefer_fast=True)} network by default.")
     if card.second_stage:
         text.append("The classifier is its second stage.")
-    return Section(
-        f"Training of {model.name}",
-        text,
-        ["Network", "Steps", "Minutes", *(f"{score_title(name)} (validation)" for name in names)],
-        rows,
-        charts,
-    )
+    header = ["Network", "Steps", "Minutes", *(f"{score_title(name)} (validation)" for name in names)]
+    return Section(f"Training of {model.name}", text, header, rows, charts)

@@ -54,9 +54,6 @@ class Cells:
             return np.zeros(self.shape, bool)
         return rasterio.features.rasterize([self.from_degrees(area)], self.shape, all_touched=True, dtype="uint8") > 0
 
-    def inside(self, area: shapely.Geometry) -> np.ndarray:
-        return self.touching(area) & ~self.touching(area.boundary)
-
     @property
     def precision(self) -> float:
         """Return the step, in cells, to which polygons are rounded: about 1 mm, which every format can hold."""

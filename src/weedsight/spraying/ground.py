@@ -43,7 +43,8 @@ class Ground:
     @cached_property
     def inside(self) -> np.ndarray:
         """Return a mask of the cells that lie wholly in the field."""
-        return self.cells.inside(self.cells.to_degrees(self.field))
+        field = self.cells.to_degrees(self.field)
+        return self.cells.touching(field) & ~self.cells.touching(field.boundary)
 
     @property
     def allowed_whole(self) -> np.ndarray:

@@ -29,11 +29,8 @@ def write_isoxml(prescription: Prescription, name: str, stick: Path) -> None:
     task = SubElement(root, "TSK", zones, A="TSK1", B=name, C="CTR1", D="FRM1", E="PFD1", G="1")
     # A sprayer that has lost its position goes on spraying, unless it could be over a no-spray area.
     lost_rate = 0 if prescription.settings.no_spray else values.max()
-    for code, title, value in (
-        (DEFAULT_ZONE, "Default", 0),
-        (LOST_ZONE, "Position lost", lost_rate),
-        (OUTSIDE_ZONE, "Out of field", 0),
-    ):
+    rates = {DEFAULT_ZONE: ("Default", 0), LOST_ZONE: ("Position lost", lost_rate), OUTSIDE_ZONE: ("Out of field", 0)}
+    for code, (title, value) in rates.items():
         SubElement(SubElement(task, "TZN", A=code, B=title), "PDV", A=unit.ddi, B=str(value))
     corner = {"A": f"{cells.south:.9f}", "B": f"{cells.west:.9f}"}
     steps = {"C": f"{cells.north_step:.12f}", "D": f"{cells.east_step:.12f}"}

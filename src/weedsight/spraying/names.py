@@ -17,8 +17,7 @@ _GENERATED_FOLDERS = re.compile(
 def field_title(source: str) -> str:
     """Return a field's title: the path of its file, starting at the nearest folder that the user named."""
     path = PurePath(source)
-    folder = _user_folder(path)
-    return path.relative_to(folder.parent).as_posix()
+    return path.relative_to(_user_folder(path).parent).as_posix()
 
 
 def terminal_file_name(source: str, synthetic: bool) -> str:
@@ -31,7 +30,5 @@ def terminal_file_name(source: str, synthetic: bool) -> str:
 
 
 def _user_folder(path: PurePath) -> PurePath:
-    for folder in path.parents:
-        if folder.name != path.stem and not _GENERATED_FOLDERS.fullmatch(folder.name):
-            return folder
-    return path.parent
+    named = (one for one in path.parents if one.name != path.stem and not _GENERATED_FOLDERS.fullmatch(one.name))
+    return next(named, path.parent)

@@ -10,7 +10,7 @@ import shapely
 
 from weedsight.core.hardware import cores, thread_map
 from weedsight.errors import PrescriptionError
-from weedsight.spraying.zoning import halves
+from weedsight.spraying.zoning import halves, polygon_parts
 
 _OUTER = 255
 
@@ -31,18 +31,13 @@ def clipped(levels: np.ndarray, field: shapely.Geometry, inside: np.ndarray, ste
     shapely.prepare(field)
     outer = values == _OUTER
     cut = (values > 0) & ~outer & ~shapely.contains(field, shapes)
-    within, sources = _polygons_of(shapely.intersection(shapes[cut], field, grid_size=step))
+    within, sources = polygon_parts(shapely.intersection(shapes[cut], field, grid_size=step))
     offcuts = shapely.difference(shapes[cut], field, grid_size=step)
-    union = shapely.union_all([*shapes[outer], *_polygons_of(offcuts)[0]], grid_size=step)
-    unsprayed = _polygons_of(np.array([union]))[0]
+    union = shapely.union_all([*shapes[outer], *polygon_parts(offcuts)[0]], grid_size=step)
+    unsprayed = polygon_parts(np.array([union]))[0]
     kept = ~(cut | outer)
     zone_levels = np.r_[values[kept], values[cut][sources], np.zeros(len(unsprayed), int)]
     return np.r_[shapes[kept], within, unsprayed], zone_levels
-
-
-def _polygons_of(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    parts, sources = shapely.get_parts(shapes, return_index=True)
-    return parts[shapely.area(parts) > 0], sources[shapely.area(parts) > 0]
 
 
 def without_holes(shapes: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,9 +61,8 @@ def merge_zones(levels: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarra
     grown, gap = levels, 1
     while _count_zones(grown) > most:
         if gap > 2 * max(levels.shape):
-            raise PrescriptionError(
-                "The boundary and no-spray areas alone need more polygons than Case IH takes. Name your `terminal`."
-            )
+            cause = "The boundary and no-spray areas alone need more polygons than Case IH takes."
+            raise PrescriptionError(f"{cause} Name your `terminal`.")
         gap = math.ceil(gap * 1.2)
         # For wide gaps the closing erodes less than it dilates, so that diagonal neighbours join too.
         grown = cv2.dilate(levels, np.ones((2 * gap - 1,) * 2, np.uint8))
@@ -77,7 +71,5 @@ def merge_zones(levels: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarra
 
 
 def _count_zones(levels: np.ndarray) -> int:
-    return sum(
-        cv2.connectedComponents((levels == level).view(np.uint8), connectivity=4)[0] - 1
-        for level in range(levels.max() + 1)
-    )
+    masks = ((levels == level).view(np.uint8) for level in range(levels.max() + 1))
+    return sum(cv2.connectedComponents(mask, connectivity=4)[0] - 1 for mask in masks)

@@ -43,7 +43,6 @@ class Prescription:
     weeds: int
     weeds_left: int
     weeds_left_by_grid: int
-    warnings: list[str]
 
     @cached_property
     def zones(self) -> tuple[np.ndarray, ...]:
@@ -59,6 +58,21 @@ class Prescription:
         """Return the area of the ground that may be sprayed."""
         return self.ground.hectares(self.ground.allowed)
 
+    @property
+    def warnings(self) -> list[str]:
+        warnings = list(self.ground.warnings)
+        if crops := [name for name in self.record.crops if name in self.targets]:
+            warnings.append(f"The crop {', '.join(crops)} is a target, and will be sprayed.")
+        if roleless := ", ".join(one.name for one in self.record.classes if not (one.role or one.name in self.targets)):
+            warnings.append(f"{roleless} has no role, and is not sprayed. If it is a weed, name it in targets=.")
+        if self.record.pure_plots:
+            warnings.append(PURE_PLOTS)
+        if self.verdict.grade != "fit":
+            warnings.append(f"The model is {self.verdict}. Walk the unsprayed ground before you rely on this.")
+        if not self.levels.any():
+            warnings.append("Nothing is to be sprayed: every zone has rate 0.")
+        return warnings
+
 
 def prescribe(
     weed_map: WeedMap, settings: PrescriptionSettings, source: Path | None = None, overrule: bool = False
@@ -67,16 +81,13 @@ def prescribe(
     record, verdict = weed_map.record(), weed_map.verdict()
     rates = np.array([0, *settings.rates(record.synthetic)])
     if not (record.crs and record.pixel_size and record.model_pixel_size):
-        raise PrescriptionError(
-            f"{record.source} has no coordinate system (CRS), so a sprayer could not place its weeds."
-        )
+        cause = f"{record.source} has no coordinate system (CRS)"
+        raise PrescriptionError(f"{cause}, so a sprayer could not place its weeds.")
     _check_not_stale(record, source or Path(record.source))
     targets = target_indices(record.classes, settings.targets)
     if verdict.grade == "unfit" and not overrule:
-        raise PrescriptionError(
-            f"{record.model} is {verdict}. Label more plants, train again and map again. "
-            "To spray by it at your own risk, add overrule=true."
-        )
+        advice = "Label more plants, train again and map again. To spray by it at your own risk, add overrule=true."
+        raise PrescriptionError(f"{record.model} is {verdict}. {advice}")
     names = [record.classes[index - 1].name for index in targets]
     holdout = pd.read_parquet(weed_map.holdout)
     table = tradeoff.trade_off(holdout, record.model_pixel_size, targets, record.threshold, settings)
@@ -108,23 +119,7 @@ def prescribe(
         weeds=int((kinds != RIM).sum()),
         weeds_left=len(np.union1d(zoning.uncovered(levels), outside)),
         weeds_left_by_grid=len(zoning.uncovered(levels * ground.allowed_whole)),
-        warnings=ground.warnings + _warnings(record, verdict, names, levels),
     )
-
-
-def _warnings(record: MapRecord, verdict: Verdict, targets: list[str], levels: np.ndarray) -> list[str]:
-    warnings = []
-    if crops := [name for name in record.crops if name in targets]:
-        warnings.append(f"The crop {', '.join(crops)} is a target, and will be sprayed.")
-    if roleless := [plant.name for plant in record.classes if not (plant.role or plant.name in targets)]:
-        warnings.append(f"{', '.join(roleless)} has no role, and is not sprayed. If it is a weed, name it in targets=.")
-    if record.pure_plots:
-        warnings.append(PURE_PLOTS)
-    if verdict.grade != "fit":
-        warnings.append(f"The model is {verdict}. Walk the unsprayed ground before you rely on this.")
-    if not levels.any():
-        warnings.append("Nothing is to be sprayed: every zone has rate 0.")
-    return warnings
 
 
 def target_indices(classes: Classes, names: list[str] | None) -> list[int]:

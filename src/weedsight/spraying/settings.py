@@ -44,8 +44,6 @@ TERMINALS = {
 }
 ISOXML = "isoxml"
 SAMPLE_RATE = 200.0
-
-
 Rate = Annotated[float, Field(ge=0.01, le=20_000)]
 
 
@@ -89,9 +87,8 @@ class PrescriptionSettings(Schema):
     def _consistent(self) -> Self:
         steps = self.rate_steps or []
         if len(steps) != len(self.rate or [0]) - 1 or any(a >= b for a, b in pairwise(steps)):
-            raise ValueError(
-                "several rates need `rate_steps`: a rising weed cover between each two (decimals take a point)"
-            )
+            needed = "a rising weed cover between each two (decimals take a point)"
+            raise ValueError(f"several rates need `rate_steps`: {needed}")
         if any(a >= b for a, b in pairwise(self.rate or ())):
             raise ValueError("several rates must rise with the weed cover")
         if self.cover and self.threshold is not None:

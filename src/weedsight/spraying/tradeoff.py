@@ -66,9 +66,8 @@ def choose(
         return max(settings.threshold, FLOOR), buffer
     if table.empty:
         if settings.cover:
-            raise PrescriptionError(
-                "The model's validation images hold none of the targets, so `cover` cannot be promised."
-            )
+            cause = "The model's validation images hold none of the targets"
+            raise PrescriptionError(f"{cause}, so `cover` cannot be promised.")
         return FLOOR if is_weak else model_threshold, buffer
     if settings.buffer is not None or not settings.cover:
         table = table[table["buffer"] == buffer]
@@ -85,7 +84,6 @@ def choose(
 
 
 def _share_in_cells(box: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    down, across = (
-        np.diff(np.arange(count + 1).clip(box[axis], box[axis + 2])) for count, axis in zip(shape, (1, 0), strict=True)
-    )
+    down = np.diff(np.arange(shape[0] + 1).clip(box[1], box[3]))
+    across = np.diff(np.arange(shape[1] + 1).clip(box[0], box[2]))
     return np.outer(down, across)

@@ -33,9 +33,8 @@ class Zoning:
         spans = np.floor(bounds[:, 2:] + reach + 1).clip(0, size).astype(int) - first
         ends = spans.prod(1).cumsum()
         if (total := int(ends[-1]) if len(ends) else 0) > MAX_PAIRS:
-            raise PrescriptionError(
-                "The buffer is too wide for so many weeds and such small cells. Choose a larger `cell`."
-            )
+            cause = "The buffer is too wide for so many weeds and such small cells."
+            raise PrescriptionError(f"{cause} Choose a larger `cell`.")
 
         batches = []
         for start in range(0, max(total, 1), PAIRS_PER_BATCH):
@@ -89,14 +88,19 @@ def outline_kinds(confidence: np.ndarray, is_rim: np.ndarray, model_threshold: f
     return np.select([is_rim, confidence < model_threshold], [RIM, FAINT], PLANT)
 
 
+def polygon_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    parts, sources = shapely.get_parts(shapes, return_index=True)
+    has_area = shapely.area(parts) > 0
+    return parts[has_area], sources[has_area]
+
+
 def halves(shapes: np.ndarray, axis: np.ndarray, cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Split each shape at `cut` on its `axis`. Return the polygons, and the index of the shape that each is from."""
     rows = np.arange(len(shapes))
     low, high = (shapely.bounds(shapes) + [-1, -1, 1, 1] for _ in range(2))
     low[rows, axis + 2] = high[rows, axis] = cut
-    parts, index = shapely.get_parts(shapely.intersection(np.tile(shapes, 2), shapely.box(*np.r_[low, high].T)), True)
-    polygons = shapely.area(parts) > 0
-    return parts[polygons], index[polygons] % len(shapes)
+    parts, index = polygon_parts(shapely.intersection(np.tile(shapes, 2), shapely.box(*np.r_[low, high].T)))
+    return parts, index % len(shapes)
 
 
 def _subdivide(outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
