@@ -14,7 +14,7 @@ SAME_SIZE = 0.1
 
 
 class Photo(NamedTuple):
-    """It has a model's bands and units. `pixel_size` is in metres, and `unseen` marks pixels with no data."""
+    """A photo has a model's bands and units. `pixel_size` is in metres, and `unseen` marks pixels with no data."""
 
     pixels: np.ndarray
     pixel_size: float | None = None
@@ -26,10 +26,9 @@ def band_positions(model: SavedModel, bands: Sequence[str], synthetic: bool) -> 
     if model.card.synthetic and not synthetic:
         raise ModelError(f"{model.name} learned from the synthetic sample, and is refused on any other data.")
     if missing := [name for name in model.card.band_names if name not in bands]:
-        raise ModelError(
-            f"{model.name} needs the band{'s' * (len(missing) > 1)} {', '.join(missing)}, but the source has only "
-            f"{', '.join(bands)}. Name its bands under `bands` in its .yml file, or use a model for these bands."
-        )
+        needed = f"the band{'s' * (len(missing) > 1)} {', '.join(missing)}"
+        remedy = "Name its bands under `bands` in its .yml file, or use a model for these bands."
+        raise ModelError(f"{model.name} needs {needed}, but the source has only {', '.join(bands)}. {remedy}")
     return [list(bands).index(name) for name in model.card.band_names]
 
 

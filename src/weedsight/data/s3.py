@@ -157,15 +157,10 @@ def _list_objects(client: Any, root: Path, folder: Path, deep: bool) -> dict[Pat
     prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
     options = {"Bucket": root.name, "Prefix": prefix} | ({} if deep else {"Delimiter": "/"})
     pages = client.get_paginator("list_objects_v2").paginate(**options)
-    tags = {
-        root / entry["Key"]: f"{entry['Size']} {entry['ETag']}"
-        for page in pages
-        for entry in page.get("Contents", ())
-        if _is_safe_key(entry["Key"])
-    }
-    for gone in set(folder.glob("**/[!.]*" if deep else "[!.]*")) - tags.keys():
-        if gone.is_file():
-            gone.unlink()
+    entries = (entry for page in pages for entry in page.get("Contents", ()) if _is_safe_key(entry["Key"]))
+    tags = {root / entry["Key"]: f"{entry['Size']} {entry['ETag']}" for entry in entries}
+    for gone in filter(Path.is_file, set(folder.glob("**/[!.]*" if deep else "[!.]*")) - tags.keys()):
+        gone.unlink()
     return tags
 
 

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import tifffile
 import yaml
+from numpy.typing import ArrayLike
 
 from weedsight.core.files import atomic_write
 
@@ -44,9 +45,7 @@ def _write_if_missing(folder: Path, write: Callable[[Path], None]) -> Path:
     return folder
 
 
-def scene(
-    shape: tuple[int, int], weediness: np.ndarray | float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def scene(shape: tuple[int, int], weediness: ArrayLike, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Draw a scene's pixels (red, green, blue, NIR) and class mask. `weediness` is each spot's chance of a weed."""
     height, width = shape
     octaves = (rng.normal(0, 0.06, (height // size + 2, width // size + 2)) for size in (2, 6, 40))
@@ -114,14 +113,9 @@ def write_field(folder: Path, seed: int, shape: tuple[int, int] = FIELD_SHAPE) -
         (33922, "d", 6, (0, 0, 0, *FIELD_CORNER, 0)),
         (34735, "H", 16, (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, FIELD_EPSG)),
     ]
-    layout: dict[str, Any] = {
-        "photometric": "rgb",
-        "planarconfig": "contig",
-        "extrasamples": (0, 2),
-        "tile": (256, 256),
-    }
+    layout: dict[str, Any] = {"photometric": "rgb", "planarconfig": "contig", "extrasamples": (0, 2)}
     raster = np.dstack([pixels, alpha]) * (alpha[..., None] > 0)
-    tifffile.imwrite(folder / "field.tif", raster, extratags=geotiff_tags, **layout)
+    tifffile.imwrite(folder / "field.tif", raster, tile=(256, 256), extratags=geotiff_tags, **layout)
     features = []
     for index, name in enumerate(CLASSES, 1):
         mask = ((labels == index) & (alpha > 0)).view(np.uint8)
@@ -132,9 +126,8 @@ def write_field(folder: Path, seed: int, shape: tuple[int, int] = FIELD_SHAPE) -
                 features.append({"type": "Feature", "properties": {"label": name}, "geometry": geometry})
     crs = {"type": "name", "properties": {"name": f"EPSG:{FIELD_EPSG}"}}
     (folder / "field.geojson").write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
-    (folder / "field.yml").write_text(
-        _description_yaml(bands=["red", "green", "blue", "nir", "alpha"], labels="field.geojson")
-    )
+    description = _description_yaml(bands=["red", "green", "blue", "nir", "alpha"], labels="field.geojson")
+    (folder / "field.yml").write_text(description)
 
 
 def _description_yaml(**more: object) -> str:

@@ -15,10 +15,8 @@ def f1_scores(confusion: np.ndarray) -> np.ndarray:
         return 2 * np.diagonal(confusion, axis1=-2, axis2=-1) / (confusion.sum(-1) + confusion.sum(-2))
 
 
-def confusion_matrix(
-    truth: np.ndarray, named: np.ndarray, classes: int, weights: np.ndarray | None = None
-) -> np.ndarray:
-    return np.bincount(truth * classes + named, weights, classes**2).reshape(classes, classes)
+def confusion_matrix(truth: np.ndarray, named: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    return np.bincount(truth * count + named, weights, count**2).reshape(count, count)
 
 
 def classification_scores(
@@ -34,7 +32,7 @@ def classification_scores(
     present = support > 0
     by_class = {"precision": correct / confusion.sum(0).clip(min=1), "recall": correct / support.clip(min=1)}
     by_class["f1"] = f1_scores(confusion)
-    has_auc = (support > 0) & (support < len(truth))
+    has_auc = present & (support < len(truth))
     aucs = [roc_auc_score(truth == i, probabilities[:, i]) if has_auc[i] else np.nan for i in range(count)]
     by_class["auc"] = np.array(aucs)
     scores: dict[str, Any] = {"accuracy": float(correct.sum() / len(truth))}
@@ -74,11 +72,9 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
 def roc_curves(truth: np.ndarray, probabilities: np.ndarray, names: Sequence[str]) -> dict[str, list[float]]:
     """Return each class's one-against-rest ROC curve, as its recall at evenly spaced false positive rates."""
     rates = np.linspace(0, 1, CURVE_POINTS)
-    return {
-        name: np.interp(rates, *roc_curve(truth == index, probabilities[:, index])[:2]).round(4).tolist()
-        for index, name in enumerate(names)
-        if 0 < (truth == index).mean() < 1
-    }
+    has_curve = [index for index in range(len(names)) if 0 < (truth == index).mean() < 1]
+    curves = {names[index]: roc_curve(truth == index, probabilities[:, index])[:2] for index in has_curve}
+    return {name: np.interp(rates, *curve).round(4).tolist() for name, curve in curves.items()}
 
 
 def _nan_to_none(value: float) -> float | None:

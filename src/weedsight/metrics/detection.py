@@ -13,13 +13,12 @@ COCO_METRICS: tuple[str, ...] = ("map", "map50", "map75", "map_small", "map_medi
 COCO_METRICS += ("recall_1", "recall_10", "recall_100", "recall_small", "recall_medium", "recall_large")
 MAX_DETECTIONS, MIN_SCORE, FOUND_SHARE = 100, 0.002, 0.5
 """COCO scores at most 100 boxes of a class in an image. A weed is found when weed boxes cover half of it."""
+Record = dict[str, Any]
 
 
-def coco_records(
-    labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], classes: int
-) -> tuple[dict[str, Any], list[Any]]:
+def coco_records(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], classes: int) -> tuple[Record, list[Any]]:
     """Return the labels and detections in COCO format. A difficult plant is `iscrowd`: no miss, no false positive."""
-    plants: list[dict[str, Any]] = []
+    plants: list[Record] = []
     results = []
     for image, (labels, (corners, scores)) in enumerate(zip(labelled, found, strict=True)):
         for box, index, difficult in zip(*(field.tolist() for field in labels), strict=True):
@@ -31,7 +30,7 @@ def coco_records(
     return dataset | {"categories": [{"id": index} for index in range(1, classes + 1)]}, results
 
 
-def _record(image: int, box: list[float], index: float) -> dict[str, Any]:
+def _record(image: int, box: list[float], index: float) -> Record:
     return {"image_id": image, "category_id": int(index), "bbox": [*box[:2], box[2] - box[0], box[3] - box[1]]}
 
 
@@ -46,9 +45,8 @@ def coco_scores(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], class
     evaluation.summarize()
     precision, names = evaluation.eval["precision"][..., 0, -1], [plant.name for plant in classes]
     by_class = {"ap": precision.mean((0, 1)), "ap50": precision[0].mean(0)}
-    return dict(zip(COCO_METRICS, _negative_to_none(evaluation.stats[:12]), strict=True)) | {
-        kind: dict(zip(names, _negative_to_none(values), strict=True)) for kind, values in by_class.items()
-    }
+    scores = {kind: dict(zip(names, _negative_to_none(values), strict=True)) for kind, values in by_class.items()}
+    return dict(zip(COCO_METRICS, _negative_to_none(evaluation.stats[:12]), strict=True)) | scores
 
 
 def _negative_to_none(values: np.ndarray) -> list[float | None]:

@@ -1,6 +1,6 @@
 """This module bounds how much worse one model may be than another, by a paired bootstrap over the same images."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,9 +25,7 @@ class Difference:
     least: float
 
 
-def differences(
-    champion: Mapping[str, Score], challenger: Mapping[str, Score], units: np.ndarray
-) -> dict[str, Difference]:
+def differences(champion: dict[str, Score], challenger: dict[str, Score], units: np.ndarray) -> dict[str, Difference]:
     """Compare two models on each score. `units` holds each image's group number, and groups are resampled whole."""
     count = units.max() + 1
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
@@ -62,11 +60,8 @@ def mean_ap(labelled: Sequence[LabelledBoxes], found: Sequence[Boxes]) -> Score:
         by_class.append((np.array([sum(~boxes.difficult) for boxes in labels]), images, np.hstack(outcomes)[:, order]))
 
     def score(weights: np.ndarray) -> float:
-        values = [
-            _average_precision(weights[images], outcomes, weights @ plants)
-            for plants, images, outcomes in by_class
-            if weights @ plants
-        ]
+        resampled = ((weights[images], outcomes, weights @ plants) for plants, images, outcomes in by_class)
+        values = [_average_precision(counts, outcomes, plants) for counts, outcomes, plants in resampled if plants]
         return float(np.mean(values)) if values else np.nan
 
     return lambda weights: np.array([score(draw) for draw in weights])

@@ -4,7 +4,6 @@ S-measure: Fan et al. 2017. Weighted F-measure: Margolin et al. 2014. E-measure:
 Each prediction is min-max normalised, which turns noise on a weed-free image into weeds. No other score does that.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from itertools import product
 
@@ -22,7 +21,7 @@ _OFFSETS = sorted(product(range(-4, 5), repeat=2), key=lambda at: (at[0] ** 2 + 
 
 class SaliencyScores:
     def __init__(self) -> None:
-        self._values: dict[str, list[float | np.ndarray]] = defaultdict(list)
+        self._images: list[dict[str, float | np.ndarray]] = []
 
     def add(self, prediction: np.ndarray, truth: np.ndarray) -> None:
         """Score one image, from its 8-bit `prediction` and its boolean `truth` mask."""
@@ -31,9 +30,8 @@ class SaliencyScores:
         if high > low:
             level = ((level - low) / (high - low)).clip(0, 1)
         parts = _quadrants(truth)
-        quadrants = np.array(
-            [joint_histogram(truth.view(np.uint8)[part], prediction[part])[:2] for part in parts], float
-        )
+        mask = truth.view(np.uint8)
+        quadrants = np.array([joint_histogram(mask[part], prediction[part])[:2] for part in parts], float)
         histogram = quadrants.sum(0)
         size, weeds = truth.size, histogram[1].sum()
 
@@ -49,11 +47,10 @@ class SaliencyScores:
             "adaptive_f": _f_measure(adaptive, weeds),
             "f": _f_measure(curve, weeds),
         }
-        for name, value in scores.items():
-            self._values[name].append(value)
+        self._images.append(scores)
 
     def results(self) -> dict[str, float]:
-        means = {name: np.mean(np.array(values), axis=0) for name, values in self._values.items()}
+        means = {name: np.array([scores[name] for scores in self._images]).mean(0) for name in self._images[0]}
         for name in "ef":
             means |= {f"mean_{name}": means[name].mean(), f"max_{name}": means[name].max()}
         return {name: float(means[name]) for name in NAMES}
@@ -75,12 +72,8 @@ def _e_measure(positives: np.ndarray, weeds: float, size: int) -> np.ndarray:
     predicted = positives.sum(0)
     if weeds in (0, size):
         return (predicted if weeds else size - predicted) / (size - 1 + EPS)
-    cells = {
-        (1, 1): positives[1],
-        (1, 0): positives[0],
-        (0, 1): weeds - positives[1],
-        (0, 0): size - weeds - positives[0],
-    }
+    fp, tp = positives
+    cells = {(1, 1): tp, (1, 0): fp, (0, 1): weeds - tp, (0, 0): size - weeds - fp}
     total = 0
     for (prediction, truth), count in cells.items():
         a, b = prediction - predicted / size, truth - weeds / size

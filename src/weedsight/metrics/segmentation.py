@@ -74,9 +74,7 @@ class SegmentationScores:
         correct, labelled, predicted = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)
         ratios = {"iou": (correct, labelled + predicted - correct), "precision": (correct, predicted)}
         ratios |= {"recall": (correct, labelled), "f1": (2 * correct, labelled + predicted)}
-        scores: dict[str, Any] = {
-            k: dict(zip(self.names, map(_ratio, *pair), strict=True)) for k, pair in ratios.items()
-        }
+        scores = {kind: dict(zip(self.names, map(_ratio, *pair), strict=True)) for kind, pair in ratios.items()}
         tp, fp, fn, plants, found = np.array([list(image.values()) for image in self.images]).T
         union = tp + fp + fn
         draws = np.random.default_rng(0).multinomial(len(tp), np.full(len(tp), 1 / len(tp)), _RESAMPLES)

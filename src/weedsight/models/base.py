@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -146,15 +146,13 @@ def fetching_weights(encoder: str) -> Iterator[None]:
         ) from error
 
 
-def feature_encoder(
-    name: str, strides: Sequence[int], pretrained: bool, **options: object
-) -> tuple[nn.Module, list[int]]:
+def feature_encoder(name: str, strides: Sequence[int], pretrained: bool, **options: Any) -> tuple[nn.Module, list[int]]:
     """Return a timm encoder that gives a feature map at each of the `strides` that it has, and their channels."""
     import timm
 
     with fetching_weights(name):
         with torch.device("meta"):
-            available = timm.create_model(name, features_only=True, **options).feature_info.reduction()  # type: ignore[union-attr,operator,arg-type]
+            available = timm.create_model(name, features_only=True, **options).feature_info.reduction()  # type: ignore[union-attr,operator]
         indices = [available.index(stride) for stride in strides if stride in available]
-        encoder = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **options)  # type: ignore[arg-type]
+        encoder = timm.create_model(name, pretrained, features_only=True, out_indices=indices, **options)
     return encoder, encoder.feature_info.channels()  # type: ignore[union-attr,operator]

@@ -1,7 +1,7 @@
 """This module measures a network's size and speed."""
 
 import statistics
-import time
+import timeit
 
 import torch
 from torch import nn
@@ -12,16 +12,13 @@ TIMED_RUNS = 7
 
 def measure_cost(network: nn.Module, bands: int, side: int) -> dict[str, float]:
     """Measure parameters, size, FLOPs and latency for one image in float32 on one core. A multiply-add is 2 FLOPs."""
-    image, times, threads = torch.rand(1, bands, side, side), [], torch.get_num_threads()
+    image, threads = torch.rand(1, bands, side, side), torch.get_num_threads()
     network = network.cpu().eval()
     torch.set_num_threads(1)
     with torch.no_grad():
         with FlopCounterMode(display=False) as counter:
             network(image)
-        for _ in range(TIMED_RUNS):
-            started = time.perf_counter()
-            network(image)
-            times.append(time.perf_counter() - started)
+        times = timeit.repeat(lambda: network(image), repeat=TIMED_RUNS, number=1)
     torch.set_num_threads(threads)
     return {
         "parameters": sum(weight.numel() for weight in network.parameters()),

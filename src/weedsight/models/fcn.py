@@ -31,9 +31,8 @@ class Float32Conv(nn.Conv2d):
 
 
 def separable(channels: int, width: int, stride: int = 1) -> nn.Sequential:
-    depthwise = (Float32Conv if stride > 1 else nn.Conv2d)(
-        channels, channels, 3, stride, 1, groups=channels, bias=False
-    )
+    conv = Float32Conv if stride > 1 else nn.Conv2d
+    depthwise = conv(channels, channels, 3, stride, 1, groups=channels, bias=False)
     return nn.Sequential(depthwise, *conv_bn_relu(channels, width, 1))
 
 

@@ -51,12 +51,10 @@ class Decoder(nn.Module):
         super().__init__()
         self.mapping = nn.Sequential(*(m for _ in range(3) for m in (nn.Linear(STYLE, STYLE), nn.LeakyReLU(0.2))))
         self.constant = nn.Parameter(torch.randn(1, widths[0], CONSTANT_SIDE, CONSTANT_SIDE))
-        self.levels: Any = nn.ModuleList(
-            nn.ModuleList(
-                [ModulatedConv(before, width), ModulatedConv(width, width), ModulatedConv(width, bands, to_image=True)]
-            )
-            for before, width in pairwise([widths[0], *widths])
-        )
+        self.levels: Any = nn.ModuleList()
+        for before, width in pairwise([widths[0], *widths]):
+            first, second = ModulatedConv(before, width), ModulatedConv(width, width)
+            self.levels.append(nn.ModuleList([first, second, ModulatedConv(width, bands, to_image=True)]))
 
     def sample(self, count: int) -> Tensor:
         latent = self.mapping(torch.randn(count, STYLE, device=self.constant.device)) * 4

@@ -22,9 +22,8 @@ from weedsight.models.base import BaseNetwork
 def network_class(kind: str) -> type[BaseNetwork]:
     module = f"{__package__}.{kind}"
     if not (kind.isidentifier() and find_spec(module) and hasattr(import_module(module), "NETWORK")):
-        raise ModelError(
-            f"There is no network of the kind '{kind}': that needs a file models/{kind}.py with a NETWORK."
-        )
+        needed = f"a file models/{kind}.py with a NETWORK"
+        raise ModelError(f"There is no network of the kind '{kind}': that needs {needed}.")
     return import_module(module).NETWORK
 
 

@@ -98,11 +98,8 @@ def cell_centres(level: Tensor) -> Tensor:
 
 def cells(image: Tensor) -> Tensor:
     """Return a row for each candidate of an image, with its cell's centre in pixels and its stride."""
-    rows = []
-    for stride in STRIDES:
-        centres = cell_centres(image[..., ::stride, ::stride]).flatten(1).T * stride
-        rows.append(F.pad(centres, (0, 1), value=stride))
-    return torch.cat(rows)
+    centres = {stride: cell_centres(image[..., ::stride, ::stride]).flatten(1).T * stride for stride in STRIDES}
+    return torch.cat([F.pad(points, (0, 1), value=stride) for stride, points in centres.items()])
 
 
 NETWORK = Pyramid

@@ -34,9 +34,8 @@ class Residual(nn.Sequential):
         return input + super().forward(input)
 
 
-class ConvBlock(nn.Sequential):
-    def __init__(self, channels: int, width: int, residuals: int, norm: str) -> None:
-        super().__init__(nn.Conv2d(channels, width, 1, bias=False), *(Residual(width, norm) for _ in range(residuals)))
+def conv_block(channels: int, width: int, residuals: int, norm: str) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(channels, width, 1, bias=False), *(Residual(width, norm) for _ in range(residuals)))
 
 
 class Gate(nn.Module):
@@ -81,10 +80,9 @@ class GatedFusion(nn.Module):
         return self.cbam(self.merge(torch.cat(gated, 1)))
 
 
-class DecoderBlock(nn.Sequential):
-    def __init__(self, channels: int, width: int, block: Block) -> None:
-        smooth = nn.Conv2d(width, width, 3, padding=1)
-        super().__init__(nn.Conv2d(channels + width, width, 1), smooth, block(width, width))
+def decoder_block(channels: int, width: int, block: Block) -> nn.Sequential:
+    smooth = nn.Conv2d(width, width, 3, padding=1)
+    return nn.Sequential(nn.Conv2d(channels + width, width, 1), smooth, block(width, width))
 
 
 class Detail(nn.Module):
@@ -129,7 +127,7 @@ class Swnet(Segmenter):
         shrink: Literal[1, 2] = 1,
     ) -> None:
         super().__init__(bands)
-        self.shrink, block = shrink, partial(ConvBlock, residuals=residuals, norm=norm)
+        self.shrink, block = shrink, partial(conv_block, residuals=residuals, norm=norm)
         self.streams = stream_bands([band.name for band in bands], nir_stream, nir_in_visible)
         strides = (2,) * bool(detail) + STRIDES[: len(widths)]
         options = {"in_chans": len(self.streams[0]), **(encoder_options or {})}
@@ -139,7 +137,7 @@ class Swnet(Segmenter):
         cells = [2**level if gates == "local" else None for level in reversed(range(len(widths)))]
         scales = zip(channels, widths, cells, strict=True)
         self.fusions = nn.ModuleList(GatedFusion(len(self.streams), *scale, block, cbam) for scale in scales)
-        self.decoders = nn.ModuleList(DecoderBlock(*pair, block) for pair in pairwise(reversed(widths)))
+        self.decoders = nn.ModuleList(decoder_block(*pair, block) for pair in pairwise(reversed(widths)))
         self.last = block(widths[0], widths[0])
         self.heads = nn.ModuleList(nn.Conv2d(width, classes, 1) for width in (*widths[-2::-1], widths[0]))
         if detail:

@@ -11,6 +11,7 @@ import numpy as np
 
 from weedsight.core.bands import RGB, Band
 from weedsight.data.imagery.photos import resized
+from weedsight.data.imagery.vegetation import around
 
 CAUSES = (BLANK, DARK, BURNT, SMEARED, COLLAR) = "blank", "dark", "burnt out", "smeared", "collar"
 """A pixel's flaw code is its position here, from 1. Only the whole field shows if blank ground is a collar (margin)."""
@@ -76,16 +77,13 @@ def judge(pixels: np.ndarray, seen: np.ndarray, bands: Sequence[Band], usual: Us
     darkest, clipped = light.min(2), cells.clipped > usual.clipped + MAX_CLIPPED
     blank = cells.are_flat & ((darkest < DARKEST) | (lit > BRIGHTEST) | clipped)
     unknown = blank | (cells.seen < 0.5)
-    causes = {
-        SMEARED: cells.detail < MIN_DETAIL * usual.detail,
-        BURNT: (darkest > BRIGHTEST) | clipped,
-        DARK: (lit < DARKEST) | (darkest < DEAD_BAND),
-    }
+    smeared = cells.detail < MIN_DETAIL * usual.detail
+    causes = {SMEARED: smeared, BURNT: (darkest > BRIGHTEST) | clipped, DARK: (lit < DARKEST) | (darkest < DEAD_BAND)}
     flaws, flawed = None, _without_isolated(np.any(list(causes.values()), 0), unknown)
     if flawed.any() or blank.any():
         by_cell = np.zeros(blank.shape, np.uint8)
         for cause, cells_with_it in causes.items():  # A flaw's border is partly affected, so it is included.
-            by_cell[_dilated(flawed & cells_with_it)] = code_of(cause)
+            by_cell[around(flawed & cells_with_it, 2)] = code_of(cause)
         flaws = _to_pixels(by_cell, seen.shape)
         if blank.any():
             flaws[_blank_mask(pixels, blank, usual)] = code_of(BLANK)
@@ -149,15 +147,11 @@ def _blank_mask(pixels: np.ndarray, flat: np.ndarray, usual: UsualGround) -> np.
         tolerance = _JPEG_RINGING * np.abs(colour - usual.brightness).max()
         bands = zip(np.moveaxis(pixels, 2, 0), colour - tolerance, colour + tolerance, strict=True)
         alike |= np.all([(band >= low) & (band <= high) for band, low, high in bands], 0)
-    alike &= _to_pixels(_dilated(flat).view(np.uint8), alike.shape).view(bool)
+    alike &= _to_pixels(around(flat, 2).view(np.uint8), alike.shape).view(bool)
     solid = cv2.morphologyEx(alike.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     # The pixels at its edge are a mixture, in which a model would see plants.
     solid = cv2.erode(cv2.dilate(solid, np.ones((15, 15), np.uint8)), np.ones((9, 9), np.uint8))
     return (solid | _to_pixels(flat.view(np.uint8), solid.shape)).view(bool)
-
-
-def _dilated(cells: np.ndarray) -> np.ndarray:
-    return cv2.dilate(cells.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
 
 
 def _to_pixels(cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

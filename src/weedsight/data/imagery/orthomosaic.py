@@ -148,9 +148,8 @@ class Orthomosaic:
         across, down = self.grid.width / grid.width, self.grid.height / grid.height
         left, top = round(window.col_off * across), round(window.row_off * down)
         right, bottom = round((window.col_off + window.width) * across), round((window.row_off + window.height) * down)
-        covered = Window(
-            min(left, self.grid.width - 1), min(top, self.grid.height - 1), right - left or 1, bottom - top or 1
-        )
+        corner = min(left, self.grid.width - 1), min(top, self.grid.height - 1)
+        covered = Window(*corner, right - left or 1, bottom - top or 1)
         size = window.width, window.height
         # GDAL decimates a much finer raster as it reads, which bounds memory; averaging does the rest.
         bands, valid = self._read(covered, max(math.floor(min(across, down) / 2), 1))
@@ -167,13 +166,11 @@ class Orthomosaic:
                 if source.mask_flag_enums[0] == [MaskFlags.per_dataset]:
                     valid &= source.read_masks(1, window=window, out_shape=shape) > 0
             layers = list(zip([*names, ALPHA], pixels, strict=False))  # Warping may have added an alpha band.
-            data = {name: layer for name, layer in layers if name != ALPHA}
+            data = {at: layer for at, (name, layer) in enumerate(layers) if name != ALPHA}
             for alpha in (layer for name, layer in layers if name == ALPHA):
                 valid &= alpha > 0
-            valid &= self._nodata[index].valid_mask(
-                {at: layer for at, (name, layer) in enumerate(layers) if name != ALPHA}
-            )
-            bands |= data
+            valid &= self._nodata[index].valid_mask(data)
+            bands |= {names[at]: layer for at, layer in data.items()}
         if not valid.all():
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}
         kept = ("uint8", "uint16")

@@ -22,9 +22,8 @@ Image.MAX_IMAGE_PIXELS = MAX_PHOTO_PIXELS // 2  # Pillow refuses twice this.
 
 def decode(content: bytes) -> np.ndarray:
     """Decode an image file's bytes to pixels, with its EXIF rotation applied."""
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
     try:
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     except cv2.error:
         pixels = None
     if pixels is None:
@@ -71,9 +70,8 @@ def resized(image: np.ndarray, size: tuple[int, int], enlarging: int = cv2.INTER
     if image.shape[1::-1] == size:
         return image
     method = cv2.INTER_AREA if size[0] < image.shape[1] else enlarging
-    return np.dstack(
-        [cv2.resize(image[..., b : b + 4], size, interpolation=method) for b in range(0, image.shape[2], 4)]
-    )
+    groups = (image[..., band : band + 4] for band in range(0, image.shape[2], 4))
+    return np.dstack([cv2.resize(bands, size, interpolation=method) for bands in groups])
 
 
 def crop_box(image: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -114,8 +112,12 @@ def _estimate_shift(band: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.array(shift) if response > max(_MIN_RESPONSE, 30 / part.size**0.5) else np.full(2, np.nan)
 
 
+def even_spans(length: int, least: int) -> list[slice]:
+    """Divide a length evenly into spans of at least `least`, or into one if it is shorter."""
+    return [slice(*span) for span in pairwise(np.linspace(0, length, max(length // least, 1) + 1, dtype=int).tolist())]
+
+
 def sample_windows(shape: tuple[int, ...], side: int, most: int) -> list[tuple[slice, slice]]:
     """Return up to `most` windows, spread over an image, each of about `side` pixels a side."""
-    edges = (np.linspace(0, length, max(length // side, 1) + 1, dtype=int).tolist() for length in shape[:2])
-    windows = list(product(*([slice(*span) for span in pairwise(axis_edges)] for axis_edges in edges)))
+    windows = list(product(even_spans(shape[0], side), even_spans(shape[1], side)))
     return [windows[index] for index in np.random.default_rng(0).permutation(len(windows))[:most]]

@@ -6,14 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-_CONTRASTS = (
-    ("nir", ("red",)),
-    ("green", ("red", "blue")),
-    ("nir", ("green",)),
-    ("rededge", ("red",)),
-    ("green", ("red",)),
-)
-"""Each pair is a band in which leaves are bright and those in which they are dark. The strongest contrast is first."""
+_CONTRASTS = (("nir", "red"), ("green", "red", "blue"), ("nir", "green"), ("rededge", "red"), ("green", "red"))
+"""Each names a band in which leaves are bright, then those in which they are dark. The strongest contrast is first."""
 MIN_DEVIATIONS, MIN_GREEN_MARGIN = 3.0, 0.08
 """A green pixel's vegetation index exceeds the soil's by this many standard deviations, and by at least this margin."""
 MIN_LEAF_MARGIN = 0.15
@@ -70,7 +64,7 @@ def _without_specks(mask: np.ndarray) -> np.ndarray:
 
 def _index_weights(bands: Sequence[str]) -> dict[int, float]:
     """Return the vegetation index's weight for the logarithm of each band, by the band's position."""
-    for bright, dark in _CONTRASTS:
+    for bright, *dark in _CONTRASTS:
         if {bright, *dark} <= set(bands):
             return {bands.index(bright): 1.0} | {bands.index(name): -1 / len(dark) for name in dark}
     return {}

@@ -81,8 +81,7 @@ class Annotation:
         """Return the bounding box of each drawn plant, clipped to the image."""
         indices, parts = class_indices(classes), defaultdict(list)
         for position, shape in enumerate(self.shapes):
-            index = indices[class_key(shape.label)]
-            if index not in (BACKGROUND, IGNORE):
+            if (index := indices[class_key(shape.label)]) not in (BACKGROUND, IGNORE):
                 parts[index, shape.difficult, (position,) if shape.plant is None else shape.plant].append(shape.corners)
         if not parts:
             return LabelledBoxes.from_rows([])

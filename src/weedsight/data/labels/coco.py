@@ -82,9 +82,7 @@ def read_coco(path: Path) -> list[CocoImage] | None:
 def _shapes_of(label: str, plant: Plant, number: int) -> Iterator[tuple[str, Shape | None]]:
     if isinstance(plant.segmentation, Runs):
         yield "mask", _decode_rle(label, plant.segmentation)
-        return
-    outlines = [polygon(label, outline, plant=number) for outline in plant.segmentation or ()]
-    if any(outlines):
+    elif any(outlines := [polygon(label, outline, plant=number) for outline in plant.segmentation or ()]):
         yield from (("polygon", outline) for outline in outlines)
     else:
         left, top, width, height = plant.bbox or (0, 0, 0, 0)
@@ -97,9 +95,8 @@ def _decode_rle(label: str, rle: Runs) -> Shape | None:
     if np.prod(rle.size, dtype=float) > 1e9 or (isinstance(rle.counts, list) and sum(rle.counts) != np.prod(rle.size)):
         raise DataError("a run-length mask does not fit its size")
     packed = rle.model_dump(mode="json")
-    pixels = np.ascontiguousarray(
-        mask.decode(packed if isinstance(rle.counts, str) else mask.frPyObjects(packed, *rle.size))
-    )
+    encoded = packed if isinstance(rle.counts, str) else mask.frPyObjects(packed, *rle.size)
+    pixels = np.ascontiguousarray(mask.decode(encoded))
     left, top, width, height = cv2.boundingRect(pixels)
     bitmap = pixels[top : top + height, left : left + width] > 0
     return Shape(label, "bitmap", np.array([left, top], float), bitmap=bitmap) if width else None

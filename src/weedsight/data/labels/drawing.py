@@ -57,9 +57,7 @@ class Drawing:
         shapes = self.shapes
         if self.in_fractions:  # Rounding undoes the noise of six decimals, which would move a corner by a pixel.
             shapes = tuple(replace(shape, points=(shape.points * size).round(1)) for shape in shapes)
-        return Annotation(
-            size, shapes=shapes, tags=self.tags, skipped=self.skipped, boxes_are_areas=self.boxes_are_areas
-        )
+        return Annotation(size, None, shapes, self.tags, skipped=self.skipped, boxes_are_areas=self.boxes_are_areas)
 
 
 def box(label: str, corners: Any, **more: Any) -> Shape | None:

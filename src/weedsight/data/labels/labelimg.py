@@ -33,11 +33,8 @@ def read_labelimg(path: Path) -> Drawing | None:
             return None
         size = Size.model_validate(_tag_texts(root.findall("size/*")))
         plants = [Boxed.model_validate(_tag_texts([*one, *one.findall("bndbox/*")])) for one in root.findall("object")]
-    return Drawing.of(
-        (("box", box(p.name, (p.xmin, p.ymin, p.xmax, p.ymax), difficult=p.difficult)) for p in plants),
-        size=(round(size.width), round(size.height)),
-        seal=root.findtext("model_labelled"),
-    )
+    drawn = (("box", box(p.name, (p.xmin, p.ymin, p.xmax, p.ymax), difficult=p.difficult)) for p in plants)
+    return Drawing.of(drawn, size=(round(size.width), round(size.height)), seal=root.findtext("model_labelled"))
 
 
 def write_labelimg(drawing: Drawing, image: Path) -> None:

@@ -63,14 +63,10 @@ def read_labelme(path: Path) -> Drawing | None:
         if not (isinstance(content, dict) and ("shapes" in content or "imagePath" in content)):
             return None
         file = LabelMeFile.model_validate(content)
-        return Drawing.of(
-            ((figure.shape_type, figure.shape()) for figure in file.shapes),
-            size=(file.width, file.height),
-            tags=tuple(tag for tag, is_set in (file.flags or {}).items() if is_set),
-            boxes_are_areas=True,
-            embedded=file.image_data,
-            seal=file.model_labelled,
-        )
+        drawn = ((figure.shape_type, figure.shape()) for figure in file.shapes)
+        tags = tuple(tag for tag, is_set in (file.flags or {}).items() if is_set)
+        stated = {"size": (file.width, file.height), "embedded": file.image_data, "seal": file.model_labelled}
+        return Drawing.of(drawn, tags=tags, boxes_are_areas=True, **stated)
 
 
 def write_labelme(drawing: Drawing, image: Path, flags: Sequence[str]) -> None:

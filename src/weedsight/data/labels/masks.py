@@ -1,6 +1,6 @@
 """This module reads masks that are binary, hold class indices or hold colours."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -18,9 +18,7 @@ _JPEG_TOLERANCE, _BLEND_TOLERANCE, _MIN_COLOUR_COUNT = 60, 30, 50
 _KERNEL = np.ones((3, 3), np.uint8)
 
 
-def read_mask(
-    path: Path, colours: Mapping[Colour, int], values: Mapping[int, int], indexed: bool = False
-) -> Annotation:
+def read_mask(path: Path, colours: dict[Colour, int], values: dict[int, int], indexed: bool = False) -> Annotation:
     """Read a mask. `colours` and `values` map its pixels to class indices. If `indexed`, 255 never marks a class."""
     try:
         with Image.open(path) as file:
@@ -47,16 +45,14 @@ def read_mask(
 
 def component_boxes(labels: np.ndarray, indices: Iterable[int]) -> LabelledBoxes:
     """Return the bounding boxes of a mask's connected components, in the form that `Annotation.boxes` gives."""
-    rows = [
-        (left, top, left + width, top + height, index, False)
-        for index in indices
-        for left, top, width, height, area in cv2.connectedComponentsWithStats((labels == index).view(np.uint8))[2][1:]
-        if area >= MIN_PLANT_PIXELS
-    ]
+    rows = []
+    for index in indices:
+        stats = cv2.connectedComponentsWithStats((labels == index).view(np.uint8))[2][1:]
+        rows += [(x, y, x + w, y + h, index, False) for x, y, w, h, area in stats if area >= MIN_PLANT_PIXELS]
     return LabelledBoxes.from_rows(rows)
 
 
-def _from_values(pixels: np.ndarray, values: Mapping[int, int], lossy: bool, indexed: bool) -> np.ndarray:
+def _from_values(pixels: np.ndarray, values: dict[int, int], lossy: bool, indexed: bool) -> np.ndarray:
     top = pixels.max()
     if len(values) == 1 and top > 127 and (lossy or (not indexed and _is_binary(pixels, *values))):
         return (pixels > top / 2) * np.uint8(*values.values())
@@ -78,12 +74,11 @@ def _is_binary(pixels: np.ndarray, value: int) -> bool:
     return not between.any() or not ((pixels[between] == value).all() or _eroded(between).any())
 
 
-def _from_colours(pixels: np.ndarray, colours: Mapping[Colour, int], lossy: bool) -> np.ndarray:
+def _from_colours(pixels: np.ndarray, colours: dict[Colour, int], lossy: bool) -> np.ndarray:
     labels, tolerance = np.full(pixels.shape[:2], _UNKNOWN, np.uint8), _JPEG_TOLERANCE if lossy else 0
     for colour, index in {(0, 0, 0): BACKGROUND, **colours}.items():
         labels[cv2.inRange(pixels, np.subtract(colour, tolerance), np.add(colour, tolerance)) > 0] = index
-    unknown = labels == _UNKNOWN
-    if unknown.any():
+    if (unknown := labels == _UNKNOWN).any():
         # An edge blends its neighbours, so its colours vary. An unlisted class has regions of one colour.
         flat = (cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _KERNEL) <= tolerance // 3).all(2)
         solid = pixels[unknown & flat & _eroded(unknown)]
@@ -110,6 +105,5 @@ def _eroded(mask: np.ndarray) -> np.ndarray:
 def _unlisted_error(noun: str, found: np.ndarray, size: int, key: str) -> DataError:
     distinct, counts = np.unique(found, axis=0, return_counts=True)
     commonest = distinct[counts.argmax()].squeeze().tolist()
-    return DataError(
-        f"the {noun} {commonest} covers {counts.max() / size:.2%} of it, but no class in dataset.yml has that `{key}`"
-    )
+    share = counts.max() / size
+    return DataError(f"the {noun} {commonest} covers {share:.2%} of it, but no class in dataset.yml has that `{key}`")

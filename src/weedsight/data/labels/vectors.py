@@ -66,10 +66,8 @@ def read_polygons(path: Path, crs: str | None) -> gpd.GeoSeries:
 
 def _raise_if_faulty(path: Path, faulty: np.ndarray, fault: str) -> None:
     if faulty.any():
-        raise DataError(
-            f"{faulty.sum()} of the {len(faulty)} features of {path} have {fault}; the first is number "
-            f"{faulty.argmax() + 1}. Draw them again in QGIS, or delete them."
-        )
+        cause = f"{faulty.sum()} of the {len(faulty)} features of {path} have {fault}"
+        raise DataError(f"{cause}; the first is number {faulty.argmax() + 1}. Draw them again in QGIS, or delete them.")
 
 
 def _partly_read(path: Path, features: gpd.GeoDataFrame) -> np.ndarray | bool:
@@ -116,8 +114,7 @@ class VectorLabels:
         for index in sorted(self.tree.query(shapely.box(left, top, left + width, top + height), "intersects")):
             for part in shapely.get_parts(self.areas[index]):
                 # Rounding undoes the noise of reprojection, which would move a corner into the next pixel.
-                outline, *holes = (
-                    np.floor(shapely.get_coordinates(r).round(2)) - (left, top) for r in shapely.get_rings(part)
-                )
+                rings = (shapely.get_coordinates(ring).round(2) for ring in shapely.get_rings(part))
+                outline, *holes = (np.floor(ring) - (left, top) for ring in rings)
                 shapes.append(Shape(self.names[index], "polygon", outline, tuple(holes), plant=int(index)))
         return Annotation((width, height), mask, tuple(shapes), place=place, is_tile=True)

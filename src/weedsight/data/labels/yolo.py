@@ -21,9 +21,8 @@ def read_names(path: Path) -> dict[int, str]:
             names = yaml.load(content_of(path), yaml.BaseLoader)["names"]
         except (yaml.YAMLError, KeyError, TypeError) as error:
             raise DataError("it must be YAML in UTF-8, with a list of `names`") from error
-        return {
-            int(index): str(name) for index, name in (names.items() if isinstance(names, dict) else enumerate(names))
-        }
+        numbered = names.items() if isinstance(names, dict) else enumerate(names)
+        return {int(index): str(name) for index, name in numbered}
 
 
 def read_yolo(path: Path, names: Mapping[int, str]) -> Drawing:

@@ -1,6 +1,6 @@
 """This module makes texture collages: overlapping leaves of known classes, all from one split, with exact masks."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -34,7 +34,7 @@ def make_collages(leaves: Manifest, settings: CollageSettings, seed: int) -> Man
         for number in range(max(count, 1)):
             chosen = epoch_indices(1 / np.bincount(tags)[tags], number, settings.leaves, seed)
             rng = np.random.default_rng([seed, number])
-            make = partial(_collage, leaf, chosen, subset.about.bands, settings.side, rng)
+            make = partial(_collage, map(leaf, chosen), subset.about.bands, settings.side, rng)
             row = cached(leaves.cache, (content, settings, seed, number), leaves.about.classes, make)
             used = subset.table["name"][chosen].tolist()
             rows.append(row | {"name": f"{part}/collage_{number}", "split": part, "separate": False, "leaves": used})
@@ -58,9 +58,8 @@ def leaf_mask(pixels: np.ndarray) -> np.ndarray:
     if stats[1:, 4].max(initial=0) < 0.03 * mask.size:
         middle = tuple(side / 2 for side in mask.shape[::-1])
         return cv2.ellipse(np.zeros_like(mask), (middle, (middle[0] * 1.8, middle[1] * 1.3), 0), (1,), -1)
-    return cv2.erode(
-        scipy.ndimage.binary_fill_holes(components == stats[1:, 4].argmax() + 1).view(np.uint8), np.ones((3, 3))
-    )
+    largest = components == stats[1:, 4].argmax() + 1
+    return cv2.erode(scipy.ndimage.binary_fill_holes(largest).view(np.uint8), np.ones((3, 3)))
 
 
 def _load_leaf(leaves: Manifest, side: int, index: int) -> Leaf:
@@ -74,11 +73,9 @@ def _load_leaf(leaves: Manifest, side: int, index: int) -> Leaf:
     return pixels, mask, int(np.argmax(leaves.table["counts"].iat[index]))
 
 
-def _collage(
-    leaf: Callable[[int], Leaf], chosen: list[int], bands: list[str], side: int, rng: np.random.Generator
-) -> Decoded:
+def _collage(leaves: Iterable[Leaf], bands: list[str], side: int, rng: np.random.Generator) -> Decoded:
     pixels, labels = _background(side, rng), np.zeros((side, side), np.uint8)
-    for picture, mask, index in map(leaf, chosen):
+    for picture, mask, index in leaves:
         centre = np.divide(mask.shape[::-1], 2)
         affine = cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(0, 360), rng.uniform(0.55, 0.9))
         affine[:, 2] = affine[:, 2] + rng.uniform(0.1, 0.9, 2) * side - centre

@@ -21,15 +21,11 @@ class Episodes:
         self.classes = np.flatnonzero(counts >= 2)
         listed = ", ".join(f"{name}: {count}" for name, count in zip(names, counts, strict=True))
         if not len(self.classes):
-            raise DataError(
-                f"An episode needs a class that is in two training patches or more, but they hold {listed}."
-            )
-        if (counts < settings.support + settings.query).any():
-            log.info(
-                "A full episode takes %d patches of a class, and a smaller one two. The training patches hold %s.",
-                settings.support + settings.query,
-                listed,
-            )
+            need = "An episode needs a class that is in two training patches or more"
+            raise DataError(f"{need}, but they hold {listed}.")
+        if (counts < (full := settings.support + settings.query)).any():
+            message = "A full episode takes %d patches of a class, and a smaller one two. The training patches hold %s."
+            log.info(message, full, listed)
 
     def draw(self, rng: np.random.Generator) -> tuple[Shots, Shots]:
         """Draw the support and query sets. The rarest class goes first, and none exceeds its share of what is left."""

@@ -24,18 +24,15 @@ def fair_images(models: Sequence[SavedModel], images: Manifest) -> Manifest:
         tables = [source.table for source in training_sources(model.card, images.cache)]
         training = pd.concat(tables, ignore_index=True) if tables else images.table[:0]
         if set(model.card.learned_from) - set(training["digest"]):
-            images = images.noting(
-                f"Not all data of {model.name} is at hand. Of the rest, only exact copies are noticed."
-            )
+            warning = f"Not all data of {model.name} is at hand. Of the rest, only exact copies are noticed."
+            images = images.noting(warning)
         overlaps = np.zeros(len(images), bool)
         trained_on = training[training["digest"].isin(model.card.learned_from)]
         overlaps[~learned] = _shares_ground(trained_on, images.where(~learned))
         causes |= dict.fromkeys(images.table["name"][overlaps], f"{model.name} learned from its ground")
     if len(causes) == len(images):
-        raise DataError(
-            f"No image of {images.about.source} is fair to compare on: for the first, {next(iter(causes.values()))}. "
-            "Give labelled images that neither model learned from."
-        )
+        cause = f"No image of {images.about.source} is fair to compare on: for the first, {next(iter(causes.values()))}"
+        raise DataError(f"{cause}. Give labelled images that neither model learned from.")
     fair = images.where(~images.table["name"].isin(causes))
     return fair.noting(*[f"{len(causes)} images are refused; the report lists them."] * bool(causes), left_out=causes)
 

@@ -164,9 +164,8 @@ def _lay_out(count: int, links: list[Link]) -> tuple[np.ndarray, list[np.ndarray
     """Return each image's connected component and its transform into that frame, chained along the strongest links."""
     strongest = {(a, b): (shared, matrix) for a, b, shared, matrix in sorted(links, key=lambda link: link[2])}
     ends = np.array(list(strongest), np.int32).reshape(-1, 2).T
-    tree = scipy.sparse.csgraph.minimum_spanning_tree(
-        scipy.sparse.coo_array(([1 / shared for shared, _ in strongest.values()], ends), (count, count))
-    )
+    costs = [1 / shared for shared, _ in strongest.values()]
+    tree = scipy.sparse.csgraph.minimum_spanning_tree(scipy.sparse.coo_array((costs, ends), (count, count)))
     sheets, matrices = scipy.sparse.csgraph.connected_components(tree, directed=False)[1], [np.eye(3)] * count
     _, roots, sizes = np.unique(sheets, return_index=True, return_counts=True)
     for root in roots[sizes > 1]:
@@ -179,10 +178,8 @@ def _lay_out(count: int, links: list[Link]) -> tuple[np.ndarray, list[np.ndarray
 
 
 def _outlines(sizes: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
-    pairs = zip(sizes, matrices, strict=True)
-    return np.array(
-        [affine_transform(shapely.box(0, 0, *size), [*m[0, :2], *m[1, :2], *m[:2, 2]]) for size, m in pairs]
-    )
+    pairs = zip(sizes, ([*m[0, :2], *m[1, :2], *m[:2, 2]] for m in matrices), strict=True)
+    return np.array([affine_transform(shapely.box(0, 0, *size), coefficients) for size, coefficients in pairs])
 
 
 def _overlapping(footprints: np.ndarray, sheets: np.ndarray) -> set[tuple[int, int]]:

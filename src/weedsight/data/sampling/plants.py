@@ -10,19 +10,15 @@ from weedsight.data.sampling.crops import epoch_indices, stacked
 from weedsight.data.sampling.settings import AugmentSettings
 
 MAX_CROWDING = 4
+Reader = Callable[[int], np.ndarray]
+"""A reader returns the pixels of the plant with a given index."""
 
 
 class PlantCrops:
     """This sampler weights a plant by its class's size to the power -`balance`: with 1, all classes come up equally."""
 
     def __init__(
-        self,
-        pixels: Callable[[int], np.ndarray],
-        labels: np.ndarray,
-        side: int,
-        keep_shape: bool,
-        balance: float,
-        settings: AugmentSettings,
+        self, pixels: Reader, labels: np.ndarray, side: int, keep_shape: bool, balance: float, settings: AugmentSettings
     ) -> None:
         self.pixels, self.labels, self.side, self.keep_shape, self.settings = pixels, labels, side, keep_shape, settings
         self.weights = np.bincount(labels)[labels] ** -float(balance)

@@ -32,23 +32,19 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     notes, leaks = [], _leaking(splits, overlaps, user_groups)
     learning, movable = splits != TEST, ~table["separate"].to_numpy(bool)
     if leaks[learning].sum() > settings.most_lost * learning.sum() and splits[movable].any():
-        notes.append(
-            f"The given split leaks: {leaks[learning].sum()} of its {learning.sum()} images to learn from share ground "
-            "or a group with held-out ones. "
-            "It was split again by block, so the scores are not those of the given split."
-        )
+        affected = f"{leaks[learning].sum()} of its {learning.sum()} images to learn from"
+        remedy = "It was split again by block, so the scores are not those of the given split."
+        notes.append(f"The given split leaks: {affected} share ground or a group with held-out ones. {remedy}")
         splits[movable] = TRAIN
     elif leaks.any():
         notes.append(f"{leaks.sum()} images of the given split share ground or a group with held-out ones: left out.")
 
     # Where neighbours overlap, few large blocks have the shortest borders to lose.
     blocks = ground.blocks(max(len(table) // (7 if overlaps.nnz > 2 * len(table) else 20), 1))
-    adjoining = [
-        (block[0], row) for block in blocks for row in block[1:] if not isinstance(table["group"].iat[row], str)
-    ]
+    has_group = [isinstance(group, str) for group in table["group"]]
+    adjoining = [(block[0], row) for block in blocks for row in block[1:] if not has_group[row]]
     groups = scipy.sparse.csgraph.connected_components(_graph(grouped + adjoining, len(table)), directed=False)[1]
-    wanted = {part: share for part, share in ((TEST, settings.test), (VAL, settings.val)) if part not in splits}
-    if wanted:
+    if wanted := {part: share for part, share in ((TEST, settings.test), (VAL, settings.val)) if part not in splits}:
         known = (table["digest"].isin(learned) | manifest.by_model).to_numpy()
         rng = np.random.default_rng(seed)
         splits = _complete_split(splits, wanted, groups, counts, known, overlaps, user_groups, rng)
@@ -58,15 +54,13 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     for index in np.flatnonzero(leaks):
         near = (overlaps[[index]].toarray()[0] > 0) | (user_groups == user_groups[index])
         other = np.flatnonzero(near & (splits > splits[index]))[0]
-        left_out[table["name"].iat[index]] = (
-            f"shares ground or a group with {table['name'].iat[other]} ({NAMES[splits[other]]})"
-        )
+        cause = f"shares ground or a group with {table['name'].iat[other]} ({NAMES[splits[other]]})"
+        left_out[table["name"].iat[index]] = cause
     result = replace(manifest, table=table.assign(split=np.take(NAMES, splits))).where(~leaks)
     if empty := set(NAMES) - set(result.table["split"]):
-        raise DataError(
-            f"{len(table)} labelled images in {len(set(groups))} groups that share no ground are too few to split: "
-            f"nothing is left for {' and '.join(sorted(empty))}. Label at least three separate places."
-        )
+        cause = f"{len(table)} labelled images in {len(set(groups))} groups that share no ground are too few to split"
+        remedy = "Label at least three separate places."
+        raise DataError(f"{cause}: nothing is left for {' and '.join(sorted(empty))}. {remedy}")
     leaked = sorted(set(table["digest"][leaks]) - set(result.table["digest"]))
     return replace(result, about=result.about.model_copy(update={"leaking": leaked})).noting(*notes, left_out=left_out)
 

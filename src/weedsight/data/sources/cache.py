@@ -20,6 +20,7 @@ VERSION = 3
 """Raise this cache version whenever the same files would be decoded differently."""
 
 Row = dict[str, Any]
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Decoded:
     depths: list[str] | None = None
 
     @classmethod
-    def of(cls, layers: dict[str, np.ndarray], **more: Any) -> Self:
+    def of(cls, layers: Arrays, **more: Any) -> Self:
         depths = [layer.dtype.name for layer in layers.values()]
         return cls(np.dstack(list(layers.values())), list(layers), depths=depths, **more)
 
@@ -57,7 +58,7 @@ class Decoded:
         return replace(self, pixels=pixels, bands=sort_by_wavelength(self.bands), valid=valid, depths=depths)
 
     @property
-    def layers(self) -> dict[str, np.ndarray]:
+    def layers(self) -> Arrays:
         depths = self.depths or [self.pixels.dtype.name] * len(self.bands)
         return {name: self.pixels[..., i].astype(depths[i], copy=False) for i, name in enumerate(self.bands)}
 
@@ -69,7 +70,7 @@ def cached(cache: Path, key: object, classes: Classes, decode: Callable[[], Deco
     return json.loads((entry / "row.json").read_bytes()) | {"entry": entry.name}
 
 
-def cache_derived(entry: Path, make: Callable[[], dict[str, np.ndarray]]) -> None:
+def cache_derived(entry: Path, make: Callable[[], Arrays]) -> None:
     """Cache the arrays of an image that is derived from another."""
     _write_if_missing(entry, lambda folder: _save_arrays(make(), folder))
 
@@ -85,7 +86,7 @@ def _write_if_missing(entry: Path, fill: Callable[[Path], None]) -> None:
                 raise
 
 
-def _save_arrays(arrays: dict[str, np.ndarray], folder: Path) -> None:
+def _save_arrays(arrays: Arrays, folder: Path) -> None:
     for name, array in arrays.items():
         np.save(folder / name, array)
 
@@ -107,9 +108,7 @@ def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
     (folder / "row.json").write_text(json.dumps(row))
 
 
-def _label_columns(
-    annotation: Annotation, classes: Classes, valid: np.ndarray | None, arrays: dict[str, np.ndarray]
-) -> Row:
+def _label_columns(annotation: Annotation, classes: Classes, valid: np.ndarray | None, arrays: Arrays) -> Row:
     """Return the manifest columns that describe an image's labels, and add the label arrays to `arrays`."""
     if annotation.kind == "tag":
         counts = np.zeros(len(classes) + 1, int)

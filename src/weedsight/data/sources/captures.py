@@ -21,19 +21,15 @@ def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) ->
         raise SkippedError
     # Beside a GeoTIFF, a picture with the same name is only there to be drawn on.
     stems = {path.stem for path in parts if path.parent.name == "geotiff" or parts[path].place}
-    parts = {
-        p: part for p, part in parts.items() if p.suffix.lower() in photos.TIFF or p.stem not in stems or images[p]
-    }
+    kept = [path for path in parts if path.suffix.lower() in photos.TIFF or path.stem not in stems or images[path]]
     owners: dict[str, Path] = {}
-    for path in sorted(parts, key=lambda path: visible_first(parts[path].bands)):
+    for path in sorted(kept, key=lambda path: visible_first(parts[path].bands)):
         if shared := owners.keys() & parts[path].bands:
-            cause = (
-                f"{owners[min(shared)]} has its name and its {min(shared)} band too; rename one, or name their bands"
-            )
-            problems.lines.append(f"{path}: {cause}")
+            cause = f"{owners[min(shared)]} has its name and its {min(shared)} band too"
+            problems.lines.append(f"{path}: {cause}; rename one, or name their bands")
             raise SkippedError
         owners |= dict.fromkeys(parts[path].bands, path)
-    return align_and_stack(list(parts.values()))
+    return align_and_stack([parts[path] for path in kept])
 
 
 def align_and_stack(parts: list[Decoded]) -> Decoded:

@@ -31,10 +31,8 @@ def without_unlabelled_plants(images: Manifest) -> Manifest:
     share = f"{unlabelled / (labelled + unlabelled):.0%} of the plants that are as large as a weed have no label"
     others = np.delete(images.stack("counts").sum(0), [BACKGROUND, *weed_indices(about.classes)])
     if not others.any():
-        note = (
-            f"{share}. No crop is labelled, so they count as the crop. "
-            "If weeds are among them, label some crop plants too: only what is labelled is then taught."
-        )
+        remedy = "If weeds are among them, label some crop plants too: only what is labelled is then taught."
+        note = f"{share}. No crop is labelled, so they count as the crop. {remedy}"
         return replace(images, about=about.model_copy(update={"notes": [*about.notes, note]}))
 
     table = images.table.assign(entry=[fingerprint(entry, "partly labelled") for entry in images.table["entry"]])
@@ -77,10 +75,8 @@ def _plant_sizes(images: Manifest, weeds: list[int], index: int) -> tuple[np.nda
 
 
 def _ignore_unlabelled(images: Manifest, index: int) -> dict[str, np.ndarray]:
-    arrays = {
-        path.stem: np.array(images.array(index, path.stem))
-        for path in images.file(index, "pixels").parent.glob("*.npy")
-    }
+    files = images.file(index, "pixels").parent.glob("*.npy")
+    arrays = {path.stem: np.array(images.array(index, path.stem)) for path in files}
     labels = arrays["labels"]
     seen = ~arrays["unseen"] if "unseen" in arrays else None
     green = vegetation(arrays["pixels"], images.about.bands, seen, faint=True).green

@@ -6,15 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    Field,
-    PositiveFloat,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, AliasChoices, Field, ValidationError, field_validator, model_validator
 
 from weedsight.core.bands import band_name
 from weedsight.core.classes import Colour, PlantClass, Role, class_key
@@ -61,7 +53,7 @@ class Description(HandWritten):
     classes: dict[str, ClassEntry] = Field({}, max_length=250)
     bands: dict[str, BandNames] = {}
     pixel_size: float | None = Field(None, gt=0, le=1, description="metres")
-    scale: PositiveFloat | None = None
+    scale: float | None = Field(None, gt=0)
     group: re.Pattern[str] | None = None
     test: re.Pattern[str] | None = None
     labels: Path | None = None

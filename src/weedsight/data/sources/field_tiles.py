@@ -1,7 +1,6 @@
 """This module reads an orthomosaic as images: whole, or cut into tiles with their labels."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import shapely
 from rasterio.windows import Window
 from shapely.affinity import affine_transform
 
-from weedsight.core.classes import IGNORE, PlantClass
+from weedsight.core.classes import IGNORE, Classes
 from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import fingerprint
 from weedsight.data.imagery.orthomosaic import Orthomosaic, pixel_box
@@ -54,9 +53,7 @@ def label_file(source: Path, description: Description) -> Path:
     return found[0]
 
 
-def read_field(
-    source: Path, description: Description, cache: Path, known: list[PlantClass], side: int
-) -> SourceContents:
+def read_field(source: Path, description: Description, cache: Path, known: Classes, side: int) -> SourceContents:
     """Cut an orthomosaic into labelled tiles. Ground that nobody labelled is never trained on as background."""
     path = label_file(source, description)
     with open_field(source, description) as field:
@@ -67,9 +64,8 @@ def read_field(
         if problems := vocabulary.problems():
             raise BadFilesError(problems)
         if description.labelled_area:
-            area = affine_transform(
-                vectors.read_polygons(description.labelled_area, field.grid.crs).union_all(), to_pixels
-            )
+            outline = vectors.read_polygons(description.labelled_area, field.grid.crs).union_all()
+            area = affine_transform(outline, to_pixels)
         else:
             area = shapely.GeometryCollection(labels.areas).convex_hull.buffer(16)
 
@@ -82,9 +78,9 @@ def read_field(
             ignored = rasterio.features.geometry_mask([area], tile.pixels.shape[:2], corner) * np.uint8(IGNORE)
             return replace(tile, annotation=labels.annotation(window.col_off, window.row_off, ignored, tile.place))
 
-        for window, tile in _tiles(field, area, side):
+        for window in _windows_on(area, field, side):
             name = tile_name(source, window, side)
-            if not description.labelled_area and not labels.tree.query(tile, "intersects").size:
+            if not description.labelled_area and not labels.tree.query(pixel_box(window), "intersects").size:
                 found.left_out[name] = "no label on it; name a `labelled_area` to teach it as bare ground"
             elif any((row := cached(cache, (key, window), found.classes, partial(decode, window)))["counts"]):
                 found.rows.append(row | {"name": name, "split": None, "separate": False})
@@ -93,9 +89,7 @@ def read_field(
     return found
 
 
-def _tiles(field: Orthomosaic, area: shapely.Geometry, side: int) -> Iterator[tuple[Window, shapely.Polygon]]:
+def _windows_on(area: shapely.Geometry, field: Orthomosaic, side: int) -> list[Window]:
     shapely.prepare(area)
-    for window in field.grid.windows(side):
-        tile = pixel_box(window)
-        if min(window.width, window.height) >= 32 and area.intersects(tile):
-            yield window, tile
+    windows = (window for window in field.grid.windows(side) if min(window.width, window.height) >= 32)
+    return [window for window in windows if area.intersects(pixel_box(window))]

@@ -10,9 +10,9 @@ from rasterio.errors import RasterioIOError
 from weedsight.core.bands import ALPHA, band_of_file
 from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import file_fingerprint, fingerprint
-from weedsight.data import s3
 from weedsight.data.imagery.orthomosaic import Orthomosaic
 from weedsight.data.imagery.photos import TIFF
+from weedsight.data.s3 import RASTERS, display_name, open_raster
 from weedsight.data.sources.description import Description, describe
 from weedsight.data.sources.layout import walk
 from weedsight.errors import DataError
@@ -39,9 +39,8 @@ def open_field(source: Path, description: Description) -> Orthomosaic:
         return Orthomosaic({source: description.bands_of(source)})
     rasters = _rasters(source, description)
     if not (parts := _band_files(rasters)):
-        raise DataError(
-            f"{source} holds no rasters named by band, such as result_NIR.tif. Give the orthomosaic's file."
-        )
+        cause = f"{source} holds no rasters named by band, such as result_NIR.tif."
+        raise DataError(f"{cause} Give the orthomosaic's file.")
     for raster in rasters:
         if raster not in parts:
             log.warning("%s is left out: its name gives no band.", raster.path.name)
@@ -60,14 +59,10 @@ def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
     for folder, names in ((Path(parent), names) for parent, names in walk(source)):
         if any(folder.is_relative_to(field) for field in fields):
             if below := _raster_files(folder, names):
-                left_out.append(
-                    f"{s3.display_name(below[0])} is left out, with all its folder: it lies below band files."
-                )
+                left_out.append(f"{display_name(below[0])} is left out, with all its folder: it lies below band files.")
             continue
-        closed = [folder / name for name in sorted(names) if name.lower().endswith(PROPRIETARY_FORMATS)]
-        left_out += [
-            f"{s3.display_name(path)} is left out: its format cannot be read. Export a GeoTIFF." for path in closed
-        ]
+        closed = [display_name(folder / name) for name in sorted(names) if name.lower().endswith(PROPRIETARY_FORMATS)]
+        left_out += [f"{name} is left out: its format cannot be read. Export a GeoTIFF." for name in closed]
         rasters = _rasters(folder, describe(folder))
         if _is_one_field(rasters):
             fields.append(folder)
@@ -76,16 +71,15 @@ def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
             if raster.is_placed and (raster.is_colour or len(raster.bands) > 1):
                 fields.append(raster.path)
             else:
-                left_out.append(
-                    f"{s3.display_name(raster.path)} is left out: it is no orthomosaic with a place on the map."
-                )
+                name = display_name(raster.path)
+                left_out.append(f"{name} is left out: it is no orthomosaic with a place on the map.")
     return sorted({field.resolve() for field in fields}) or [source], left_out
 
 
 def _raster_files(folder: Path, names: list[str]) -> list[Path]:
     """Return a folder's raster files. A JPEG or PNG counts if a sidecar file georeferences it."""
     known = set(names)
-    return sorted(folder / name for name in names if name.lower().endswith(s3.RASTERS) or _has_sidecar(name, known))
+    return sorted(folder / name for name in names if name.lower().endswith(RASTERS) or _has_sidecar(name, known))
 
 
 def _has_sidecar(name: str, others: set[str]) -> bool:
@@ -105,7 +99,7 @@ def _rasters(folder: Path, description: Description) -> list[Raster]:
     rasters = []
     for path in _raster_files(folder, next(walk(folder))[1]):
         try:
-            with s3.open_raster(path) as file:
+            with open_raster(path) as file:
                 is_colour, is_placed = file.count >= 3, bool(file.crs)
         except RasterioIOError as error:
             raise DataError(f"The raster cannot be opened: {error}") from error

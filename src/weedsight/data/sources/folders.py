@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from weedsight.core.classes import PlantClass, class_indices, weed_indices
+from weedsight.core.classes import Classes, class_indices, weed_indices
 from weedsight.core.files import file_fingerprint
 from weedsight.core.hardware import cores
 from weedsight.data.imagery import photos
@@ -30,11 +30,10 @@ class FolderReader:
         self.found, self.problems, self.indexed = SourceContents(), Problems(), False
 
     def unlabelled(self) -> SourceContents:
-        return self._read(
-            [(capture, None) for capture in find_captures(self.source, self.description) if capture.images]
-        )
+        captures = find_captures(self.source, self.description)
+        return self._read([(capture, None) for capture in captures if capture.images])
 
-    def labelled(self, known: list[PlantClass], whole_images: bool) -> SourceContents:
+    def labelled(self, known: Classes, whole_images: bool) -> SourceContents:
         captures, pairing = self._captures()
         vocabulary = Vocabulary(self.description.plant_classes or known)
         pairs = labelled_captures(captures, pairing, vocabulary, self.found, whole_images)
@@ -54,10 +53,8 @@ class FolderReader:
             return self.description.mask_values
         marked = [class_indices(classes)["weed"]] if "weed" in class_indices(classes) else weed_indices(classes)
         if len(marked) > 1:
-            raise DataError(
-                f"it does not say which of {', '.join(classes[index - 1].name for index in marked)} it marks; "
-                "list the classes in dataset.yml, and give that one `index: 255`"
-            )
+            cause = f"it does not say which of {', '.join(classes[index - 1].name for index in marked)} it marks"
+            raise DataError(f"{cause}; list the classes in dataset.yml, and give that one `index: 255`")
         return {1: marked[0]}
 
     def _captures(self) -> tuple[list[Capture], Pairing]:

@@ -69,12 +69,12 @@ def ingest(
     if labelled and is_field(source):
         from weedsight.data.sources.field_tiles import read_field
 
-        tiles = read_field(source, description, cache, list(known), tile)
+        tiles = read_field(source, description, cache, known, tile)
         return without_unlabelled_plants(manifest_of(tiles, source, description, cache, tile))
 
     def read() -> Manifest:
         reader = FolderReader(source, description, cache)
-        found = reader.labelled(list(known), whole_images) if labelled else reader.unlabelled()
+        found = reader.labelled(known, whole_images) if labelled else reader.unlabelled()
         images = manifest_of(found, source, description, cache, tile, labelled)
         return without_unlabelled_plants(images) if labelled else images
 
@@ -104,15 +104,12 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
     """Set another source aside as the test set. The source's own test part stays out of training."""
     ours, theirs = learned.about, test.about
     for what in ("bands", "depths", "stated_scale"):
-        if getattr(ours, what) != getattr(theirs, what):
-            raise DataError(
-                f"The {what} of `test` are {getattr(theirs, what)}, but `source` has {getattr(ours, what)}."
-            )
+        own, other = getattr(ours, what), getattr(theirs, what)
+        if own != other:
+            raise DataError(f"The {what} of `test` are {other}, but `source` has {own}.")
     if (learned.kind == "tag") != (test.kind == "tag"):
-        raise DataError(
-            "Only one of `source` and `test` has a class for each whole image. "
-            "Train without `test`, and score the classifier on it with --pipeline=evaluate."
-        )
+        remedy = "Train without `test`, and score the classifier on it with --pipeline=evaluate."
+        raise DataError(f"Only one of `source` and `test` has a class for each whole image. {remedy}")
     indices = class_indices(ours.classes)
     if [indices.get(class_key(plant.name)) for plant in theirs.classes] != list(range(1, len(ours.classes) + 1)):
         raise DataError("`test` and `source` must list the same classes, in the same order, in their dataset.yml.")
@@ -120,23 +117,17 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
     added = test.table.assign(split="test", separate=True, name="test: " + test.table["name"])
     table = pd.concat([learned.table[~own_test], added], ignore_index=True)
     unused = dict.fromkeys(learned.table["name"][own_test], "in the source's test part, which `test` replaces")
-    both = {
-        "synthetic": ours.synthetic or theirs.synthetic,
-        "model_labelled": ours.model_labelled + theirs.model_labelled,
-    }
-    about = ours.model_copy(update=both | {"test": theirs.source})
+    synthetic = ours.synthetic or theirs.synthetic
+    by_model = ours.model_labelled + theirs.model_labelled
+    about = ours.model_copy(update={"synthetic": synthetic, "model_labelled": by_model, "test": theirs.source})
     return replace(learned, table=table, about=about).noting(left_out=unused | theirs.left_out)
 
 
 def _check_same_bands(table: pd.DataFrame) -> None:
     formats = [", ".join(map("{} ({})".format, *pair)) for pair in zip(table["bands"], table["depth"], strict=True)]
     usual = max(Counter(formats).items(), key=lambda item: (item[1], len(item[0])))[0]
-    mismatches = [
-        f"{name}: it has {own}, but the others {usual}"
-        for name, own in zip(table["name"], formats, strict=True)
-        if own != usual
-    ]
-    if mismatches:
+    named = zip(table["name"], formats, strict=True)
+    if mismatches := [f"{name}: it has {own}, but the others {usual}" for name, own in named if own != usual]:
         raise BadFilesError(mismatches)
 
 
@@ -154,21 +145,16 @@ def _source_info(source: Path, description: Description, table: pd.DataFrame, fo
         notes.append(f"The `test` pattern {description.test.pattern} matches no image.")
     warnings, shifts = [], table["shift"][np.isfinite(table["shift"])]
     if len(shifts):
-        notes.append(
-            f"The bands lie {shifts.median():.1f} px apart after alignment (median; at most {shifts.max():.1f} px), "
-            f"measured on {len(shifts)} of {len(table)} images."
-        )
+        offset = f"{shifts.median():.1f} px apart after alignment (median; at most {shifts.max():.1f} px)"
+        notes.append(f"The bands lie {offset}, measured on {len(shifts)} of {len(table)} images.")
     if (unaligned := np.isinf(table["shift"]).sum()) > len(table) / 2:
-        warnings.append(
-            f"The bands of {unaligned} of {len(table)} images could not be matched, and may show different ground. "
-            "Lenses with different fields of view need aligning first."
-        )
+        fault = f"The bands of {unaligned} of {len(table)} images could not be matched, and may show different ground."
+        warnings.append(f"{fault} Lenses with different fields of view need aligning first.")
     if len(found.classes) > 1 and not any(plant.role for plant in found.classes):
         warnings.append("No class has a `role` in dataset.yml, so every plant is scored as a weed, any crop too.")
     if by_model := [row["digest"] for row in found.rows if row.get("by_model")]:
-        warnings.append(
-            f"{len(by_model)} of {len(table)} images are model-labelled: their files are as `predict` wrote them."
-        )
+        share = f"{len(by_model)} of {len(table)}"
+        warnings.append(f"{share} images are model-labelled: their files are as `predict` wrote them.")
     measured = table["pixel_size"].dropna()
     return SourceInfo(
         source=s3.display_name(source),

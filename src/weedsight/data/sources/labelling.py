@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from weedsight.data.labels.drawing import Drawing
 from weedsight.data.sources.contents import SourceContents
@@ -78,7 +77,8 @@ def _summarise(candidates: list[Labels], problems: Problems, found: SourceConten
             if labels.read and not drawing:
                 continue
             if best:
-                raise DataError(f"{_name_of(best.labels.path, labels.path)} labels the same image; keep one of them")
+                other = "another of its entries" if best.labels.path == labels.path else best.labels.path
+                raise DataError(f"{other} labels the same image; keep one of them")
             best = LabelSummary(labels)
             if drawing:
                 names = [shape.label for shape in drawing.shapes]
@@ -87,7 +87,3 @@ def _summarise(candidates: list[Labels], problems: Problems, found: SourceConten
                     labels = replace(labels, read=partial(replace, drawing))  # It is small enough to keep.
                 best = LabelSummary(labels, names, drawing.tags, bool(drawing.skipped), bool(drawing.embedded))
     return best
-
-
-def _name_of(other: Path, this: Path) -> str:
-    return "another of its entries" if other == this else str(other)

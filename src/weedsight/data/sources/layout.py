@@ -87,12 +87,9 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
         root, listed = source, {Path(parent): names for parent, names in walk(source)}
     else:
         root, listed = _companion_files(source)
-    files = [
-        (parent, name, stem, suffix.lower())
-        for parent, names in listed.items()
-        for name, (stem, suffix) in zip(names, map(os.path.splitext, names), strict=True)
-        if suffix.lower() in (*photos.SUFFIXES, *_LABEL_SUFFIXES)
-    ]
+    found = ((parent, name, *os.path.splitext(name)) for parent in listed for name in listed[parent])  # noqa: PTH122
+    readable = (*photos.SUFFIXES, *_LABEL_SUFFIXES)
+    files = [(parent, name, stem, suffix.lower()) for parent, name, stem, suffix in found if suffix.lower() in readable]
     files.sort(key=lambda file: (*file[0].parts, file[1]))
     endings = defaultdict(set)
     for _, _, stem, _ in files:
@@ -115,9 +112,8 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
             stem = prefixed[1]  # `NIR/nir_7` goes with `RGB/rgb_7`.
         name = unicodedata.normalize("NFC", "/".join([*folder.kept, stem]))
         later = "2" in folder.stages and has_first_stage
-        capture = captures.setdefault(
-            name.casefold(), Capture(name, "test" if later else folder.split, later_stage=later)
-        )
+        split = "test" if later else folder.split
+        capture = captures.setdefault(name.casefold(), Capture(name, split, later_stage=later))
         if folder.has_labels or ending in _MASK_ENDINGS or suffix in _LABEL_SUFFIXES:
             capture.labels.append(path)
         else:
@@ -141,9 +137,8 @@ def _with_stray_labels(captures: list[Capture]) -> list[Capture]:
 
 
 def _is_band_or_label_ending(ending: str, endings: set[str]) -> bool:
-    if ending in ("d", "red", "green", "blue"):
-        return any(other.endswith(("nir", "edge")) for other in endings)
-    return True
+    is_ambiguous = ending in ("d", "red", "green", "blue")
+    return not is_ambiguous or any(other.endswith(("nir", "edge")) for other in endings)
 
 
 def _companion_files(photo: Path) -> tuple[Path, dict[Path, list[str]]]:

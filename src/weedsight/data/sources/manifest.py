@@ -103,14 +103,12 @@ class Manifest:
             return self
         usable = self.table["kind"] == "areas"
         if not self.stack("counts")[usable, 1:].any():
-            raise DataError(
-                f"The labels of {self.about.source} give only boxes, but a segmenter needs masks or outlines. "
-                "Use --pipeline=uav, or its models."
-            )
+            cause = f"The labels of {self.about.source} give only boxes, but a segmenter needs masks or outlines."
+            raise DataError(f"{cause} Use --pipeline=uav, or its models.")
         return self.where(usable).noting(left_out=dict.fromkeys(self.table["name"][~usable], "it has only boxes"))
 
     def labels(self, index: int) -> np.ndarray:
-        if self._is_tagged(index):
+        if "kind" in self.table and self.table["kind"].iat[index] == "tag":
             size = self.table["height"].iat[index], self.table["width"].iat[index]
             return np.full(size, np.argmax(self.table["counts"].iat[index]), np.uint8)
         return self.array(index, "labels")
@@ -120,9 +118,6 @@ class Manifest:
         if self.table["has_plants"].iat[index]:
             return LabelledBoxes.from_rows(self.array(index, "boxes"))
         return component_boxes(self.labels(index), np.flatnonzero(self.table["counts"].iat[index][1:]) + 1)
-
-    def _is_tagged(self, index: int) -> bool:
-        return "kind" in self.table and self.table["kind"].iat[index] == "tag"
 
     def originals(self) -> Self:
         """Return the manifest without the copies that the GAN made."""

@@ -90,9 +90,8 @@ class Pairing:
         scores = {capture.name: similarity(path) for path, capture in self.by_stem[class_key(image.path.stem)]}
         best = [name for name, value in scores.items() if value == max(scores.values())]
         if len(best) > 1:
-            raise DataError(
-                f"its image {image.path.name} may be {' or '.join(best[:2])}; give its folder in `file_name`"
-            )
+            either = " or ".join(best[:2])
+            raise DataError(f"its image {image.path.name} may be {either}; give its folder in `file_name`")
         if best:
             self.in_coco[best[0]].append(Labels(file, 1, image.drawing, lambda: fingerprint(image)))
         else:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from weedsight.data.imagery.photos import even_spans
 from weedsight.data.labels.annotation import Annotation
 from weedsight.data.sources.cache import Decoded, cached
 from weedsight.data.sources.manifest import Manifest
@@ -16,11 +17,7 @@ def cut_patches(images: Manifest, shape: tuple[int, int]) -> Manifest:
     """Cut training images into patches of at least `shape`, where the image allows. Held-out images stay whole."""
     rows = []
     for index, image in enumerate(images.table.to_dict("records")):
-        cuts = (
-            np.linspace(0, image[side], max(image[side] // minimum, 1) + 1, dtype=int)
-            for side, minimum in zip(("height", "width"), shape, strict=True)
-        )
-        windows = list(product(*([slice(*span) for span in pairwise(edges.tolist())] for edges in cuts)))
+        windows = list(product(even_spans(image["height"], shape[0]), even_spans(image["width"], shape[1])))
         if image["split"] != "train" or len(windows) == 1:
             rows.append(image)
             continue

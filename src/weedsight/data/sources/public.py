@@ -39,9 +39,8 @@ def fetch_potatoes(repository: str, folder: Path, work: Path) -> list[str]:
         except ValueError as error:
             raise DataError(f"{files.get_url(name)} is not the published file: its hash differs.") from error
         except RequestException as error:
-            raise DataError(
-                f"{name} cannot be downloaded ({error}). Check the connection, and run this again."
-            ) from error
+            remedy = "Check the connection, and run this again."
+            raise DataError(f"{name} cannot be downloaded ({error}). {remedy}") from error
 
     with FileLock(work.with_suffix(".lock")):
         if not folder.exists():
