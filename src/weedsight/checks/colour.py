@@ -1,4 +1,4 @@
-"""Bringing an image to the light that a model knows, by the colour of its soil."""
+"""This module corrects an image to the light that a model knows, by the colour of its soil."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ FEW_LEAVES, GREENER_THAN_SOIL = 0.002, 0.1
 
 
 class Spot(NamedTuple):
-    """A small piece of ground, in a model's bands and units, and the plants that its colour shows."""
+    """A spot is a small piece of ground, in a model's bands and units, with the plants that its colour shows."""
 
     pixels: np.ndarray
     seen: np.ndarray
@@ -25,12 +25,12 @@ class Spot(NamedTuple):
 
     @classmethod
     def of(cls, pixels: np.ndarray, seen: np.ndarray | None, card: Card) -> "Spot":
-        """Where it is not known what was `seen`, pure black was not."""
+        """Make a spot. Without a `seen` mask, pure black pixels count as no data."""
         seen = np.asarray(pixels.any(2)) if seen is None else seen
         return cls(pixels, seen, vegetation(pixels, card.band_names, seen))
 
     def shows_soil(self, card: Card) -> bool:
-        """Ground that is green all over, with no leaves that stand out from it, is a closed canopy."""
+        """Tell whether soil shows. Ground that is green all over, with no leaves standing out, is a closed canopy."""
         if self.plants.leaves.mean() >= FEW_LEAVES or not has_vegetation_index(card.band_names):
             return True
         known = np.mean((card.familiar.soil or card.familiar).balance, axis=1)
@@ -39,7 +39,7 @@ class Spot(NamedTuple):
 
 
 def colour_gains(card: Card, spots: Sequence[Spot]) -> np.ndarray:
-    """The gain for each band that just brings these spots' soil into the range of the training images."""
+    """Return the gain for each band that just brings these spots' soil into the range of the training images."""
     spots = [spot for spot in spots if spot.seen.any() and spot.shows_soil(card)]
     if not spots:
         return np.ones(len(card.bands), np.float32)
@@ -73,7 +73,7 @@ def with_gains(pixels: np.ndarray, gains: np.ndarray) -> np.ndarray:
 
 
 def _change(colour: np.ndarray, known: Colour) -> np.ndarray:
-    """The least change of exposure and of balance, as a logarithm for each band, that makes a colour a known one."""
+    """Return the least change of exposure and balance, as a logarithm per band, that makes a colour a known one."""
     logs = np.log(colour.clip(min=1e-4))
     exposure, balance = logs.mean(), logs - logs.mean()
     brightness, balances = (np.log(np.clip(ranges, 1e-4, None)).T for ranges in (known.brightness, known.balance))

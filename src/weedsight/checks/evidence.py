@@ -1,4 +1,4 @@
-"""A model's findings against evidence that it had no part in: what is green, and what its training plants look like."""
+"""Predictions are checked here against independent evidence: what is green, and how the training plants look."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ POINTS, FEWEST_POINTS, FULL_WEIGHT = 24, 16, 0.1
 
 
 class PredictedMasks(NamedTuple):
-    """Masks of what a model calls `plants` and `weeds`, and of where it is `unsure` whether it sees a weed."""
+    """These masks show the predicted `plants` and `weeds`, and where the model is `unsure` whether it sees a weed."""
 
     plants: np.ndarray
     weeds: np.ndarray
@@ -55,7 +55,7 @@ class PredictedMasks(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """One spot, what a model found on it, and how many `points` of its leaves to describe."""
+    """This holds one spot, the model's predictions on it, and how many `points` of its leaves to describe."""
 
     card: Card
     spot: Spot
@@ -84,17 +84,15 @@ class Evidence:
 
     @cached_property
     def distances(self) -> np.ndarray:
-        """From points on its leaves to the most alike in the training images."""
+        """Return the distance from each point on its leaves to the most similar one in the training images."""
         if not (known := self.card.familiar.plants) or not known.traits:
             return np.empty(0)
         rows = traits(self.spot.pixels, self.spot.plants, points_on_leaves(self.spot.plants.leaves, self.points))
         return distances(rows, np.array(known.traits), np.array(known.spread)).min(1)
 
 
-def evidence_of(
-    card: Card, spots: Sequence[Spot], findings: Sequence[PredictedMasks], points: int = POINTS
-) -> list[Evidence]:
-    """Leave out the spots whose colour cannot speak: those of a single band, and those with no soil."""
+def evidence_of(card: Card, spots: list[Spot], findings: list[PredictedMasks], points: int = POINTS) -> list[Evidence]:
+    """Pair spots with their predictions, but not those whose colour tells nothing: one band, or no soil."""
     pairs = zip(spots, findings, strict=True) if has_vegetation_index(card.band_names) else ()
     return [Evidence(card, spot, found, points) for spot, found in pairs if spot.seen.any() and spot.shows_soil(card)]
 
@@ -120,20 +118,18 @@ def doubts_from(evidence: Sequence[Evidence], one_photo: bool = False) -> list[s
         doubts.append(f"the model finds only {share} of the green leaves: it takes plants for soil")
     if total["leaves"] < least:
         return doubts
-    unlike = _middle_distance(evidence) / known.usual_distance if known.traits else None
-    if unlike and unlike > (FURTHEST_IN_ONE_PHOTO if one_photo else FURTHEST):
-        doubts.append(
-            f"its plants differ from the model's {unlike:.1f} times as much as those do among themselves, in colour, "
-            "build and texture: it may be another crop or growth stage"
-        )
+    novelty = _median_distance(evidence) / known.usual_distance if known.traits else None
+    if novelty and novelty > (FURTHEST_IN_ONE_PHOTO if one_photo else FURTHEST):
+        how = f"its plants differ from the model's {novelty:.1f} times as much as those do among themselves"
+        doubts.append(f"{how}, in colour, build and texture: it may be another crop or growth stage")
     unsure = total["unsure"] / total["leaves"]
-    if unsure > MOST_UNSURE and not one_photo and (unlike is None or unlike > NEAREST_IF_UNSURE):
+    if unsure > MOST_UNSURE and not one_photo and (novelty is None or novelty > NEAREST_IF_UNSURE):
         doubts.append(f"the model cannot tell whether {unsure:.0%} of the leaves are weed or crop")
     return doubts
 
 
-def _middle_distance(evidence: Sequence[Evidence]) -> float:
-    """How far the middling leaf is from the training plants; 0 where too few were measured."""
+def _median_distance(evidence: Sequence[Evidence]) -> float:
+    """Return the weighted median distance of leaves from the training plants, or 0 if too few were measured."""
     if len(every := np.concatenate([one.distances for one in evidence])) < FEWEST_POINTS:
         return 0
     weights = [one.weight * one.counts["leaves"] / len(one.distances) for one in evidence for _ in one.distances]
@@ -141,7 +137,7 @@ def _middle_distance(evidence: Sequence[Evidence]) -> float:
 
 
 def most_telling(evidence: Sequence[Evidence], count: int) -> list[Evidence]:
-    """The spots where the model is most wrong and, after those, the ones with most leaves."""
+    """Return the spots where the model is most wrong and, after those, the ones with most leaves."""
 
     def wrong(one: Evidence) -> float:
         return float(one.false_plants.mean() + one.missed_leaves.mean() + one.spot.plants.leaves.mean() / 10)
@@ -150,13 +146,13 @@ def most_telling(evidence: Sequence[Evidence], count: int) -> list[Evidence]:
 
 
 def distances(rows: np.ndarray, others: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """Between each of some rows of traits and each of the others."""
+    """Return the Euclidean distance, in units of `spread`, from each row of traits to each of the `others`."""
     rows, others = rows / spread, others / spread
     return np.sqrt((np.square(rows).sum(1)[:, None] + np.square(others).sum(1) - 2 * rows @ others.T).clip(min=0))
 
 
 def _known_plants(card: Card, are_boxes: bool) -> KnownPlants:
-    """For a card that has none, what holds for most labels. A box is half soil."""
+    """Return the card's known plants or, if it has none, what holds for most labels. A box is half soil."""
     knows_crop = any(plant.role != "weed" for plant in card.classes) and len(card.classes) > 1
     green = 0.4 if are_boxes else 0.9
     usual = KnownPlants(green_share=green, weeds_green_share=green, labelled_share=0.8 * knows_crop)

@@ -1,4 +1,4 @@
-"""What a model's card keeps of its training images, so that it can later tell whether a flight is like them."""
+"""A model's card summarises its training images, so that it can later tell whether a flight is like them."""
 
 import json
 import logging
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def with_known_plants(model: SavedModel, cache: Path) -> SavedModel:
-    """Give a model whose card is older than format 3 the look of its plants, if its training images still lie there."""
+    """Add the traits of its plants to a card older than format 3, if the model's training images are still there."""
     card = model.card
     if card.familiar.plants or not has_vegetation_index(card.band_names):
         return model
@@ -46,25 +46,26 @@ def with_known_plants(model: SavedModel, cache: Path) -> SavedModel:
 
 
 def with_soil_and_plants(images: ModelImages, base: Card | None) -> Familiar:
-    """Add the colour of the soil and the look of the plants to a card's light. It goes on knowing a `base`'s plants."""
+    """Add the soil's colour and the plants' traits to a card's light. The plants that a `base` knows are kept."""
     card, chosen = images.card, np.unique(np.linspace(0, len(images) - 1, MOST_IMAGES, dtype=int)).tolist()
     soils, counts, rows = [], np.zeros(6), []
     for index in chosen:
         pixels, labels, valid = *images[index], images.manifest.decoded(index).valid
-        parts, own = sample_windows(labels.shape, SPOT, SPOTS_PER_IMAGE), []
-        spots = [Spot.of(pixels[at], None if valid is None else valid[at], card) for at in parts]
-        for spot, at in zip(spots, parts, strict=True):
+        own_traits, own_soils = [], []
+        for at in sample_windows(labels.shape, SPOT, SPOTS_PER_IMAGE):
+            spot = Spot.of(pixels[at], None if valid is None else valid[at], card)
             (green, leaves, _), known = spot.plants, labels[at] != IGNORE
             plants = known & (labels[at] != BACKGROUND)
             weeds, green, leaves_known = np.isin(labels[at], weed_indices(card.classes)), around(green), leaves & known
             masks = plants & green, plants, weeds & green, weeds, leaves_known & around(plants), leaves_known
             counts += [np.count_nonzero(mask) for mask in masks]
             points = points_on_leaves(leaves, int(np.clip(leaves.mean() * 1000, 12, 32)))
-            own.append(traits(spot.pixels, spot.plants, points))
-        rows.append(np.concatenate(own))
-        # Under a closed canopy, the least green ground is leaves too.
-        bare = [s for s, at in zip(spots, parts, strict=True) if _has_soil(s, labels[at])]
-        soils += [np.median([spot.plants.soil for spot in bare], 0) / card.scales] if bare else []
+            own_traits.append(traits(spot.pixels, spot.plants, points))
+            # Under a closed canopy, the least green ground is leaves too.
+            if (labels[at][spot.seen] == BACKGROUND).sum() > spot.seen.sum() / 4:
+                own_soils.append(spot.plants.soil)
+        rows.append(np.concatenate(own_traits))
+        soils += [np.median(own_soils, 0) / card.scales] if own_soils else []
 
     update: dict[str, object] = {}
     if soils:
@@ -72,18 +73,13 @@ def with_soil_and_plants(images: ModelImages, base: Card | None) -> Familiar:
         update["soil"] = Colour(brightness=light.brightness, balance=light.balance)
     if has_vegetation_index(card.band_names):
         shares = dict(zip(_SHARES, counts[::2] / counts[1::2].clip(min=1), strict=True))
-        update["plants"] = KnownPlants(
-            **shares, **_looks(rows, len(card.bands), base.familiar.plants if base else None)
-        )
+        earlier = base.familiar.plants if base else None
+        update["plants"] = KnownPlants(**shares, **_trait_fields(rows, len(card.bands), earlier))
     return card.familiar.model_copy(update=update)
 
 
-def _has_soil(spot: Spot, labels: np.ndarray) -> bool:
-    return bool((labels[spot.seen] == BACKGROUND).sum() > spot.seen.sum() / 4)
-
-
-def _looks(by_image: list[np.ndarray], bands: int, earlier: KnownPlants | None) -> dict:
-    """The fields of `KnownPlants` on traits; none where too few images have leaves to tell what is usual."""
+def _trait_fields(by_image: list[np.ndarray], bands: int, earlier: KnownPlants | None) -> dict:
+    """Return the trait fields of `KnownPlants`, or only `earlier`'s if too few images have leaves to set a norm."""
     if sum(len(own) > 0 for own in by_image) < 3 or sum(map(len, by_image)) < 4 * FEWEST_POINTS:
         return earlier.model_dump(exclude=set(_SHARES)) if earlier else {}
     rng, rows = np.random.default_rng(0), np.concatenate(by_image)
@@ -92,8 +88,6 @@ def _looks(by_image: list[np.ndarray], bands: int, earlier: KnownPlants | None) 
     spread = np.hypot(rows.std(0), np.where(np.arange(rows.shape[1]) < bands, LEAST_COLOUR_SPREAD, LEAST_SPREAD))
     nearest = np.where(image[:, None] == image[kept], np.inf, distances(rows, rows[kept], spread)).min(1)
     inherited = rng.permutation(earlier.traits)[:KEPT_POINTS].tolist() if earlier and earlier.traits else []
-    return {
-        "traits": rows[kept].astype(float).round(2).tolist() + inherited,
-        "spread": spread.tolist(),
-        "usual_distance": min(float(np.median(nearest)), MOST_USUAL_DISTANCE),
-    }
+    all_traits = rows[kept].astype(float).round(2).tolist() + inherited
+    usual_distance = min(float(np.median(nearest)), MOST_USUAL_DISTANCE)
+    return {"traits": all_traits, "spread": spread.tolist(), "usual_distance": usual_distance}

@@ -14,7 +14,7 @@ LEARN_THIS_FIELD = (
 
 
 class MisfitError(FlightError):
-    """It carries the `evidence` against the model, if there is any. `close_ups` is a page that shows that evidence."""
+    """A model does not fit an input. `close_ups` is a page that shows the `evidence` for that, if there is any."""
 
     def __init__(
         self, source: str, doubts: list[str], evidence: Sequence[Evidence] = (), close_ups: Path | None = None

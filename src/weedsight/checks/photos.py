@@ -12,7 +12,7 @@ PHOTO_SPOTS, PHOTO_POINTS, FOLDER_SPOTS = 9, 72, 48
 
 
 def evidence_in_photo(card: Card, found: PredictedMasks, photo: Photo) -> list[Evidence]:
-    """Set what was found in a photo beside spots of that photo, at the model's pixel size."""
+    """Pair a photo's predictions with spots of that photo, at the model's pixel size."""
     pixels, pixel_size, unseen = photo
 
     def zoomed(mask: np.ndarray) -> np.ndarray:
@@ -20,15 +20,14 @@ def evidence_in_photo(card: Card, found: PredictedMasks, photo: Photo) -> list[E
 
     seen = np.ones(pixels.shape[:2], bool) if unseen is None else ~unseen
     parts = sample_windows(seen.shape, round(SPOT / zoom_factor(card, pixel_size)), PHOTO_SPOTS)
-    spots = [
-        Spot.of(np.array(at_model_pixel_size(card, pixels[at], pixel_size)), zoomed(seen[at]), card) for at in parts
-    ]
+    crops = (np.array(at_model_pixel_size(card, pixels[at], pixel_size)) for at in parts)
+    spots = [Spot.of(crop, zoomed(seen[at]), card) for crop, at in zip(crops, parts, strict=True)]
     findings = [found.within(at).changed(zoomed) for at in parts]
     return evidence_of(card, spots, findings, min(POINTS, PHOTO_POINTS // len(spots)))
 
 
 class FolderCheck:
-    """It judges a model by spots from all over a folder. `misfits` are the photos that fail on their own."""
+    """This checks a model on spots from all over a folder. `misfits` are the photos that fail on their own."""
 
     def __init__(self, photos: int) -> None:
         self.evidence: list[Evidence] = []

@@ -1,4 +1,4 @@
-"""Whether a model is fit to spray by, from its validation figures and from how many weeds they rest on."""
+"""A verdict tells whether a model is fit to spray by, from its validation scores and the weeds behind them."""
 
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ _WORDS = {"fit": "fit to spray by", "doubtful": "doubtful", "unfit": "unfit to s
 
 
 class Verdict(Schema):
-    """`reason` is a clause that gives the figures, and says that they are of the validation images."""
+    """This grades a model. `reason` is a clause that gives the figures, and says that they are from validation."""
 
     grade: Literal["fit", "doubtful", "unfit"]
     reason: str
@@ -27,13 +27,13 @@ class Verdict(Schema):
 
 
 def least_share(share: float, count: int) -> float:
-    """The share that `count` trials show with 95% confidence, by Wilson's one-sided bound."""
+    """Return the least share that `count` trials show with 95% confidence, by Wilson's one-sided bound."""
     slack = 1.645**2 / max(count, 1)
     return (share + slack / 2 - (slack * share * (1 - share) + slack**2 / 4) ** 0.5) / (1 + slack) if count else 0
 
 
 def judged(validation: dict[str, float], weeds: int, caveat: str | None = None) -> Verdict:
-    """Apply the rule. With a `caveat` on its labels, validation cannot show that a model is fit."""
+    """Grade validation scores. With a `caveat` on its labels, validation cannot show that a model is fit."""
     if not weeds or "weeds_found" not in validation:
         return Verdict(grade="doubtful", reason="it is not known to have been validated on any weed")
     found, least = validation["weeds_found"], least_share(validation["weeds_found"], weeds)
@@ -54,12 +54,11 @@ def verdict_on(model: SavedModel, quality: Quality = "best") -> Verdict:
     card, network = model.card, model.card.networks[quality]
     if model.dense_form and (dense := verdict_on(model.dense_form)).grade == "unfit":
         return dense
-    weeds = network.validation_weeds
+    weeds, holdout = network.validation_weeds, model.holdout(quality)
     if weeds is None:
-        weeds = len(_held_out(model.holdout(quality))[0]) if model.holdout(quality).exists() else 0
-    if (
-        card.partly_labelled
-    ):  # Its false weeds come from all the ground and its true ones from a part, so no score is fair.
+        weeds = int((pd.read_parquet(holdout)["kind"] == "labelled").sum()) if holdout.exists() else 0
+    if card.partly_labelled:
+        # Its false weeds come from all the ground and its true ones from a part, so no score is fair.
         found = {key: value for key, value in network.validation.items() if key not in _SCORES}
         return judged(found, weeds, "only some of their plants are labelled")
     return judged(network.validation, weeds, "those images show crop and weeds apart" if card.pure_plots else None)
@@ -67,18 +66,10 @@ def verdict_on(model: SavedModel, quality: Quality = "best") -> Verdict:
 
 def verdict_from_holdout(path: Path, threshold: float) -> Verdict:
     """Judge the model of a map of format 1, which kept no figures but the weeds of its validation images."""
-
-    labelled, table = _held_out(path)
-    called = table[(table["kind"] == "found") & (table["confidence"] >= threshold)]
-    by_image = {image: shapely.union_all(shapely.from_wkb(own["geometry"])) for image, own in called.groupby("image")}
-    shares = [
-        shapely.intersects(by_image.get(image), shapely.get_parts(shapely.from_wkb(points))).mean()
-        for image, points in zip(labelled["image"], labelled["geometry"], strict=True)
-    ]
-    return judged({"weeds_found": sum(share >= FOUND_SHARE for share in shares) / max(len(shares), 1)}, len(shares))
-
-
-def _held_out(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The labelled weeds of a holdout file, and all of it."""
     table = pd.read_parquet(path)
-    return table[table["kind"] == "labelled"], table
+    labelled = table[table["kind"] == "labelled"]
+    found = table[(table["kind"] == "found") & (table["confidence"] >= threshold)]
+    by_image = {image: shapely.union_all(shapely.from_wkb(own["geometry"])) for image, own in found.groupby("image")}
+    weeds = zip(labelled["image"], map(shapely.from_wkb, labelled["geometry"]), strict=True)
+    shares = [shapely.intersects(by_image.get(image), shapely.get_parts(points)).mean() for image, points in weeds]
+    return judged({"weeds_found": sum(share >= FOUND_SHARE for share in shares) / max(len(shares), 1)}, len(shares))

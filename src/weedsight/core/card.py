@@ -17,7 +17,7 @@ FORMAT = 3
 GRID = 64
 """Every network takes inputs whose sides are multiples of this."""
 TILE = 512
-"""The usual side of the tiles that a labelled orthomosaic is cut into. A model knows its own by their pixels."""
+"""A labelled orthomosaic is usually cut into tiles of this side. A model recognises its own by their pixels."""
 Quality = Literal["best", "fast"]
 Range = tuple[float, float]
 PURE_PLOTS = (
@@ -27,7 +27,7 @@ PURE_PLOTS = (
 
 
 class Architecture(Schema):
-    """`kind` names the file in `models` that has the network. The other keys are that network's arguments."""
+    """This describes a network: `kind` names its file in `models`, and the other keys are its arguments."""
 
     model_config = ConfigDict(extra="allow")
     kind: str
@@ -35,8 +35,8 @@ class Architecture(Schema):
     @model_validator(mode="after")
     def _loads_no_other_file(self) -> Self:
         loading = {"checkpoint_path", "pretrained_cfg", "pretrained_cfg_overlay", "cache_dir"}
-        if named := [key for key in loading if key in str(self.arguments.get("encoder_options"))]:
-            raise ValueError(f"an encoder's options may name no file, as `{min(named)}` does")
+        if given := [key for key in loading if key in str(self.arguments.get("encoder_options"))]:
+            raise ValueError(f"an encoder's options may name no file, as `{min(given)}` does")
         return self
 
     @property
@@ -45,10 +45,10 @@ class Architecture(Schema):
 
 
 class Network(Schema):
-    """One of a model's networks, with what validation chose for it and found.
+    """This records one of a model's networks, with its validation scores and the settings that validation chose.
 
-    `threshold` is the least probability of a weed, the least confidence of a box, or the most strangeness of a known
-    plant.
+    `threshold` is the least probability of a weed, the least confidence of a box, or the most strangeness
+    (out-of-distribution score) of a known plant.
     """
 
     architecture: Architecture
@@ -59,14 +59,14 @@ class Network(Schema):
 
 
 class Colour(Schema):
-    """Ranges over the training images, by band: the share of full scale, and that against the other bands."""
+    """This holds each band's range in the training images: as a share of full scale, and relative to other bands."""
 
     brightness: list[Range]
     balance: list[Range]
 
 
 class KnownPlants(Schema):
-    """The plants of the training images, as their colour alone shows them.
+    """This describes the plants of the training images, as their colour alone shows them.
 
     `green_share` of all labelled ground is green, `weeds_green_share` of the weeds', and `labelled_share` of the
     leaves is labelled. `traits` describe points on the leaves. In units of `spread`, one lies a `usual_distance` from
@@ -82,7 +82,7 @@ class KnownPlants(Schema):
 
 
 class Familiar(Colour):
-    """The light of whole training images. Cards before format 3, and classifiers, have no `soil` and no `plants`."""
+    """This is the light of whole training images. Classifiers and cards before format 3 lack `soil` and `plants`."""
 
     depths: list[str]
     contrast: list[Range]
@@ -121,7 +121,7 @@ class Card(Schema):
 
     @property
     def window(self) -> int | None:
-        """The side of the ground that is shrunk to `resize`, for a model that sees its images whole."""
+        """Return the side of the ground that is shrunk to `resize`, for a model that sees its images whole."""
         return self.image_side if self.resize else None
 
     def with_network(self, quality: Quality, **chosen: Any) -> "Card":
@@ -134,7 +134,7 @@ class Card(Schema):
 
 @dataclass(frozen=True)
 class SavedModel:
-    """`name` is `swnet/3` for a registered version, else the folder. `run` is the tracked run that registered it."""
+    """This is a saved model. `name` is its version (`swnet/3`) or else its folder; the tracked `run` registered it."""
 
     folder: Path
     card: Card
@@ -160,7 +160,7 @@ class SavedModel:
 
     @property
     def dense_form(self) -> "SavedModel | None":
-        """The segmenter that maps for a classifier, if it has one."""
+        """Open the segmenter that maps fields for a classifier, if it has one."""
         return SavedModel.open(self.dense_folder, self.name, self.run) if self.dense_folder.exists() else None
 
     def without_flips(self, quality: Quality) -> "SavedModel":
@@ -171,13 +171,13 @@ class SavedModel:
         return self.folder / f"{quality}.safetensors"
 
     def fingerprint(self, quality: Quality) -> str:
-        """That of a network's weights."""
+        """Return the hash of a network's weights file."""
         if not self.weights(quality).exists():
             raise ModelError(f"{self.weights(quality)} is missing.")
         return file_fingerprint(self.weights(quality))
 
     def holdout(self, quality: Quality) -> Path:
-        """The labelled and the found weeds of the validation images."""
+        """Return the path of the table of labelled and predicted weeds in the validation images."""
         return self.folder / f"{quality}.holdout.parquet"
 
     def history(self, quality: Quality) -> Path:

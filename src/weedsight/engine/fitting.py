@@ -2,14 +2,17 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
 from weedsight.core.card import Card, Quality, SavedModel
 from weedsight.core.hardware import best_device
+from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.augment import as_images, recoloured
 from weedsight.engine.job import Job
 from weedsight.engine.settings import Logger, TrainingSettings
@@ -18,13 +21,15 @@ from weedsight.models import networks
 
 
 class SampledObjective:
-    card: Card
+    """This is the base of the objectives that draw their batches from a `sampler`."""
+
     sampler: Any
-    recipe: Any
-    seed: int
+
+    def __init__(self, card: Card, val: ModelImages, recipe: Any, seed: int) -> None:
+        self.card, self.val, self.recipe, self.seed, self.batch = card, val, recipe, seed, recipe.training.batch
 
     def load(self, step: int) -> Batch:
-        return tuple(map(torch.from_numpy, self.sampler.batch(step, self.recipe.training.batch, self.seed)))
+        return tuple(map(torch.from_numpy, self.sampler.batch(step, self.batch, self.seed)))
 
     def augment(self, batch: Batch, step: int) -> Batch:
         images, rng = as_images(batch[0], self.card.bands), np.random.default_rng([self.seed, step, 1])
@@ -54,6 +59,13 @@ def fit_network(
         return trainer.fit(*budget, job.workspace / f"{name}.pt", logger, f"Training ({name})")
 
 
-def save_network(network: nn.Module, progress: Progress, model: SavedModel, quality: Quality) -> None:
+def save_model(
+    network: nn.Module, progress: Progress, holdout: pd.DataFrame, card: Card, folder: Path, quality: Quality = "best"
+) -> SavedModel:
+    """Write a trained network, its history and its holdout table into a model folder, and the card last."""
+    model = SavedModel(folder, card, str(folder))
     networks.save(network, model.weights(quality))
     model.history(quality).write_text(json.dumps(asdict(progress)))
+    holdout.to_parquet(model.holdout(quality))
+    card.write(folder)
+    return model

@@ -1,4 +1,4 @@
-"""The labelled and the found weeds of held-out images. A model keeps them, so that a prescription can be tuned.
+"""A model keeps a table of the labelled and predicted weeds of held-out images, so that a prescription can be tuned.
 
 Its rows are of `kind` image (its extent), labelled (points spread over a weed), found and rim, as WKB in pixels.
 """
@@ -20,7 +20,7 @@ COLUMNS = ["image", "kind", "class_index", "confidence", "geometry"]
 
 
 class HeldOutImage(NamedTuple):
-    """It has the class index and some points of each `labelled` weed, and all the plants that were `found`."""
+    """This holds the class index and some points of each `labelled` weed, and all the plants that were `found`."""
 
     labelled: Iterable[tuple[int, np.ndarray]]
     found: Iterable[Plant]

@@ -1,4 +1,4 @@
-"""One run of training, whatever its task."""
+"""A job is one run of training, whatever its task."""
 
 import shutil
 from contextlib import suppress
@@ -18,7 +18,7 @@ Recipe = TypeVar("Recipe")
 
 @dataclass(frozen=True)
 class Job(Generic[Recipe]):
-    """Equal jobs share their checkpoints, so the same command goes on after a kill, and no other does."""
+    """This holds a run's inputs. Only equal jobs share checkpoints, so only the same command resumes a killed run."""
 
     manifest: Manifest
     recipe: Recipe
@@ -31,9 +31,8 @@ class Job(Generic[Recipe]):
     @cached_property
     def workspace(self) -> Path:
         origins = [model.fingerprint("best") for model in (self.base, self.prior) if model]
-        return self.checkpoints / fingerprint(
-            self.manifest.fingerprint(), self.recipe, self.seed, self.minutes, origins
-        )
+        key = fingerprint(self.manifest.fingerprint(), self.recipe, self.seed, self.minutes, origins)
+        return self.checkpoints / key
 
     def forget(self) -> None:
         with suppress(Timeout), self.lock(blocking=False):  # Unless an equal job is using them.

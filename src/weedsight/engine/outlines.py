@@ -1,4 +1,4 @@
-"""From a predicted image to plants: outlines in pixels, each with a class and a confidence."""
+"""This module turns predicted masks into plants: outlines in pixels, each with a class and a confidence."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,11 +9,11 @@ import shapely
 
 FEW_CORNERS, MOST_CORNERS = 12, 5000
 FLOOR = 0.05
-"""The lowest weed probability that is kept, and so the lowest threshold that a prescription can use."""
+"""This is the lowest weed probability that is kept, and so the lowest threshold that a prescription can use."""
 
 
 class Plant(NamedTuple):
-    """`confidence` is the peak probability, which for a `faint` weed is kept under the model's threshold.
+    """This is a predicted plant. `confidence` is its peak probability, capped under the threshold if it is `faint`.
 
     A `rim` is a faint patch with a weed inside it: it is ground to spray, but no plant of its own.
     """
@@ -26,7 +26,7 @@ class Plant(NamedTuple):
 
 
 def simplified(shapes: np.ndarray, pixels: float) -> np.ndarray:
-    """With fewer corners. A speckled patch stays as it is: keeping its many holes apart would take minutes."""
+    """Simplify shapes. A speckled patch stays as it is: keeping its many holes apart would take minutes."""
     result, corners = shapes.copy(), shapely.get_num_coordinates(shapes)
     plain = (corners > FEW_CORNERS) & (corners <= MOST_CORNERS)
     result[plain] = shapely.simplify(shapes[plain], pixels)
@@ -38,7 +38,7 @@ def outlines(mask: np.ndarray, corner: tuple[int, int]) -> list[shapely.Geometry
 
 
 def patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
-    """Each connected patch: its box, and its pixels in that box. Following borders skips bare ground quickly."""
+    """Yield each connected component's box, and its mask in that box. Following contours skips bare ground quickly."""
     pixels = mask.view(np.uint8)
     borders, nesting = cv2.findContours(pixels, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     for border, (*_, parent) in zip(borders, nesting[0].tolist() if borders else (), strict=True):
@@ -54,10 +54,7 @@ def patches(mask: np.ndarray) -> Iterator[tuple[tuple[slice, slice], np.ndarray]
 
 
 def outline_in(box: tuple[slice, slice], patch: np.ndarray, corner: tuple[int, int]) -> shapely.Geometry:
-    return outline_at(patch, box[1].start + corner[0], box[0].start + corner[1])
-
-
-def outline_at(patch: np.ndarray, left: int, top: int) -> shapely.Geometry:
+    left, top = box[1].start + corner[0], box[0].start + corner[1]
     if patch.all():
         return shapely.box(left, top, left + patch.shape[1], top + len(patch))
     offset = np.array([left, top])
@@ -76,19 +73,19 @@ def outline_at(patch: np.ndarray, left: int, top: int) -> shapely.Geometry:
 
 
 def _polygon(outer: np.ndarray, holes: list[np.ndarray]) -> shapely.Polygon:
-    """The class's own constructor walks the corners in Python."""
+    """Build a polygon without `shapely.Polygon`, which walks the corners in Python."""
     return shapely.polygons(outer, [shapely.linearrings(hole) for hole in holes] or None)
 
 
 def _rings(patch: np.ndarray, offset: np.ndarray) -> list[np.ndarray]:
-    """Along the pixels' edges: OpenCV follows their centres, so it is given each pixel as two by two."""
+    """Trace contours along the pixels' edges. OpenCV follows their centres, so it gets each pixel as two by two."""
     doubled = patch.view(np.uint8).repeat(2, 0).repeat(2, 1)
     borders = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)[0]
     return [(border[:, 0] + 1) // 2 + offset for border in borders]
 
 
 def _pieces(mask: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The corner and the pixels of each part whose pixels share sides, from the top."""
+    """Yield the corner and the mask of each 4-connected component, from the top."""
     _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
     for number, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), 1):
         yield np.array([left, top]), numbers[top : top + height, left : left + width] == number

@@ -1,4 +1,4 @@
-"""What a new model will be: its card, from the training images and the recipe."""
+"""A new model's card is made here, from the training images and the recipe."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ IMAGENET = {"red": (0.485, 0.229), "green": (0.456, 0.224), "blue": (0.406, 0.22
 
 
 def first_card(manifest: Manifest, network: Network, recipe: ModelRecipe, base: SavedModel | None, **more: Any) -> Card:
-    """`more` overrides its fields. A `base` keeps its architecture, input and classes, to which new ones add."""
+    """Make a card, which `more` overrides. A `base` keeps its architecture, input and classes, and may gain classes."""
     about, train = manifest.about, manifest.originals().part("train")
     if base:
         bands, positions = base.card.bands, check_base(base, recipe.task, about)
@@ -31,10 +31,8 @@ def first_card(manifest: Manifest, network: Network, recipe: ModelRecipe, base: 
         if recipe.statistics == "paper":
             statistics = [dict(zip(("mean", "std"), IMAGENET.get(b.name, (0.5, 0.5)), strict=True)) for b in bands]
             bands = [band.model_copy(update=stated) for band, stated in zip(bands, statistics, strict=True)]
-    scales, depths = (
-        [about.stated_scale or band.scale for band in bands],
-        [about.depths[position] for position in positions],
-    )
+    scales = [about.stated_scale or band.scale for band in bands]
+    depths = [about.depths[position] for position in positions]
     median, std = (train.stack(column)[:, positions] / scales for column in ("median", "std"))
     learned = {*about.leaking, *manifest.table["digest"][manifest.table["split"] != "test"]}
     fields = {
@@ -60,15 +58,14 @@ def first_card(manifest: Manifest, network: Network, recipe: ModelRecipe, base: 
         fields["learned_from"] = sorted({*learned, *known.learned_from})
         fields["classes"] = with_new_classes(known.classes, labelled := more.get("classes", about.classes))
         if forgotten := [plant.name for plant in known.classes if class_key(plant.name) not in class_indices(labelled)]:
-            raise ModelError(
-                f"{base.name} knows {', '.join(forgotten)}, which the source lacks, and would forget that. "
-                "Label those too; or, for a segmenter, use --pipeline=xpressweed, which keeps them."
-            )
+            cause = f"{base.name} knows {', '.join(forgotten)}, which the source lacks, and would forget that."
+            advice = "Label those too; or, for a segmenter, use --pipeline=xpressweed, which keeps them."
+            raise ModelError(f"{cause} {advice}")
     return Card.model_validate(fields)
 
 
-def with_field_look(card: Card, manifest: Manifest, base: SavedModel | None) -> Card:
-    """Add the look of the training images' soil and plants, against which flights are checked."""
+def with_field_traits(card: Card, manifest: Manifest, base: SavedModel | None) -> Card:
+    """Add the soil colour and plant traits of the training images to a card. Flights are checked against them."""
     images = ModelImages(manifest.originals().part("train"), card)
     return card.model_copy(update={"familiar": with_soil_and_plants(images, base.card if base else None)})
 
@@ -82,7 +79,7 @@ def measured_bands(images: Manifest) -> list[Band]:
 
 
 def chosen_bands(present: list[str], wanted: list[str] | None) -> list[str]:
-    """`visible` stands for every band but NIR."""
+    """Return the wanted bands in the source's order. `visible` stands for every band but NIR."""
     names = {band_name(name) for name in wanted or present}
     if "visible" in names and set(present) - {"nir"}:
         names = (names - {"visible"}) | (set(present) - {"nir"})
@@ -92,14 +89,12 @@ def chosen_bands(present: list[str], wanted: list[str] | None) -> list[str]:
 
 
 def check_base(base: SavedModel, task: str, about: SourceInfo) -> list[int]:
-    """Returns where its bands are among the source's."""
+    """Check that a model can be fine-tuned on a source, and return where its bands are among the source's."""
     if base.card.task != task:
         raise ModelError(f"{base.name} is a model to {base.card.task}, and cannot be the base of one to {task}.")
     positions = band_positions(base, about.bands, about.synthetic)
     depths = [about.depths[position] for position in positions]
     if base.card.familiar.depths != depths:
-        raise ModelError(
-            f"{base.name} knows bands at the depths {base.card.familiar.depths}, but the source has {depths}. "
-            "To go on learning from it, they must be the same."
-        )
+        cause = f"{base.name} knows bands at the depths {base.card.familiar.depths}, but the source has {depths}."
+        raise ModelError(f"{cause} To go on learning from it, they must be the same.")
     return positions

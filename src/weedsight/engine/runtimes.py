@@ -1,4 +1,4 @@
-"""The fastest runtime that this machine has for a model, checked against the eager network."""
+"""This module picks the fastest runtime that this machine has for a model, and checks it against eager PyTorch."""
 
 import logging
 import platform
@@ -24,8 +24,8 @@ COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
 MOST_MEAN_ERROR = 0.03
 NEEDS_FLOAT32 = "float32"
-"""A file beside a converted network whose answers bf16 changes too much."""
-Disagreement = Callable[[np.ndarray, np.ndarray], float]
+"""A file of this name marks a converted network whose outputs bf16 changes too much."""
+Distance = Callable[[np.ndarray, np.ndarray], float]
 log = logging.getLogger(__name__)
 
 
@@ -33,11 +33,11 @@ class Runtime(Protocol):
     name: str
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """From (N, H, W, bands) pixels to what the network's `answer` gives."""
+        """Run the network's `answer` on (N, H, W, bands) pixels."""
 
 
 class OpenVinoRuntime:
-    """A converted network on the CPU, in bf16 where that has it. Each calling thread gets a request of its own."""
+    """This runs a converted network on the CPU, in bf16 where supported. Each thread gets its own request."""
 
     name = "OpenVINO on cpu"
 
@@ -71,13 +71,7 @@ class OpenVinoRuntime:
 
 
 def fastest_runtime(
-    model: SavedModel,
-    quality: Quality,
-    cache: Path,
-    probe: np.ndarray,
-    disagreement: Disagreement,
-    pixels: float,
-    streams: int,
+    model: SavedModel, quality: Quality, cache: Path, probe: np.ndarray, distance: Distance, pixels: float, streams: int
 ) -> Runtime:
     """Choose the fastest runtime whose answer to a `probe` batch agrees with PyTorch's. `pixels` is the work ahead.
 
@@ -93,7 +87,7 @@ def fastest_runtime(
 
     def agrees(runtime: Runtime, level: int = logging.WARNING) -> bool:
         try:
-            error = disagreement(runtime(probe), exact(probe))
+            error = distance(runtime(probe), exact(probe))
         except RuntimeError as fault:
             log.log(level, "%s does not run here (%s), and is not used.", runtime.name, str(fault).splitlines()[0])
             return False

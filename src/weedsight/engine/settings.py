@@ -39,9 +39,9 @@ class TrainingSettings(Schema):
         return self.steps or min(grown, self.most_steps or grown)
 
     def share_of_rate(self, done: float) -> float:
-        """After a linear warm-up: a cosine, no change, or a fifth for the last two fifths."""
-        fallen = {"cosine": (1 + math.cos(math.pi * done)) / 2, "constant": 1, "step": 1 if done < 0.6 else 0.2}
-        return min(0.02 + done / self.warmup if self.warmup else 1, 1) * fallen[self.schedule]
+        """Return the learning rate's factor: a linear warm-up, then a cosine, a constant, or 0.2 for the last 40%."""
+        decay = {"cosine": (1 + math.cos(math.pi * done)) / 2, "constant": 1, "step": 1 if done < 0.6 else 0.2}
+        return min(0.02 + done / self.warmup if self.warmup else 1, 1) * decay[self.schedule]
 
 
 class ModelRecipe(Schema):

@@ -12,13 +12,13 @@ TILE, MARGIN = 1408, 64
 
 
 def padded(image: np.ndarray, side: int | None = None) -> np.ndarray:
-    """Mirrored at its far edges, up to `side` or else to sides that a network takes."""
+    """Pad an image by mirroring its far edges, up to `side` or else to sides that a network takes."""
     missing = [side - length if side else -length % GRID for length in image.shape[:2]]
     return np.pad(image, [(0, missing[0]), (0, missing[1]), (0, 0)], "symmetric") if any(missing) else image
 
 
 def spans(length: int, tile: int, shift: int = 0) -> Iterator[tuple[slice, slice, slice]]:
-    """Along one axis: what each tile sees, what is kept of it, and where that lies in the tile.
+    """Yield for each tile along one axis what it sees, what is kept of it, and where that lies in the tile.
 
     All are of one size once padded, so that the network is compiled once.
     """

@@ -1,4 +1,4 @@
-"""Running a network in PyTorch."""
+"""This module runs a network in PyTorch."""
 
 import copy
 import threading
@@ -13,7 +13,7 @@ from weedsight.models.base import BaseNetwork
 
 
 class OnRawPixels(nn.Module):
-    """From (N, H, W, bands) pixels at the source's depth to a network's answer."""
+    """This wraps a network so that it takes (N, H, W, bands) pixels at the source's bit depth."""
 
     scales: Tensor
 
@@ -30,7 +30,7 @@ class TorchRuntime:
     def __init__(
         self, network: BaseNetwork, card: Card, device: torch.device | None = None, exact: bool = False
     ) -> None:
-        """With no `device`, the network stays where it is."""
+        """Prepare a network for inference. With no `device`, it stays where it is."""
         device = device or network.mean.device
         self.module: nn.Module = OnRawPixels(network, card).to(device).eval()
         self.device, self.exact = device, exact

@@ -1,4 +1,4 @@
-"""The one training loop: mixed precision, a schedule that follows steps or the clock, validation and resumption."""
+"""The one training loop has mixed precision, a schedule by steps or by the clock, validation and resumption."""
 
 import copy
 import logging
@@ -28,7 +28,7 @@ Batch = tuple[Tensor, ...]
 
 
 class Objective(Protocol):
-    """What a network learns from. A step's batch depends on its number alone, so a resumed run sees the same data."""
+    """An objective gives batches and a loss. A batch depends on its step alone, so a resumed run sees the same data."""
 
     steps_per_epoch: float
 
@@ -36,7 +36,7 @@ class Objective(Protocol):
     def augment(self, batch: Batch, step: int) -> Batch: ...
     def loss(self, network: Any, batch: Batch) -> Tensor: ...
     def validate(self, network: Any) -> dict[str, float]:
-        """Scores, of which the first picks the checkpoint."""
+        """Return validation scores, of which the first picks the checkpoint."""
 
 
 @dataclass
@@ -57,30 +57,24 @@ class Trainer:
         torch.set_flush_denormal(True)  # Confident logits give gradients that are slow to compute with.
         torch.backends.cudnn.benchmark = True
         self.network, self.objective, self.settings, self.device = network.to(device), objective, settings, device
-        self._learn()
+        self._set_training_mode()
         encoder = {id(parameter) for parameter in getattr(network, "encoder", nn.Module()).parameters()}
         encoder_rate = settings.rate if settings.encoder_rate is None else settings.encoder_rate
-        groups = [
-            {"params": [p for p in network.parameters() if (id(p) in encoder) == pretrained], "peak": rate}
-            for pretrained, rate in ((True, encoder_rate), (False, settings.rate))
-        ]
-        self.optimiser = torch.optim.Adam(
-            groups,
-            betas=settings.betas,
-            weight_decay=settings.weight_decay,
-            decoupled_weight_decay=settings.decoupled,
-            fused=True,
-        )
+        pretrained = [parameter for parameter in network.parameters() if id(parameter) in encoder]
+        others = [parameter for parameter in network.parameters() if id(parameter) not in encoder]
+        groups = [{"params": pretrained, "peak": encoder_rate}, {"params": others, "peak": settings.rate}]
+        decay: dict[str, Any] = {"weight_decay": settings.weight_decay, "decoupled_weight_decay": settings.decoupled}
+        self.optimiser = torch.optim.Adam(groups, betas=settings.betas, fused=True, **decay)
         self.averaged = copy.deepcopy(network).requires_grad_(False) if settings.average else network
         self.loss, self.progress = objective.loss, Progress()
         self.best: dict[str, Tensor] = {}
 
-    def _learn(self) -> None:
+    def _set_training_mode(self) -> None:
         for module in self.network.modules():
             module.training = not (self.settings.frozen_norms and isinstance(module, nn.BatchNorm2d))
 
     def compile(self) -> None:
-        """A GPU's steps are bound by kernel launches, which CUDA graphs remove. Compiling takes minutes."""
+        """Compile the loss, which takes minutes. CUDA graphs remove the kernel launches that bound a GPU's steps."""
         self.loss = torch.compile(self.objective.loss, mode="reduce-overhead")
 
     def step(self, batch: Batch) -> Tensor:
@@ -102,7 +96,7 @@ class Trainer:
         return loss.detach()
 
     def batches(self) -> Iterator[Batch]:
-        """Loaded ahead on spare cores while a GPU trains. A CPU has none to spare."""
+        """Yield augmented batches, which spare cores prefetch while a GPU trains. A CPU has none to spare."""
         ahead = 0 if self.device.type == "cpu" else cores()
         with ThreadPoolExecutor(max(ahead, 1)) as pool:
             pending = deque(pool.submit(self.objective.load, self.progress.step + early) for early in range(ahead))
@@ -146,7 +140,7 @@ class Trainer:
         if not math.isfinite(loss):
             raise TrainingError(f"The loss became {loss} by step {progress.step}. Lower the learning rates.")
         scores = self.objective.validate(self.averaged.eval())
-        self._learn()
+        self._set_training_mode()
         progress.history.append({"step": progress.step, "loss": loss, **scores})
         if (score := next(iter(scores.values()))) >= progress.best_score - self.settings.tolerance:
             progress.best_score, progress.best_round = max(score, progress.best_score), len(progress.history)

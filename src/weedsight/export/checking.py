@@ -1,4 +1,4 @@
-"""Exporting a model, and keeping only the files that score as the original does on held-out images."""
+"""This module exports a model, and keeps only the files that score as the original does on held-out images."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ CALIBRATION_PIXELS, CALIBRATION_SIDE = 8e6, 512
 
 
 class OnnxRuntime:
-    """An exported file, answering as any other runtime does."""
+    """This runs an exported file, and answers as any other runtime does."""
 
     name, resizes_itself = "onnxruntime on cpu", True
 
@@ -36,7 +36,7 @@ class OnnxRuntime:
 
 @dataclass(frozen=True)
 class Export:
-    """`lost` is the most that its main score or its share of weeds found fell. If not `kept`, the file is gone."""
+    """This reports on a file, which is gone unless `kept`. `lost` is the worse drop in main score or weeds found."""
 
     file: str
     score: str
@@ -66,16 +66,15 @@ def export(model: SavedModel, quality: Quality, images: Manifest, stem: Path, mo
     for path in paths:
         ours = scores(OnnxRuntime(path, card))
         lost = max((original.get(key) or 0) - (ours.get(key) or 0) for key in (main, "weeds_found"))
-        results.append(
-            Export(path.name, main, original[main], ours[main], lost, path.stat().st_size / 1e6, lost <= most_loss)
-        )
-        if not results[-1].kept:
+        megabytes, kept = path.stat().st_size / 1e6, lost <= most_loss
+        results.append(Export(path.name, main, original[main], ours[main], lost, megabytes, kept))
+        if not kept:
             path.unlink()
     return results
 
 
-def _calibration_images(view: ModelImages) -> list[np.ndarray]:
-    side = view.card.resize or min(view.card.image_side, CALIBRATION_SIDE)
-    chosen = np.random.default_rng(0).permutation(len(view))[: max(int(CALIBRATION_PIXELS / side**2), 4)]
-    part = (slice(None if view.card.resize else CALIBRATION_SIDE),) * 2
-    return [np.ascontiguousarray(view.pixels(index)[part], depth_of(view.card)) for index in chosen]
+def _calibration_images(images: ModelImages) -> list[np.ndarray]:
+    side = images.card.resize or min(images.card.image_side, CALIBRATION_SIDE)
+    chosen = np.random.default_rng(0).permutation(len(images))[: max(int(CALIBRATION_PIXELS / side**2), 4)]
+    part = (slice(None if images.card.resize else CALIBRATION_SIDE),) * 2
+    return [np.ascontiguousarray(images.pixels(index)[part], depth_of(images.card)) for index in chosen]

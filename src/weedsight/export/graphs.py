@@ -1,4 +1,4 @@
-"""A network as an ONNX graph that takes pixels as they are read: any number of images, of any one size."""
+"""A network is written as an ONNX graph that takes pixels as they are read: any number of images of one size."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ from weedsight.tasks.loading import task_of
 
 
 class Exported(OnRawPixels):
-    """With all that is done to an image before the network."""
+    """This wraps a network in all of its preprocessing, and gives the task's ONNX outputs."""
 
     def __init__(self, model: SavedModel, quality: Quality) -> None:
         super().__init__(networks.load(model, quality).to(memory_format=torch.contiguous_format), model.card)
@@ -37,21 +37,20 @@ class Exported(OnRawPixels):
             size = torch.stack([torch.scalar_tensor(width), torch.scalar_tensor(height)])
             steps = (torch.arange(side or 0) + 0.5) / (side or 1) * 2 - 1
             grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), 2) * size.max() / size
-            image = F.grid_sample(
-                image, grid.expand(image.shape[0], -1, -1, -1), padding_mode="reflection", align_corners=False
-            )
+            grid = grid.expand(image.shape[0], -1, -1, -1)
+            image = F.grid_sample(image, grid, padding_mode="reflection", align_corners=False)
         return task_of(self.card.task).to_onnx(self.network.answer(image / self.scales), width, height, self.card)
 
 
 def _mirrored(image: Tensor, axis: int) -> Tensor:
-    """Up to a length that the network takes, as `tiling.padded` does."""
+    """Pad one axis by mirroring, up to a length that the network takes, as `tiling.padded` does."""
     length = image.shape[axis]
     places = torch.arange((length + GRID - 1) // GRID * GRID) % torch.full((), 2 * length)
     return image.index_select(axis, torch.minimum(places, 2 * length - 1 - places))
 
 
 def depth_of(card: Card) -> np.dtype:
-    """The type of the graph's input."""
+    """Return the data type of the graph's input."""
     return np.dtype(np.uint8 if set(card.familiar.depths) == {"uint8"} else np.float32)
 
 
@@ -63,9 +62,8 @@ def write_float(model: SavedModel, quality: Quality, path: Path) -> None:
         logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         names: dict[str, Any] = {"input_names": ["pixels"], "output_names": task_of(card.task).onnx_outputs}
-        program = torch.onnx.export(
-            Exported(model, quality).eval(), (example,), dynamic_shapes=[free], verbose=False, **names
-        )
+        module = Exported(model, quality).eval()
+        program = torch.onnx.export(module, (example,), dynamic_shapes=[free], verbose=False, **names)
     graph = program.model_proto  # type: ignore[union-attr]
     body = graph.graph
     for part in (body, *body.node, *body.value_info, *body.input, *body.output, *body.initializer):

@@ -1,4 +1,4 @@
-"""From float to int8, with ranges from real images."""
+"""This module quantises a float graph to int8, calibrated on real images."""
 
 import logging
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class Samples(CalibrationDataReader):
 
 
 def write_int8(source: Path, images: Sequence[np.ndarray], path: Path) -> None:
-    """Layers that give the answer stay in float: they are small, and a box or a probability needs their precision."""
+    """Quantise a graph. Output layers stay in float: they are small, and boxes and probabilities need precision."""
     graph, disabled = onnx.load(source).graph, logging.root.manager.disable
     logging.disable(logging.WARNING)  # It advises steps that the export has taken.
     try:
@@ -27,7 +27,7 @@ def write_int8(source: Path, images: Sequence[np.ndarray], path: Path) -> None:
             path,
             Samples(images),
             op_types_to_quantize=["Conv", "Gemm", "MatMul", "Relu", "MaxPool", "Add"],
-            nodes_to_exclude=_tail(graph),
+            nodes_to_exclude=_float_nodes(graph),
             per_channel=True,
             reduce_range=True,  # Processors without VNNI would overflow.
             activation_type=QuantType.QUInt8,
@@ -37,8 +37,8 @@ def write_int8(source: Path, images: Sequence[np.ndarray], path: Path) -> None:
         logging.disable(disabled)
 
 
-def _tail(graph: onnx.GraphProto) -> list[str]:
-    """The nodes that no learned layer follows, and each sum that is no plain residual of convolutions."""
+def _float_nodes(graph: onnx.GraphProto) -> list[str]:
+    """List the nodes that no learned layer follows, and each sum that is no plain residual of convolutions."""
     feeding: set[str] = set()
     last = []
     for node in reversed(graph.node):
@@ -48,9 +48,5 @@ def _tail(graph: onnx.GraphProto) -> list[str]:
         if followed or node.op_type in ("Conv", "Gemm", "MatMul"):
             feeding.update(node.input)
     made_by = {name: node.op_type for node in graph.node for name in node.output}
-    others = [
-        n.name
-        for n in graph.node
-        if n.op_type == "Add" and not {made_by.get(name) for name in n.input} <= {"Conv", "Relu", "MaxPool"}
-    ]
-    return last + others
+    sums = [node for node in graph.node if node.op_type == "Add"]
+    return last + [node.name for node in sums if not set(map(made_by.get, node.input)) <= {"Conv", "Relu", "MaxPool"}]

@@ -25,7 +25,7 @@ def distil(job: Job[SegmenterRecipe], teacher: SavedModel, folder: Path, logger:
     full = networks.load(teacher, "best")
     student = networks.build(card, "fast", job.recipe.training.pretrained)
     networks.load_matching_weights(student, full.state_dict())
-    card = fit(job, card, "fast", student, full, folder, logger)
+    card = fit(job, card, student, full, folder, logger).card
     fast = card.networks["fast"].validation
     as_well = all(fast[score] >= best.validation[score] - light.most_loss for score in ("weed_iou", "weeds_found"))
     as_well &= not card.partly_labelled  # Their few weeds cannot show it.

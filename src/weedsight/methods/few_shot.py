@@ -1,4 +1,4 @@
-"""XpressWeed's second stage: a segmenter from a few labels, starting from a texture prior or from a user's model."""
+"""XpressWeed's second stage trains a segmenter on a few labels, starting from a texture prior or a user's model."""
 
 from dataclasses import replace
 from functools import partial
@@ -46,49 +46,42 @@ def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedMode
         objective = SegmentationObjective(train_set, val_set, recipe, job.seed, teacher)
         progress = fit_network(job, network, objective, recipe.training, "segmenter", logger)
     # A few patches of one weed must not raise the threshold for all the others.
-    training.finish(
-        network, progress, objective, "best", folder, base.card.networks["best"].threshold if base else None
-    ).write(folder)
-    return SavedModel.open(folder)
+    threshold = base.card.networks["best"].threshold if base else None
+    return training.finish(network, progress, objective, "best", folder, threshold)
 
 
 def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
-    """People who add a weed often label only that. The model's other plants must not be taught as soil.
+    """Fill in the plants that `base` knows, lest they be taught as soil: people who add a weed often label only that.
 
-    So where `base` finds a class that a training image has no label of, it labels that image itself. Held-out images
+    Where `base` finds a class that a training image has no label of, it labels that image itself. Held-out images
     ignore what it finds of a class that no training image has.
     """
     check_base(base, "segment", images.about)
     classes, known = with_new_classes(base.card.classes, images.about.classes), np.arange(1, len(base.card.classes) + 1)
-    view, is_training = (
-        ModelImages(images, base.card.model_copy(update={"classes": classes})),
-        images.table["split"] == "train",
-    )
-    holds = view.counts()[:, known] > 0
+    source = ModelImages(images, base.card.model_copy(update={"classes": classes}))
+    is_training = images.table["split"] == "train"
+    holds = source.counts()[:, known] > 0
     unlabelled, adds = known[~holds[is_training].any(0)].tolist(), len(classes) > len(known)
     predictor = SegmentationPredictor(in_pytorch(base).runtime, base.card, "best", flips=False)
     key = base.fingerprint("best")
 
     def completed(index: int) -> dict[str, np.ndarray]:
-        labels, learns = np.array(view.labels(index)), is_training.iat[index]
+        labels, learns = np.array(source.labels(index)), is_training.iat[index]
         lacking = known[~holds[index] & (np.isin(known, unlabelled) | (learns and adds))]
         if len(lacking) and not images.table["separate"].iat[index]:
-            found = predictor.classes(predictor.for_photo(view.photo(index)))
+            found = predictor.classes(predictor.for_photo(source.photo(index)))
             open_ground = (labels == BACKGROUND) & np.isin(found, lacking)
             labels[open_ground] = found[open_ground] if learns else IGNORE
         return {"pixels": images.array(index, "pixels"), "labels": labels}
 
     table = images.table.assign(has_plants=False, has_unseen=False)
-    table["entry"] = [
-        fingerprint(*own, key, classes, unlabelled) for own in table[["entry", "split"]].to_numpy().tolist()
-    ]
+    originals = table[["entry", "split"]].to_numpy().tolist()
+    table["entry"] = [fingerprint(entry, split, key, classes, unlabelled) for entry, split in originals]
     for index, entry in enumerate(table["entry"]):
         cache_derived(images.cache / entry, partial(completed, index))
     result = replace(images, table=table, about=images.about.model_copy(update={"classes": classes}))
-    table["counts"] = [
-        np.bincount(result.labels(i).ravel(), minlength=256)[: len(classes) + 1].tolist() for i in range(len(table))
-    ]
+    counts = (np.bincount(result.labels(index).ravel(), minlength=256) for index in range(len(table)))
+    table["counts"] = [own[: len(classes) + 1].tolist() for own in counts]
     names = ", ".join(classes[index - 1].name for index in unlabelled)
-    return result.noting(
-        *[f"No training image has a label of {names}, so those were model-labelled by {base.name}."] * bool(names)
-    )
+    warning = f"No training image has a label of {names}, so those were model-labelled by {base.name}."
+    return result.noting(warning) if names else result

@@ -112,12 +112,9 @@ class CcnnAblation(Schema):
 
     def recipes(self, shared: ClassifierRecipe) -> dict[str, ClassifierRecipe]:
         """Give each arm its recipe. A name that `arms` lacks is that of a network in timm."""
-
-        def with_encoder(name: str) -> ClassifierRecipe:
-            return shared.model_copy(update={"network": Architecture(kind="timm", encoder=name)})
-
         names = [*self.trained, *self.measured]
-        return {name: changed(shared, self.arms[name]) if name in self.arms else with_encoder(name) for name in names}
+        timm = {name: shared.model_copy(update={"network": Architecture(kind="timm", encoder=name)}) for name in names}
+        return timm | {name: changed(shared, self.arms[name]) for name in names if name in self.arms}
 
 
 class ExportSettings(Schema):

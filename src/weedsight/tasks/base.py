@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class Evaluation(NamedTuple):
-    """`scores` are figures, or figures by class, and `method` explains them. `curves` are each class's x and y."""
+    """This holds `scores`, overall or by class, which `method` explains. `curves` are each class's x and y."""
 
     scores: dict[str, Any]
     method: str = ""
@@ -41,7 +42,7 @@ class Evaluation(NamedTuple):
 
 
 class MappedWindow(NamedTuple):
-    """`classes` and `weed_probability` cover a window in 8 bits. `plants` and `boxes` are in the field's pixels."""
+    """This is a mapped window: two 8-bit layers that cover it, and its `plants` or `boxes` in the field's pixels."""
 
     classes: np.ndarray
     weed_probability: np.ndarray
@@ -80,18 +81,18 @@ class Task(ABC):
         self.model, self.card, self.runtime = model, model.card, runtime_of(model)
         self.threshold, self.weeds = model.card.networks[quality].threshold, weed_indices(model.card.classes)
 
-    @staticmethod
-    @abstractmethod
-    def train(job: Job[Any], folder: Path, logger: Logger) -> SavedModel:
-        """Train a model into a folder."""
+    @classmethod
+    def train(cls, job: Job[Any], folder: Path, logger: Logger) -> SavedModel:
+        """Train a model into a folder, by the task's own `training.py`. That needs torch, so it is imported late."""
+        package = cls.__module__.rpartition(".")[0]
+        return import_module(f"{package}.training").train(job, folder, logger)
 
     @staticmethod
     def scorable(images: Manifest, card: Card) -> Manifest:
         """Give labelled images the form that such a model is scored on."""
         if images.kind == "tag":
-            raise DataError(
-                f"{images.about.source} has a class for each whole image, which can score only a classifier."
-            )
+            source = images.about.source
+            raise DataError(f"{source} has a class for each whole image, which can score only a classifier.")
         return images
 
     @abstractmethod
@@ -123,8 +124,8 @@ class Task(ABC):
         """Map the window of a field whose top left is `corner`. Its `pixels` reach past it by `margin`."""
         raise NotImplementedError
 
-    def join_windows(self, boxes: Boxes, views: np.ndarray) -> list[Plant]:
-        """Turn the boxes of all windows into plants. `views` are the bounds of the window that each was found in."""
+    def join_windows(self, boxes: Boxes, windows: np.ndarray) -> list[Plant]:
+        """Turn the boxes of all windows into plants. `windows` has the bounds of the one that each box was found in."""
         raise NotImplementedError
 
     @classmethod

@@ -1,4 +1,4 @@
-"""A challenger against the champion, on labelled images that neither has learned from."""
+"""A challenger is compared with the champion, on labelled images that neither has learned from."""
 
 from dataclasses import dataclass, replace
 
@@ -15,11 +15,12 @@ from weedsight.tasks.loading import ready_for, task_of
 
 FEWEST = 5
 """Resampling fewer images, or groups, than these says nothing."""
+Pair = tuple[SavedModel, SavedModel]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`networks` has each one's differences by score. `units` is what was resampled, such as `21 images`."""
+    """This holds each network's differences by score. `units` is what was resampled, such as `21 images`."""
 
     networks: dict[str, dict[str, Difference]]
     units: str
@@ -27,16 +28,15 @@ class Comparison:
     warnings: list[str]
 
     def objections(self, margin: float) -> list[str]:
-        return [f"it does not know the weed {name}" for name in self.forgotten] + [
-            f"the {name} of its {network} network may be lower by {-difference.least:.3f}"
-            for network, scores in self.networks.items()
-            for name, difference in scores.items()
-            if not difference.least >= -margin
-        ]
+        objections = [f"it does not know the weed {name}" for name in self.forgotten]
+        for network, scores in self.networks.items():
+            drops = {name: -difference.least for name, difference in scores.items() if not difference.least >= -margin}
+            objections += [f"the {name} of its {network} network may be lower by {drops[name]:.3f}" for name in drops]
+        return objections
 
 
 def compare_models(champion: SavedModel, challenger: SavedModel, images: Manifest) -> Comparison:
-    """Every network of either is compared. A model that lacks one plays its full network, as it would in use."""
+    """Compare every network of either model. A model that lacks one runs its full network, as it would in use."""
     if champion.card.task != challenger.card.task:
         raise ModelError(f"{champion.name} and {challenger.name} have different tasks, and cannot be compared.")
     groups = images.table["group"].fillna(images.table["digest"])
@@ -47,9 +47,7 @@ def compare_models(champion: SavedModel, challenger: SavedModel, images: Manifes
     unit_of = dict(zip(images.table["digest"], units.factorize()[0], strict=True))
 
     models, networks = (champion, challenger), {}
-    pairs: dict[str, tuple[tuple[SavedModel, SavedModel], Quality]] = {
-        q: (models, q) for model in models for q in model.card.networks
-    }
+    pairs: dict[str, tuple[Pair, Quality]] = {name: (models, name) for model in models for name in model.card.networks}
     if champion.dense_form and challenger.dense_form and images.kind == "areas":
         pairs["dense"] = (champion.dense_form, challenger.dense_form), "best"
     elif champion.dense_form:
@@ -61,9 +59,8 @@ def compare_models(champion: SavedModel, challenger: SavedModel, images: Manifes
             raise DataError(f"No weed is labelled in the held-out images of {images.about.source}.")
         scores, doubts = zip(*(_scores(model, quality, truth, weeds) for model in pair), strict=True)
         networks[name] = differences(scores[0], scores[1], truth.manifest.table["digest"].map(unit_of).to_numpy())
-        warnings += [
-            f"The data is unlike that of {m.name}: {d}." for m, own in zip(pair, doubts, strict=True) for d in own
-        ]
+        for model, own in zip(pair, doubts, strict=True):
+            warnings += [f"The data is unlike that of {model.name}: {doubt}." for doubt in own]
     return Comparison(networks, f"{units.nunique()} {noun}", _forgotten(*models), list(dict.fromkeys(warnings)))
 
 
@@ -72,7 +69,7 @@ def _weed_names(classes: Classes) -> set[str]:
 
 
 def _true_weeds(classes: Classes, champions: Classes, labelled: Classes) -> list[int]:
-    """The challenger's classes that are weeds: by the source's roles, or else for either model."""
+    """List the challenger's classes that are weeds: by the source's roles, or else for either model."""
     roles = {class_key(plant.name): plant.role for plant in labelled if plant.role}
     either = _weed_names(classes) | _weed_names(champions)
     keys = enumerate((class_key(plant.name) for plant in classes), 1)
@@ -80,7 +77,7 @@ def _true_weeds(classes: Classes, champions: Classes, labelled: Classes) -> list
 
 
 def _forgotten(champion: SavedModel, challenger: SavedModel) -> list[str]:
-    """The champion's weeds that the challenger would pass over. A class for every weed stands for any species."""
+    """List the champion's weeds that the challenger would miss. A class for every weed stands for any species."""
     old, new = (_weed_names(model.card.classes) for model in (champion, challenger))
     if "weed" in new or old == {"weed"}:
         return []

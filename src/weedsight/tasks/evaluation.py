@@ -1,4 +1,4 @@
-"""Scoring a model of any task on labelled images."""
+"""This module scores a model of any task on labelled images."""
 
 from weedsight.core.card import Card, Quality, SavedModel
 from weedsight.data.model_images import ModelImages
@@ -8,7 +8,7 @@ from weedsight.tasks.loading import in_pytorch
 
 
 def held_out(images: Manifest, card: Card) -> Manifest:
-    """A source's test part, or all of it if it has none, without the images that the model learned from."""
+    """Return a source's test part, or all of it if it has none, without the images that the model learned from."""
     if (images.table["split"] == "test").any():
         images = images.part("test")
     if by_model := images.by_model.sum():
@@ -17,9 +17,8 @@ def held_out(images: Manifest, card: Card) -> Manifest:
     if learned.all():
         return images.noting("The model learned from every one of these images, so the scores flatter it.")
     if learned.any():
-        return images.where(~learned).noting(
-            f"{learned.sum()} images are not scored: the model learned from them, or from their ground."
-        )
+        warning = f"{learned.sum()} images are not scored: the model learned from them, or from their ground."
+        return images.where(~learned).noting(warning)
     return images
 
 

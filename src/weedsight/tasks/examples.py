@@ -37,7 +37,7 @@ class Example(NamedTuple):
 
 
 class Gallery(NamedTuple):
-    """Its examples have the `card`'s bands and classes."""
+    """A gallery holds examples, which have the `card`'s bands and classes."""
 
     title: str
     text: str

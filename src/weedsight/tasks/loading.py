@@ -17,11 +17,7 @@ from weedsight.engine import runtimes
 from weedsight.errors import ModelError
 from weedsight.tasks.base import Task
 
-PACKAGES = {
-    "segment": "segmentation",
-    "classify": "classification",
-    "detect": "detection",
-}
+PACKAGES = {"segment": "segmentation", "classify": "classification", "detect": "detection"}
 """Each task is the `TASK` in the file `task.py` of its package."""
 
 
@@ -70,10 +66,9 @@ def ready_for(
 def for_fields(model: SavedModel) -> SavedModel:
     """Return the model, or the part of it, that finds plants on open ground."""
     if not task_of((model := model.dense_form or model).card.task).finds_plants:
-        raise ModelError(
-            f"{model.name} names a plant, but cannot find one in a field. Use uav-detector, which can have a "
-            "classifier as its second stage; a `ccnn` that learned from outlines; or a segmenter."
-        )
+        detector = "uav-detector, which can have a classifier as its second stage"
+        advice = f"Use {detector}; a `ccnn` that learned from outlines; or a segmenter."
+        raise ModelError(f"{model.name} names a plant, but cannot find one in a field. {advice}")
     return model
 
 

@@ -19,7 +19,7 @@ SIDES = ["left", "top", "right", "bottom"]
 
 
 class Prediction(ABC):
-    """It holds the plants that a model found in one image.
+    """A prediction holds the plants that a model found in one image.
 
     Attributes:
         classes: A segmenter's (H, W) class indices, with 255 where the image has no data.
@@ -49,7 +49,7 @@ class Prediction(ABC):
         return [self.card.classes[index - 1].name for index in weed_indices(self.card.classes)]
 
     def check(self, photo: Photo) -> list[Evidence]:
-        """Hold it against its photo, note any `doubts`, and return the evidence."""
+        """Check the prediction against its photo, note any `doubts`, and return the evidence."""
         evidence = evidence_in_photo(self.card, masks, photo) if (masks := self.masks()) else []
         self.doubts = doubts_from(evidence, one_photo=True)
         return evidence

@@ -1,1 +1,1 @@
-"""A restoration GAN makes enlarged copies of the training images."""
+"""A restoration GAN makes upscaled copies of the training images."""

@@ -17,7 +17,7 @@ CROPS, SIDE = 64, 64
 
 
 class Version(NamedTuple):
-    """It holds the crops after one treatment, their SSIM maps, and their `mse` and `ssim`."""
+    """A version holds the crops after one treatment, their SSIM maps, and their `mse` and `ssim`."""
 
     crops: Sequence[np.ndarray]
     ssim_maps: Sequence[np.ndarray]

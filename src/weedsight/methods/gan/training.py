@@ -1,4 +1,4 @@
-"""The tasks of the GAN: its decoder first, as the generative prior, and then the restorer around it.
+"""The GAN has two objectives: its decoder trains first, as the generative prior, and then the restorer around it.
 
 Both see training images alone, also when they validate.
 """
@@ -44,7 +44,7 @@ class Gan(BaseNetwork):
 
 
 class PriorObjective:
-    """Generator and critic learn in one step: each one's part of the loss reaches its own weights alone."""
+    """Generator and discriminator learn in one step: each one's part of the loss reaches its own weights alone."""
 
     def __init__(self, images: Manifest, bands: list[Band], recipe: RestorerRecipe, seed: int) -> None:
         counts, side = plant_counts(images), CONSTANT_SIDE << len(recipe.widths) - 1
@@ -63,19 +63,20 @@ class PriorObjective:
     def loss(self, gan: Gan, batch: Batch) -> Tensor:
         return sum(self.adversarial_losses(gan, gan.restorer.decoder.sample(len(batch[0])), gan.standardise(batch[0])))  # type: ignore[return-value]
 
-    def adversarial_losses(self, gan: Gan, made: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        """The generator's loss and the critic's, with R1 in every sixteenth step."""
+    def adversarial_losses(self, gan: Gan, fake: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the generator's loss and the discriminator's, with an R1 penalty in every sixteenth step."""
         fixed = {name: weight.detach() for name, weight in gan.critic.named_parameters()}
-        fooling = F.softplus(-functional_call(gan.critic, fixed, made)).mean()
-        verdict = gan.critic(real := real.detach().requires_grad_(self.step % PENALTY_EVERY == 0))
-        judging = F.softplus(gan.critic(made.detach())).mean() + F.softplus(-verdict).mean()
+        generator_loss = F.softplus(-functional_call(gan.critic, fixed, fake)).mean()
+        real_logits = gan.critic(real := real.detach().requires_grad_(self.step % PENALTY_EVERY == 0))
+        discriminator_loss = F.softplus(gan.critic(fake.detach())).mean() + F.softplus(-real_logits).mean()
         if real.requires_grad:
-            (gradient,) = torch.autograd.grad(verdict.sum(), real, create_graph=True)
-            judging = judging + self.recipe.losses.r1 / 2 * PENALTY_EVERY * gradient.square().sum((1, 2, 3)).mean()
-        return fooling, judging
+            (gradient,) = torch.autograd.grad(real_logits.sum(), real, create_graph=True)
+            penalty = self.recipe.losses.r1 / 2 * PENALTY_EVERY * gradient.square().sum((1, 2, 3)).mean()
+            discriminator_loss = discriminator_loss + penalty
+        return generator_loss, discriminator_loss
 
     def validate(self, gan: Gan) -> dict[str, float]:
-        """How like real crops the made ones are in their bands' means and spreads."""
+        """Score how close generated crops are to real ones in their bands' means and standard deviations."""
         real = gan.standardise(self.load(0)[0].to(gan.mean.device))
         with torch.no_grad():
             ours, theirs = (torch.stack(torch.std_mean(x, (0, 2, 3))) for x in (gan.restorer.decoder.sample(32), real))
@@ -91,30 +92,26 @@ class RestorerObjective(PriorObjective):
 
     def load(self, step: int) -> Batch:
         (clean,), rng = super().load(step), np.random.default_rng([self.seed, step, 3])
-        spoilt = np.stack([degraded(image, rng) for image in clean.permute(0, 2, 3, 1).contiguous().numpy()])
-        return clean, torch.from_numpy(spoilt).permute(0, 3, 1, 2)
+        low_quality = np.stack([degraded(image, rng) for image in clean.permute(0, 2, 3, 1).contiguous().numpy()])
+        return clean, torch.from_numpy(low_quality).permute(0, 3, 1, 2)
 
     def loss(self, gan: Gan, batch: Batch) -> Tensor:
-        (clean, spoilt), weights = map(gan.standardise, batch), self.recipe.losses
-        restored, previews = gan.restorer(spoilt)
+        (clean, low_quality), weights = map(gan.standardise, batch), self.recipe.losses
+        restored, previews = gan.restorer(low_quality)
         loss = weights.pixel * F.l1_loss(restored, clean)
-        for ours, theirs in zip(
-            self.perceptual_encoder.to(clean.device)(restored), self.perceptual_encoder(clean), strict=True
-        ):
-            loss = (
-                loss
-                + weights.perceptual * F.l1_loss(ours, theirs)
-                + weights.style * F.l1_loss(_gram(ours), _gram(theirs))
-            )
+        encoder = self.perceptual_encoder.to(clean.device)
+        for ours, theirs in zip(encoder(restored), encoder(clean), strict=True):
+            loss = loss + weights.perceptual * F.l1_loss(ours, theirs)
+            loss = loss + weights.style * F.l1_loss(_gram(ours), _gram(theirs))
         if self.step < PREVIEW_STEPS:
             loss = loss + sum(F.l1_loss(image, F.adaptive_avg_pool2d(clean, image.shape[-1])) for image in previews)
-        fooling, judging = self.adversarial_losses(gan, restored, clean)
-        return loss + weights.adversarial * fooling + judging
+        generator_loss, discriminator_loss = self.adversarial_losses(gan, restored, clean)
+        return loss + weights.adversarial * generator_loss + discriminator_loss
 
     def validate(self, gan: Gan) -> dict[str, float]:
-        clean, spoilt = (part.to(gan.mean.device) for part in self.load(0))
+        clean, low_quality = (part.to(gan.mean.device) for part in self.load(0))
         with torch.no_grad():
-            return {"psnr": -10 * F.mse_loss(gan.answer(spoilt), clean).log10().item()}
+            return {"psnr": -10 * F.mse_loss(gan.answer(low_quality), clean).log10().item()}
 
 
 def _gram(features: Tensor) -> Tensor:
@@ -127,15 +124,11 @@ def train(job: Job[RestorerRecipe], folder: Path, logger_of: Callable[[str], Log
     bands = measured_bands(images)
     torch.manual_seed(job.seed)
     gan = Gan(bands, recipe.widths)
-    perceptual_encoder = feature_encoder(
-        recipe.perceptual_encoder, (4, 8, 16), recipe.training.pretrained, in_chans=len(bands)
-    )[0]
+    encoder, _ = feature_encoder(recipe.perceptual_encoder, (4, 8, 16), recipe.training.pretrained, in_chans=len(bands))
     prior = PriorObjective(images, bands, recipe, job.seed)
     fit_network(job, gan, prior, recipe.training, "prior", logger_of("prior"), recipe.prior_share)
     gan.restorer.begin_as_identity()
-    restoring = RestorerObjective(
-        images, bands, recipe, job.seed + 1, perceptual_encoder.to(memory_format=torch.channels_last)
-    )
+    restoring = RestorerObjective(images, bands, recipe, job.seed + 1, encoder.to(memory_format=torch.channels_last))
     fit_network(job, gan, restoring, recipe.training, "restorer", logger_of("restorer"), 1 - recipe.prior_share)
     networks.save(gan, folder / WEIGHTS)
     (folder / RECORD).write_text(json.dumps({"bands": [band.model_dump() for band in bands], "widths": recipe.widths}))

@@ -1,4 +1,4 @@
-"""The augment stage: enlarged copies of the training images, by the GAN, by a user's checkpoint or by interpolation."""
+"""The augment stage adds upscaled copies of the training images, by the GAN, a user's checkpoint or interpolation."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ TILE, FACE_SIDE = 768, 512
 
 @dataclass(frozen=True)
 class Upscaler:
-    """`restore` takes (H, W, bands) from 0 to 1 to a size. `key` covers all that its results depend on."""
+    """An upscaler's `restore` resizes (H, W, bands) values from 0 to 1. `key` covers all that its results depend on."""
 
     key: str
     restore: Callable[[np.ndarray, tuple[int, int]], np.ndarray]
@@ -44,7 +44,7 @@ BICUBIC = Upscaler("bicubic", _bicubic)
 
 
 def upscaler(recipe: RestorerRecipe, folder: Path, bands: Sequence[str]) -> Upscaler:
-    """`folder` holds the trained GAN, where the recipe asks for one."""
+    """Load the recipe's upscaler. `folder` holds the trained GAN, where the recipe asks for one."""
     if recipe.method == "bicubic":
         return BICUBIC
     keep_freed_memory()
@@ -70,14 +70,13 @@ def _from_checkpoint(path: Path, bands: Sequence[str]) -> Upscaler:
     try:
         model = spandrel.ModelLoader(best_device()).load_from_file(path).eval()
     except Exception as error:  # Each file format and architecture fails in its own way.
-        raise ModelError(
-            f"{path} is no checkpoint that spandrel can load ({type(error).__name__}: {error})."
-        ) from error
+        cause = f"{type(error).__name__}: {error}"
+        raise ModelError(f"{path} is no checkpoint that spandrel can load ({cause}).") from error
     if not isinstance(model, spandrel.ImageModelDescriptor) or model.input_channels != 3:
         raise ModelError(f"{path} is no model that restores colour photos.")
 
     def on_faces(image: torch.Tensor) -> torch.Tensor:
-        """GFPGAN takes one size, and values from -1 to 1."""
+        """Run GFPGAN, which takes one size, and values from -1 to 1."""
         square = torch.nn.functional.interpolate(image, FACE_SIDE, mode="bicubic") * 2 - 1
         return torch.nn.functional.interpolate((model.model(square)[0] + 1) / 2, image.shape[2:], mode="area")
 
@@ -94,7 +93,7 @@ def _from_checkpoint(path: Path, bands: Sequence[str]) -> Upscaler:
 
 
 def _by_tiles(network: Callable[[torch.Tensor], torch.Tensor], image: np.ndarray, tile: int, scale: int) -> np.ndarray:
-    """`scale` is how much the network itself enlarges."""
+    """Run a network on an image tile by tile. `scale` is how much the network itself upscales."""
     result = np.empty((image.shape[0] * scale, image.shape[1] * scale, image.shape[2]), np.float32)
     for rows, columns in product(*(spans(length, tile) for length in image.shape[:2])):
         seen, *parts = zip(rows, columns, strict=True)

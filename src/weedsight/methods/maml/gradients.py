@@ -15,6 +15,8 @@ from weedsight.methods.maml.folding import Weights
 from weedsight.methods.recipes import MamlSettings
 
 Chunk = tuple[Tensor, ...]
+Chunks = Sequence[Chunk]
+History = list[tuple[Weights, Weights]]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Maml:
     loss: Callable[..., Tensor]
     settings: MamlSettings
 
-    def gradient(self, weights: Weights, chunks: Sequence[Chunk]) -> tuple[Weights, Tensor]:
+    def gradient(self, weights: Weights, chunks: Chunks) -> tuple[Weights, Tensor]:
         """Return the gradient of the loss summed over the chunks, and that loss."""
         total, loss = grad_and_value(self.loss)(weights, *chunks[0])
         for chunk in chunks[1:]:
@@ -32,25 +34,19 @@ class Maml:
             total, loss = {name: total[name] + chunk_gradient[name] for name in total}, loss + chunk_loss
         return total, loss
 
-    def adapt(
-        self, weights: Weights, support: Sequence[Chunk], history: list[tuple[Weights, Weights]] | None = None
-    ) -> Weights:
+    def adapt(self, weights: Weights, support: Chunks, history: History | None = None) -> Weights:
         """Run the inner loop. `history` collects each step's weights, and a mask of its unclamped gradients."""
         limit, rate = self.settings.clamp or torch.inf, self.settings.rate
         for _ in range(self.settings.steps):
             gradient = self.gradient(weights, support)[0]
             if history is not None:
                 history.append((weights, {name: value.abs() <= limit for name, value in gradient.items()}))
-            weights = {
-                name: value.add(gradient[name].clamp(-limit, limit), alpha=-rate) for name, value in weights.items()
-            }
+            weights = {name: weights[name].add(gradient[name].clamp(-limit, limit), alpha=-rate) for name in weights}
         return weights
 
-    def meta_gradient(
-        self, weights: Weights, support: Sequence[Chunk], query: Sequence[Chunk]
-    ) -> tuple[Weights, Tensor]:
+    def meta_gradient(self, weights: Weights, support: Chunks, query: Chunks) -> tuple[Weights, Tensor]:
         """Return the gradient of the query loss after adapting to the support set, and that loss."""
-        history: list[tuple[Weights, Weights]] = []
+        history: History = []
         total, loss = self.gradient(self.adapt(weights, support, history if self.settings.order == 2 else None), query)
         for step_weights, unclamped in reversed(history):
             vector = {name: total[name] * unclamped[name] for name in total}

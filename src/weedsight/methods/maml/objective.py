@@ -23,30 +23,25 @@ from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
 CHUNK_PIXELS = {"cpu": 1 << 18, "other": 1 << 21}
 """This many pixels go through the network at once: on a CPU, few enough to stay in its cache."""
+Shape = tuple[int, int]
 
 
 class MamlObjective(SegmentationObjective):
     """This trains by MAML. BatchNorm statistics are set anew per episode and then fixed, so chunks add up exactly."""
 
     def __init__(
-        self,
-        train: ModelImages,
-        val: ModelImages,
-        recipe: SegmenterRecipe,
-        seed: int,
-        settings: MamlSettings,
-        patch: tuple[int, int],
+        self, train: ModelImages, val: ModelImages, recipe: SegmenterRecipe, seed: int, meta: MamlSettings, patch: Shape
     ) -> None:
         super().__init__(train, val, recipe, seed)
-        table, self.settings = train.manifest.table, settings
+        table, self.settings = train.manifest.table, meta
         # A patch and its GAN copies count as one, so they are never split between the support and query sets.
         self.versions = list(table.groupby(table["name"].str.replace(r" ×\d$", "", regex=True)).indices.values())
         has_class = train.counts()[[versions[0] for versions in self.versions], 1:] > 0
-        self.episodes = Episodes(has_class, [plant.name for plant in self.card.classes], settings.episode)
+        self.episodes = Episodes(has_class, [plant.name for plant in self.card.classes], meta.episode)
         sides = np.minimum(table[["width", "height"]].median().to_numpy(int), patch[::-1])
         width, height = (np.maximum(sides // GRID, 1) * GRID).tolist()
         self.patches = Crops(train, train.counts(), (width, height), recipe.augment)
-        self.steps_per_epoch = settings.per_epoch
+        self.steps_per_epoch = meta.per_epoch
 
     def _load_shots(self, shots: Shots, rng: np.random.Generator) -> Batch:
         crops = [self.patches.around(int(rng.choice(self.versions[patch])), way + 1, rng) for patch, way in shots]
@@ -59,7 +54,10 @@ class MamlObjective(SegmentationObjective):
     def augment(self, batch: Batch, step: int) -> Batch:
         return *super().augment(batch[:2], 2 * step), *super().augment(batch[2:], 2 * step + 1)
 
-    def maml(self, network: Segmenter) -> tuple[Maml, Weights]:
+    def maml(self, network: Segmenter, support: list[Chunk]) -> tuple[Maml, Weights]:
+        """Fix the BatchNorm statistics at the support set's, as its chunks estimate them, and set MAML up on that."""
+        torch.optim.swa_utils.update_bn([chunk[0] for chunk in support], network)
+        network.eval()
         device = network.mean.device.type
         forward = fold_batch_norms(network, torch.bfloat16 if torch.is_autocast_enabled(device) else network.mean.dtype)
 
@@ -79,8 +77,7 @@ class MamlObjective(SegmentationObjective):
     def loss(self, network: Segmenter, batch: Batch) -> Tensor:
         """Return a tensor whose value is the query loss, and whose gradient is the meta-gradient."""
         support, query = self.chunks(*batch[:2]), self.chunks(*batch[2:])
-        _update_batch_norm(network, support)
-        maml, weights = self.maml(network)
+        maml, weights = self.maml(network, support)
         gradient, loss = maml.meta_gradient(weights, support, query)
         surrogate: Any = sum((value * gradient[name]).sum() for name, value in network.named_parameters())
         return loss + surrogate - surrogate.detach()
@@ -91,16 +88,9 @@ class MamlObjective(SegmentationObjective):
         shots = self._load_shots(self.episodes.of_every_class(rng), rng)
         support = self.chunks(*SegmentationObjective.augment(self, tuple(part.to(device) for part in shots), 0))
         with autocast(device):
-            _update_batch_norm(network, support)
-            maml, weights = self.maml(network)
+            maml, weights = self.maml(network, support)
             network.load_state_dict(maml.adapt(weights, support), strict=False)
 
     def validate(self, network: Segmenter) -> dict[str, float]:
         self.adapt(adapted := copy.deepcopy(network))
         return super().validate(adapted)
-
-
-def _update_batch_norm(network: Segmenter, chunks: list[Chunk]) -> None:
-    """Set the BatchNorm statistics to the set's, as estimated from its chunks, and switch to evaluation mode."""
-    torch.optim.swa_utils.update_bn([chunk[0] for chunk in chunks], network)
-    network.eval()

@@ -1,4 +1,4 @@
-"""Grad-CAM: where in a plant's picture a classifier finds its class."""
+"""Grad-CAM shows where in a plant's image a classifier finds its class."""
 
 import math
 
@@ -18,9 +18,9 @@ from weedsight.tasks.examples import Example, Gallery, Heatmap
 PER_CLASS = 2
 
 
-def grad_cams(view: ModelImages, model: SavedModel) -> Gallery:
+def grad_cams(images: ModelImages, model: SavedModel) -> Gallery:
     """Show some plants of each class beside their heat maps."""
-    card, tags, shown = view.card, view.tags(), []
+    card, tags, shown = images.card, images.tags(), []
     network = networks.load(model, "best")
     channels_last = getattr(network.encoder, "output_fmt", "") == "NHWC"
 
@@ -34,10 +34,9 @@ def grad_cams(view: ModelImages, model: SavedModel) -> Gallery:
         for index in np.unique(tags[tags > 0]).tolist():
             members = np.flatnonzero(tags == index)
             chosen = members[:: math.ceil(len(members) / PER_CLASS)]
-            pixels = np.stack([squared(view.pixels(member), card.resize or 0, card.keep_shape) for member in chosen])
-            heat = cam(
-                as_images(torch.from_numpy(pixels), card.bands), [ClassifierOutputTarget(index - 1)] * len(pixels)
-            )
+            pixels = np.stack([squared(images.pixels(member), card.resize or 0, card.keep_shape) for member in chosen])
+            targets = [ClassifierOutputTarget(index - 1)] * len(pixels)
+            heat = cam(as_images(torch.from_numpy(pixels), card.bands), targets)
             name = card.classes[index - 1].name
             shown += [Example(name, plant, [None, Heatmap(own)]) for plant, own in zip(pixels, heat, strict=True)]
     text = "Red is where the network finds the class. If that is the soil, it has learned the place, not the plant."

@@ -1,4 +1,4 @@
-"""Running a classifier: a picture of one plant to its class."""
+"""This module runs a classifier, which predicts the class of an image of one plant."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -15,7 +15,7 @@ BATCH, UNKNOWN = 8, "unknown"
 
 
 class ClassScores(NamedTuple):
-    """A row for each plant. `strangeness` is how unlike every class it is."""
+    """These scores have a row for each plant. `strangeness` is how unlike every class it is (out of distribution)."""
 
     probabilities: np.ndarray
     strangeness: np.ndarray
@@ -34,16 +34,16 @@ class ClassificationPredictor:
         if getattr(self.runtime, "resizes_itself", False):  # An exported graph does, and that must be checked too.
             return ClassScores.from_answer(np.concatenate([self.runtime(plant[None]) for plant in plants]))
         pictures = (squared(plant, self.card.resize or 0, self.card.keep_shape) for plant in plants)
-        views = (view for picture in pictures for view in self._views(picture))
+        inputs = (flipped for picture in pictures for flipped in self._with_flips(picture))
         answers = [np.empty((0, len(self.card.classes) + 1), np.float32)]
-        while batch := list(islice(views, BATCH)):  # Every batch has one shape, so that it is compiled once.
+        while batch := list(islice(inputs, BATCH)):  # Every batch has one shape, so that it is compiled once.
             answers.append(self.runtime(np.stack(batch + batch[:1] * (BATCH - len(batch))))[: len(batch)])
         by_plant = np.concatenate(answers).reshape(-1, 4 if self.flips else 1, answers[0].shape[1])
         return ClassScores.from_answer(by_plant.mean(1))
 
-    def _views(self, picture: np.ndarray) -> list[np.ndarray]:
-        turned = picture.swapaxes(0, 1)
-        return [picture, picture[::-1, ::-1], turned, turned[::-1, ::-1]] if self.flips else [picture]
+    def _with_flips(self, picture: np.ndarray) -> list[np.ndarray]:
+        transposed = picture.swapaxes(0, 1)
+        return [picture, picture[::-1, ::-1], transposed, transposed[::-1, ::-1]] if self.flips else [picture]
 
     def table(self, scores: ClassScores) -> pd.DataFrame:
         """List each plant's `class`, which may be unknown, its `likeliest` class, and its probabilities."""

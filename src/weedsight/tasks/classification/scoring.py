@@ -30,13 +30,10 @@ def evaluate(plants: ModelImages, predictor: ClassificationPredictor) -> Evaluat
     scores["weeds_found"] = weeds_found(truth, predicted, weed_indices(plants.card.classes))
     scores["unknown"] = float((strangeness > predictor.unknown_above).mean())
     wrong = [index for index in np.argsort(-confidence).tolist() if predicted[index] != truth[index]]
-    examples = [
-        Example(
-            f"{names[truth[i]]}, called {names[predicted[i]]} ({confidence[i]:.0%}): {table['name'].iat[i]}",
-            plants.pixels(i),
-        )
-        for i in wrong[:MISTAKES_SHOWN]
-    ]
+    examples = []
+    for index in wrong[:MISTAKES_SHOWN]:
+        mistake = f"{names[truth[index]]}, called {names[predicted[index]]} ({confidence[index]:.0%})"
+        examples.append(Example(f"{mistake}: {table['name'].iat[index]}", plants.pixels(index)))
     mistakes = Gallery("Mistakes, the surest first", "" if wrong else "There were none.", plants.card, examples)
     curves = {name: (np.linspace(0, 1, len(y)), y) for name, y in roc_curves(truth, probabilities, names).items()}
     return Evaluation(scores, METHOD, curves, ("False alarms", "Recall (ROC)"), [mistakes])
@@ -44,8 +41,6 @@ def evaluate(plants: ModelImages, predictor: ClassificationPredictor) -> Evaluat
 
 def paired_scores(plants: ModelImages, predictor: ClassificationPredictor, truth: Truth) -> dict[str, Score]:
     predicted, tags = predictor(plants.all_pixels()).probabilities.argmax(1) + 1, truth.images.tags()
-    is_weed, called_weed = np.isin(tags, truth.weeds), np.isin(predicted, weed_indices(plants.card.classes))
-    return {
-        "accuracy": ratio((truth.indices[predicted] == tags) & (tags > 0), tags > 0),
-        "weeds_found": ratio(is_weed & called_weed, is_weed),
-    }
+    is_weed, predicted_weed = np.isin(tags, truth.weeds), np.isin(predicted, weed_indices(plants.card.classes))
+    accuracy = ratio((truth.indices[predicted] == tags) & (tags > 0), tags > 0)
+    return {"accuracy": accuracy, "weeds_found": ratio(is_weed & predicted_weed, is_weed)}

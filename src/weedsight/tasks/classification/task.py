@@ -1,7 +1,6 @@
 """The task of classifying names the one plant that an image shows."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,9 +14,7 @@ from weedsight.data.model_images import ModelImages
 from weedsight.data.model_input import Photo
 from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.plants import cut_plants
-from weedsight.engine.job import Job
 from weedsight.engine.runtimes import Runtime
-from weedsight.engine.settings import Logger
 from weedsight.metrics.paired import Score
 from weedsight.tasks.base import Evaluation, Task, Truth
 from weedsight.tasks.classification.predictor import BATCH, UNKNOWN, ClassificationPredictor
@@ -62,12 +59,6 @@ class Classification(Task):
     def __init__(self, model: SavedModel, quality: Quality, runtime_of: Callable[[SavedModel], Runtime]) -> None:
         super().__init__(model, quality, runtime_of)
         self.predictor = ClassificationPredictor(self.runtime, self.card)
-
-    @staticmethod
-    def train(job: Job[Any], folder: Path, logger: Logger) -> SavedModel:
-        from weedsight.tasks.classification.training import train
-
-        return train(job, folder, logger)
 
     @staticmethod
     def scorable(images: Manifest, card: Card) -> Manifest:

@@ -1,4 +1,4 @@
-"""The task of classifying, and training a classifier into a model folder."""
+"""A classifier is planned, trained, calibrated and saved into a model folder here."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from weedsight.data.sampling.augment import as_images
 from weedsight.data.sampling.crops import epoch_indices
 from weedsight.data.sampling.plants import PlantCrops
 from weedsight.data.sources.manifest import Manifest
-from weedsight.engine.fitting import SampledObjective, fit_network, save_network, start_network
+from weedsight.engine.fitting import SampledObjective, fit_network, save_model, start_network
 from weedsight.engine.holdout import empty_holdout
 from weedsight.engine.job import Job
 from weedsight.engine.planning import first_card
@@ -37,42 +37,36 @@ TYPICAL_FROM, FALSE_UNKNOWNS = 40, 0.03
 
 class ClassificationObjective(SampledObjective):
     def __init__(self, train: ModelImages, val: ModelImages, recipe: ClassifierRecipe, seed: int) -> None:
-        self.card, self.train, self.val, self.recipe, self.seed = train.card, train, val, recipe, seed
-        self.side, self.truth = self.card.resize or recipe.resize, val.tags() - 1
-        self.sampler = PlantCrops(
-            train.pixels, train.tags() - 1, self.side, self.card.keep_shape, recipe.balance, recipe.augment
-        )
-        self.steps_per_epoch = len(train) / recipe.training.batch
+        super().__init__(train.card, val, recipe, seed)
+        self.train, self.side, self.truth = train, self.card.resize or recipe.resize, val.tags() - 1
+        labels = train.tags() - 1
+        self.sampler = PlantCrops(train.pixels, labels, self.side, self.card.keep_shape, recipe.balance, recipe.augment)
+        self.steps_per_epoch = len(train) / self.batch
 
     def loss(self, network: Classifier, batch: Batch) -> Tensor:
         return F.cross_entropy(network(batch[0]), batch[1], label_smoothing=self.recipe.smoothing)
 
     def validate(self, network: Classifier) -> dict[str, float]:
-        return self.scores(
-            ClassificationPredictor(TorchRuntime(network, self.card), self.card, flips=False)(
-                self.val.all_pixels()
-            ).probabilities
-        )
+        predictor = ClassificationPredictor(TorchRuntime(network, self.card), self.card, flips=False)
+        return self.scores(predictor(self.val.all_pixels()).probabilities)
 
     def scores(self, probabilities: np.ndarray) -> dict[str, float]:
-        named = probabilities.argmax(1)
-        confusion = confusion_matrix(self.truth, named, len(self.card.classes))
-        found = weeds_found(self.truth, named, weed_indices(self.card.classes))
+        predicted = probabilities.argmax(1)
+        confusion = confusion_matrix(self.truth, predicted, len(self.card.classes))
+        found = weeds_found(self.truth, predicted, weed_indices(self.card.classes))
         return {
             "macro_f1": float(f1_scores(confusion)[confusion.any(1)].mean()),
-            "accuracy": float((named == self.truth).mean()),
+            "accuracy": float((predicted == self.truth).mean()),
             "cross_entropy": _cross_entropy(probabilities, self.truth),
             "weeds_found": 1.0 if found is None else found,
         }
 
     def typical_features(self, network: Classifier) -> Tensor:
-        """Each class's mean direction, from training plants."""
+        """Return each class's mean feature direction, from training plants."""
         labels, device = self.sampler.labels, network.mean.device
         count = min(TYPICAL_FROM * len(self.card.classes), len(labels))
-        chosen, total = (
-            np.array(epoch_indices(1 / np.bincount(labels)[labels], 0, count, 0)),
-            torch.zeros_like(network.typical),
-        )
+        chosen = np.array(epoch_indices(1 / np.bincount(labels)[labels], 0, count, 0))
+        total = torch.zeros_like(network.typical)
         for part in np.array_split(chosen, -(-count // 16)):
             pixels = np.stack([squared(self.train.pixels(index), self.side, self.card.keep_shape) for index in part])
             with torch.no_grad(), autocast(device):
@@ -94,42 +88,33 @@ def train(job: Job[ClassifierRecipe], folder: Path, logger: Logger) -> SavedMode
     recipe, card = job.recipe, plan(job.manifest, job.recipe, job.base)
     train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
     if len(seen := set(train_set.tags())) < 2:
-        raise DataError(
-            f"A classifier needs two classes or more, but there is only {card.classes[seen.pop() - 1].name}."
-        )
-    network, objective = (
-        start_network(job, card, recipe.training.pretrained),
-        ClassificationObjective(train_set, val_set, recipe, job.seed),
-    )
+        only = card.classes[seen.pop() - 1].name
+        raise DataError(f"A classifier needs two classes or more, but there is only {only}.")
+    network = start_network(job, card, recipe.training.pretrained)
+    objective = ClassificationObjective(train_set, val_set, recipe, job.seed)
     network.temperature.fill_(1)
     progress = fit_network(job, network, objective, recipe.training, "classifier", logger)
 
     network.typical.copy_(objective.typical_features(network.eval()))
-    names = ClassificationPredictor(TorchRuntime(network, card), card)(val_set.all_pixels())
-    network.temperature.fill_(best_temperature(names.probabilities, objective.truth))
-    scores = objective.scores(names.probabilities)
-    card = card.with_network(
-        "best",
-        threshold=float(np.quantile(names.strangeness, 1 - FALSE_UNKNOWNS, method="higher")),
-        validation={key: scores[key] for key in ("macro_f1", "accuracy", "weeds_found")},
-        validation_weeds=int(np.isin(val_set.tags(), weed_indices(card.classes)).sum()),
-    )
-    model = SavedModel(folder, card, str(folder))
-    save_network(network, progress, model, "best")
-    empty_holdout().to_parquet(model.holdout("best"))
-    card.write(folder)
-    return model
+    predicted = ClassificationPredictor(TorchRuntime(network, card), card)(val_set.all_pixels())
+    network.temperature.fill_(best_temperature(predicted.probabilities, objective.truth))
+    scores = objective.scores(predicted.probabilities)
+    threshold = float(np.quantile(predicted.strangeness, 1 - FALSE_UNKNOWNS, method="higher"))
+    validation = {key: scores[key] for key in ("macro_f1", "accuracy", "weeds_found")}
+    weeds = int(np.isin(val_set.tags(), weed_indices(card.classes)).sum())
+    card = card.with_network("best", threshold=threshold, validation=validation, validation_weeds=weeds)
+    return save_model(network, progress, empty_holdout(), card, folder)
 
 
 def best_temperature(probabilities: np.ndarray, truth: np.ndarray) -> float:
-    """One imagined mistake keeps a small validation set with none from asking for certainty."""
+    """Fit temperature scaling. One imagined mistake stops a small validation set with none from demanding certainty."""
 
-    def surprise(temperature: float) -> float:
+    def loss(temperature: float) -> float:
         tempered = probabilities.astype(float).clip(min=1e-12) ** (1 / temperature)
         tempered /= tempered.sum(1, keepdims=True)
         return _cross_entropy(tempered, truth) - np.log(1 - tempered.max(1) + 1e-12).mean() / len(truth)
 
-    return float(minimize_scalar(surprise, bounds=(0.25, 8)).x)
+    return float(minimize_scalar(loss, bounds=(0.25, 8)).x)
 
 
 def _cross_entropy(probabilities: np.ndarray, truth: np.ndarray) -> float:

@@ -12,41 +12,40 @@ SAME_PLANT, VOTING = 0.5, 0.6
 
 
 def suppress_overlaps(found: Boxes) -> Boxes:
-    """The surest box of each plant, moved to the weighted mean of those that agree with it."""
+    """Apply non-maximum suppression, and move each kept box to the weighted mean of those that agree with it."""
     corners, confidence = found.corners, found.confidence
     spans = np.c_[corners[:, :2], corners[:, 2:] - corners[:, :2]]
     kept = np.array(cv2.dnn.NMSBoxes(spans.tolist(), confidence.tolist(), 0, SAME_PLANT), int)
     shapes = shapely.box(*corners.T)
     best, other = shapely.STRtree(shapes).query(shapes[kept])
     overlap = iou(corners[kept[best]], corners[other])
-    votes = scipy.sparse.coo_array(
-        (confidence[other] ** 2 * (overlap > VOTING), (best, other)), (len(kept), len(corners))
-    )
+    weights = confidence[other] ** 2 * (overlap > VOTING)
+    votes = scipy.sparse.coo_array((weights, (best, other)), (len(kept), len(corners)))
     total = votes @ np.ones((len(corners), 1))
     return Boxes(votes @ corners / total, found.scores[kept])
 
 
-def merge_windows(found: Boxes, views: np.ndarray) -> Boxes:
-    """`views` is the window that each box was found in. A plant may be cut by it, or be larger than the overlap.
+def merge_windows(found: Boxes, windows: np.ndarray) -> Boxes:
+    """Merge boxes, given the window of each. A plant may be cut by a window, or be larger than their overlap.
 
     So two boxes show one plant if they agree on the ground that both windows see. It gets the box around both.
     """
     shapes = shapely.box(*found.corners.T)
     a, b = shapely.STRtree(shapes).query(shapes)
-    a, b = (side[(views[a] != views[b]).any(1)] for side in (a, b))
-    common = intersections(views[a], views[b])
+    a, b = (side[(windows[a] != windows[b]).any(1)] for side in (a, b))
+    common = intersections(windows[a], windows[b])
     agreement = iou(intersections(found.corners[a], common), intersections(found.corners[b], common))
     # A faint box must not chain two plants together, so a box pairs only with its best match in each other window.
     order = np.argsort(-agreement * np.minimum(found.confidence[a], found.confidence[b]) ** 0.5, kind="stable")
     a, b = (side[order[agreement[order] > SAME_PLANT * 0.8]] for side in (a, b))
-    first = np.unique(np.c_[a, views[b]], axis=0, return_index=True)[1]
-    liking = scipy.sparse.coo_array((np.ones(len(first)), (a[first], b[first])), (len(shapes),) * 2).tocsr()
-    count, plant = scipy.sparse.csgraph.connected_components(liking.multiply(liking.T), directed=False)
+    first = np.unique(np.c_[a, windows[b]], axis=0, return_index=True)[1]
+    matches = scipy.sparse.coo_array((np.ones(len(first)), (a[first], b[first])), (len(shapes),) * 2).tocsr()
+    count, plant = scipy.sparse.csgraph.connected_components(matches.multiply(matches.T), directed=False)
 
     ranked = np.argsort(found.confidence * np.sqrt(box_areas(found.corners)))
     fullest = np.zeros(count, int)
     fullest[plant[ranked]] = ranked
-    corners, sure = found.corners[fullest].copy(), found.confidence >= found.confidence[fullest[plant]] / 3
-    np.minimum.at(corners[:, :2], plant[sure], found.corners[sure, :2])
-    np.maximum.at(corners[:, 2:], plant[sure], found.corners[sure, 2:])
+    corners, confident = found.corners[fullest].copy(), found.confidence >= found.confidence[fullest[plant]] / 3
+    np.minimum.at(corners[:, :2], plant[confident], found.corners[confident, :2])
+    np.maximum.at(corners[:, 2:], plant[confident], found.corners[confident, 2:])
     return Boxes(corners, found.scores[fullest])

@@ -1,4 +1,4 @@
-"""Running a detector: an image of any size to its plants, each once."""
+"""This module runs a detector, which finds each plant once in an image of any size."""
 
 import logging
 import math
@@ -22,14 +22,14 @@ from weedsight.engine.tiling import MARGIN, TILE
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.merging import merge_windows, suppress_overlaps
 
-FAINTEST, WORTH_NAMING = 0.02, 0.1
+FAINTEST, WORTH_CLASSIFYING = 0.02, 0.1
 CROWDED, SURE, CLOSER = 0.6, 0.85, 0.6
-"""A window is looked at in overlapping quarters, twice at most, when sure plants take this share of DETR's queries."""
+"""A window is split into overlapping quarters, twice at most, if confident boxes take this share of DETR's queries."""
 log = logging.getLogger(__name__)
 
 
 class DetectionPredictor:
-    """`classifier` is a second stage, which has an equal say in each plant's class."""
+    """This runs a detector. A `classifier` is its second stage, which has an equal say in each plant's class."""
 
     def __init__(self, runtime: Runtime, card: Card, classifier: ClassificationPredictor | None = None) -> None:
         network = card.networks["best"]
@@ -40,11 +40,11 @@ class DetectionPredictor:
     def __call__(self, image: np.ndarray) -> Boxes:
         found = self._in_windows(image, self.card.window or TILE)
         if self.classifier:
-            sure = found.confidence >= WORTH_NAMING
-            said = self.classifier(crop_box(image, corners) for corners in found.corners[sure]).probabilities
+            sure = found.confidence >= WORTH_CLASSIFYING
+            classified = self.classifier(crop_box(image, corners) for corners in found.corners[sure]).probabilities
             theirs = class_indices(self.classifier.card.classes)
             columns = [theirs.get(class_key(plant.name), 0) for plant in self.card.classes]
-            mean = found.scores[sure] / found.confidence[sure, None] + np.pad(said, [(0, 0), (1, 0)])[:, columns]
+            mean = found.scores[sure] / found.confidence[sure, None] + np.pad(classified, [(0, 0), (1, 0)])[:, columns]
             found.scores[sure] = mean / mean.sum(1, keepdims=True) * found.confidence[sure, None]
         return found
 
@@ -55,11 +55,11 @@ class DetectionPredictor:
         return Boxes(corners * np.tile(np.divide(photo.pixels.shape[1::-1], image.shape[1::-1]), 2), scores)
 
     def _in_windows(self, image: np.ndarray, side: int) -> Boxes:
-        parts, views = [], []
+        parts, windows = [], []
         for (top, bottom), (left, right) in product(*(_spans(length, side) for length in image.shape[:2])):
             parts.append(self._in_window(image[top:bottom, left:right], side).moved(left, top))
-            views.append(np.tile([left, top, right, bottom], (len(parts[-1].corners), 1)))
-        return parts[0] if len(parts) == 1 else merge_windows(boxes.joined(parts), np.concatenate(views))
+            windows.append(np.tile([left, top, right, bottom], (len(parts[-1].corners), 1)))
+        return parts[0] if len(parts) == 1 else merge_windows(boxes.joined(parts), np.concatenate(windows))
 
     def _in_window(self, image: np.ndarray, side: int) -> Boxes:
         if not self.queries:
@@ -83,11 +83,11 @@ class DetectionPredictor:
         return Boxes(corners, scores).where((corners[:, 2:] - corners[:, :2] >= 1).all(1))
 
     def decide(self, found: Boxes) -> tuple[np.ndarray, np.ndarray]:
-        """Each box's class index, and its score for weeds of any kind. In doubt a plant is a weed."""
+        """Return each box's class index, and its score for weeds of any kind. In doubt a plant is a weed."""
         is_weed = np.isin(np.arange(1, found.scores.shape[1] + 1), self.weeds)
         weed = found.scores[:, is_weed].sum(1)
-        called_weed = weed >= np.minimum(self.threshold, found.confidence / 2)
-        return np.where(is_weed == called_weed[:, None], found.scores, -1).argmax(1) + 1, weed
+        predicted_weed = weed >= np.minimum(self.threshold, found.confidence / 2)
+        return np.where(is_weed == predicted_weed[:, None], found.scores, -1).argmax(1) + 1, weed
 
     def confident(self, found: Boxes) -> LabelledBoxes:
         """Keep the boxes that reach the threshold, and give each its class."""
@@ -95,21 +95,20 @@ class DetectionPredictor:
         return LabelledBoxes(kept.corners, self.decide(kept)[0], np.zeros(len(kept.corners), bool))
 
     def plants(self, found: Boxes) -> list[Plant]:
-        """Turn boxes into plants. One that is too faint to count, or is called crop, may still be a faint weed."""
-        (called, weed), plants = self.decide(found), []
-        likeliest = np.take(self.weeds, found.scores[:, np.subtract(self.weeds, 1)].argmax(1)) if self.weeds else called
-        for row, (box, confidence) in enumerate(
-            zip(shapely.box(*found.corners.T), found.confidence.tolist(), strict=True)
-        ):
+        """Turn boxes into plants. One that is too faint to count, or is classed as crop, may still be a faint weed."""
+        (chosen, weed), plants = self.decide(found), []
+        likeliest = np.take(self.weeds, found.scores[:, np.subtract(self.weeds, 1)].argmax(1)) if self.weeds else chosen
+        shapes = shapely.box(*found.corners.T)
+        for row, (box, confidence) in enumerate(zip(shapes, found.confidence.tolist(), strict=True)):
             if sure := confidence >= self.threshold:
-                plants.append(Plant(int(called[row]), False, min(confidence, 1.0), box))
-            if weed[row] >= FLOOR and not (sure and called[row] in self.weeds):
+                plants.append(Plant(int(chosen[row]), False, min(confidence, 1.0), box))
+            if weed[row] >= FLOOR and not (sure and chosen[row] in self.weeds):
                 plants.append(Plant(int(likeliest[row]), True, float(weed[row]), box))
         return plants
 
 
 def _spans(length: int, side: int) -> Iterator[tuple[int, int]]:
-    """As few windows of `side` as cover a length and overlap enough."""
+    """Yield as few windows of `side` as cover a length and overlap enough."""
     overlap = min(2 * MARGIN, side // 4)
     count = math.ceil((length - overlap) / (side - overlap)) if length > side else 1
     for start in np.linspace(0, max(length - side, 0), count).round().astype(int).tolist():

@@ -1,6 +1,5 @@
 """A detector is scored as COCO scores it, and by the weeds that its boxes cover."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,15 +29,13 @@ def detections(
 
 
 def _weeds_covered(
-    labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], predictor: DetectionPredictor, weeds: list[int]
+    labelled: list[LabelledBoxes], found: list[Boxes], predictor: DetectionPredictor, weeds: list[int]
 ) -> list[np.ndarray]:
     predicted = (predictor.confident(boxes).scored(predictor.weeds) for boxes in found)
     return list(map(covered, (own.scored(weeds) for own in labelled), predicted))
 
 
-def box_scores(
-    labelled: Sequence[LabelledBoxes], found: Sequence[Boxes], predictor: DetectionPredictor
-) -> dict[str, Any]:
+def box_scores(labelled: list[LabelledBoxes], found: list[Boxes], predictor: DetectionPredictor) -> dict[str, Any]:
     hits, classes = np.concatenate(_weeds_covered(labelled, found, predictor, predictor.weeds)), predictor.card.classes
     counts = np.array([np.bincount(own.classes, minlength=len(classes) + 1) for own in labelled])
     return coco_scores(labelled, found, classes) | {
@@ -59,10 +56,8 @@ def evaluate(images: ModelImages, predictor: DetectionPredictor) -> Evaluation:
     for index in np.argsort(missed, kind="stable")[::-1][:WORST_SHOWN].tolist():
         caption = f"{images.manifest.table['name'].iat[index]}: {missed[index]} weeds missed"
         examples.append(Example(caption, images.pixels(index), [labelled[index], predictor.confident(found[index])]))
-    method = (
-        f"The first twelve figures are COCO's. A weed is found when a box that is called weed, with a confidence of "
-        f"{predictor.threshold:g} or more, covers {FOUND_SHARE:.0%} of its own."
-    )
+    method = "The first twelve figures are COCO's. A weed is found when a box that is called weed,"
+    method += f" with a confidence of {predictor.threshold:g} or more, covers {FOUND_SHARE:.0%} of its own."
     if crowded := scores["crowded_images"]:
         method += f" mAP is too low: COCO scores {MAX_DETECTIONS} plants of a class, and {crowded} images hold more."
     text = "Labels are on the left, found plants on the right."
@@ -74,7 +69,6 @@ def paired_scores(images: ModelImages, predictor: DetectionPredictor, truth: Tru
     ours, theirs = len(images.card.classes), len(truth.images.card.classes)
     to_theirs = truth.indices[1 : ours + 1, None] == np.arange(1, theirs + 1)
     hits = _weeds_covered(labelled, found, predictor, truth.weeds)
-    return {
-        "map": mean_ap(labelled, [Boxes(boxes.corners, boxes.scores @ to_theirs) for boxes in found]),
-        "weeds_found": ratio(np.array([one.sum() for one in hits]), np.array([len(one) for one in hits])),
-    }
+    precision = mean_ap(labelled, [Boxes(boxes.corners, boxes.scores @ to_theirs) for boxes in found])
+    weeds_found = ratio(np.array([one.sum() for one in hits]), np.array([len(one) for one in hits]))
+    return {"map": precision, "weeds_found": weeds_found}

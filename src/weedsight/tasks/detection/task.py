@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +13,8 @@ from weedsight.core.card import Card, Quality, SavedModel
 from weedsight.data.imagery.photos import crop_box
 from weedsight.data.model_images import ModelImages
 from weedsight.data.model_input import Photo
-from weedsight.engine.job import Job
 from weedsight.engine.outlines import FLOOR, Plant
 from weedsight.engine.runtimes import Runtime, mean_error
-from weedsight.engine.settings import Logger
 from weedsight.metrics.paired import Score
 from weedsight.tasks.base import Evaluation, MappedWindow, Task, Truth
 from weedsight.tasks.classification.predictor import ClassificationPredictor
@@ -74,12 +71,6 @@ class Detection(Task):
         classifier = ClassificationPredictor(runtime_of(second), second.card, flips=False) if second else None
         self.predictor = DetectionPredictor(self.runtime, self.card, classifier)
 
-    @staticmethod
-    def train(job: Job[Any], folder: Path, logger: Logger) -> SavedModel:
-        from weedsight.tasks.detection.training import train
-
-        return train(job, folder, logger)
-
     def predict(self, photo: Photo, relight: bool = True) -> Prediction:
         return BoxPrediction(self.predictor, self.predictor.for_photo(photo, relight), photo.pixels.shape[:2])
 
@@ -102,8 +93,8 @@ class Detection(Task):
                 crop_box(classes, corners[row])[:] = indices[row]
         return MappedWindow(classes, probability, boxes=found)
 
-    def join_windows(self, boxes: Boxes, views: np.ndarray) -> list[Plant]:
-        return self.predictor.plants(merge_windows(boxes, views))
+    def join_windows(self, boxes: Boxes, windows: np.ndarray) -> list[Plant]:
+        return self.predictor.plants(merge_windows(boxes, windows))
 
     @staticmethod
     def disagreement(ours: np.ndarray, theirs: np.ndarray) -> float:

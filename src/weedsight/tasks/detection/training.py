@@ -1,4 +1,4 @@
-"""The task of detecting, and training a detector into a model folder."""
+"""A detector is trained, given its second stage and saved into a model folder here."""
 
 import math
 import shutil
@@ -10,36 +10,35 @@ from torch import Tensor
 
 from weedsight.core.card import GRID, Network, SavedModel
 from weedsight.core.classes import weed_indices
-from weedsight.core.hardware import best_device
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.boxes import BoxCrops
-from weedsight.engine.fitting import SampledObjective, fit_network, save_network, start_network
+from weedsight.engine.fitting import SampledObjective, fit_network, save_model, start_network
 from weedsight.engine.holdout import POINTS_PER_WEED, HeldOutImage, holdout_table
 from weedsight.engine.job import Job
-from weedsight.engine.planning import first_card, with_field_look
+from weedsight.engine.planning import first_card, with_field_traits
 from weedsight.engine.settings import Logger
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.engine.trainer import Batch
 from weedsight.metrics.detection import best_threshold, coco_scores
-from weedsight.models import networks
 from weedsight.models.base import Detector, Targets
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.predictor import DetectionPredictor
 from weedsight.tasks.detection.recipe import DetectorRecipe
 from weedsight.tasks.detection.scoring import box_scores, detections
+from weedsight.tasks.loading import in_pytorch
 
 MOST_VALIDATION_PIXELS, KEPT_SCORES = 30e6, ("map", "map50", "weeds_found")
 
 
 class DetectionObjective(SampledObjective):
     def __init__(self, train: ModelImages, val: ModelImages, recipe: DetectorRecipe, seed: int) -> None:
-        self.card, self.recipe, self.seed = train.card, recipe, seed
+        every = math.ceil(val.counts().sum() / MOST_VALIDATION_PIXELS)
+        val = ModelImages(val.manifest.where(np.arange(len(val)) % every == 0), train.card)
+        super().__init__(train.card, val, recipe, seed)
         resize, most = self.card.resize, self.card.networks["best"].architecture.arguments.get("queries")
         side = resize or min(recipe.crop, math.ceil(self.card.image_side / GRID) * GRID)
         self.sampler = BoxCrops(train, side, bool(resize), most, recipe.augment)
-        self.steps_per_epoch = (len(train) if resize else train.epoch_pixels() / side**2) / recipe.training.batch
-        every = math.ceil(val.counts().sum() / MOST_VALIDATION_PIXELS)
-        self.val = ModelImages(val.manifest.where(np.arange(len(val)) % every == 0), self.card)
+        self.steps_per_epoch = (len(train) if resize else train.epoch_pixels() / side**2) / self.batch
 
     def loss(self, network: Detector, batch: Batch) -> Tensor:
         images, corners, classes, unknown = batch
@@ -48,46 +47,40 @@ class DetectionObjective(SampledObjective):
             return network.loss(found, Targets(corners, classes), unknown)
 
     def validate(self, network: Detector) -> dict[str, float]:
-        scores = coco_scores(
-            *detections(self.val, DetectionPredictor(TorchRuntime(network, self.card), self.card)), self.card.classes
-        )
+        predictor = DetectionPredictor(TorchRuntime(network, self.card), self.card)
+        scores = coco_scores(*detections(self.val, predictor), self.card.classes)
         return {name: scores[name] or 0 for name in ("map", "map50")}
 
 
 def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: SavedModel | None = None) -> SavedModel:
-    """The `classifier` becomes the second stage if the recipe says so, or leaves that to validation and it helps."""
+    """Train a detector. `classifier` is its second stage if the recipe says so, or leaves that open and it helps."""
     recipe = job.recipe
     card = first_card(job.manifest, Network(architecture=recipe.network), recipe, job.base)
-    card = with_field_look(card, job.manifest, job.base)
+    card = with_field_traits(card, job.manifest, job.base)
     network = start_network(job, card, recipe.training.pretrained)
     train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
-    progress = fit_network(
-        job, network, DetectionObjective(train_set, val_set, recipe, job.seed), recipe.training, "detector", logger
-    )
+    objective = DetectionObjective(train_set, val_set, recipe, job.seed)
+    progress = fit_network(job, network, objective, recipe.training, "detector", logger)
 
     runtime = TorchRuntime(network, card)
     labelled, found = detections(val_set, DetectionPredictor(runtime, card))
     if classifier and recipe.second_stage is not False:
-        second_runtime = TorchRuntime(networks.load(classifier, "best"), classifier.card, best_device())
-        second_stage = ClassificationPredictor(second_runtime, classifier.card, flips=False)
-        _, named = detections(val_set, DetectionPredictor(runtime, card, second_stage))
-        alone, both = (coco_scores(labelled, boxes, card.classes)["map"] or 0 for boxes in (found, named))
+        second_stage = ClassificationPredictor(in_pytorch(classifier).runtime, classifier.card, flips=False)
+        _, classified = detections(val_set, DetectionPredictor(runtime, card, second_stage))
+        alone, both = (coco_scores(labelled, boxes, card.classes)["map"] or 0 for boxes in (found, classified))
         if recipe.second_stage or both > alone + recipe.second_stage_gain:
-            card, found = card.model_copy(update={"second_stage": True}), named
+            card, found = card.model_copy(update={"second_stage": True}), classified
     card = card.with_network("best", threshold=best_threshold(labelled, found, weed_indices(card.classes)))
     scores = box_scores(labelled, found, predictor := DetectionPredictor(runtime, card))
     validation = {key: scores[key] for key in KEPT_SCORES if scores[key] is not None}
     card = card.with_network("best", validation=validation, validation_weeds=scores["weed_plants"])
-    model = SavedModel(folder, card, str(folder))
-    save_network(network, progress, model, "best")
 
     def weeds_of(image: int, rng: np.random.Generator) -> HeldOutImage:
         weeds = labelled[image].where(np.isin(labelled[image].classes, predictor.weeds) & ~labelled[image].difficult)
         points = [rng.uniform(box[:2], box[2:], (POINTS_PER_WEED, 2)) for box in weeds.corners]
         return HeldOutImage(zip(weeds.classes.tolist(), points, strict=True), predictor.plants(found[image]))
 
-    holdout_table(val_set, weeds_of).to_parquet(model.holdout("best"))
+    model = save_model(network, progress, holdout_table(val_set, weeds_of), card, folder)
     if classifier and card.second_stage:
         shutil.copytree(classifier.folder, model.second_stage_folder)
-    card.write(folder)
     return model

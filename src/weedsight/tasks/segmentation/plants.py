@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import shapely
 
-from weedsight.engine.outlines import FLOOR, Plant, outline_at, outline_in, patches
+from weedsight.engine.outlines import FLOOR, Plant, outline_in, patches
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor, likeliest
 
 BLOCK = 2
@@ -16,32 +16,30 @@ BLOCK = 2
 def find_plants(
     predictor: SegmentationPredictor, probabilities: np.ndarray, classes: np.ndarray, corner: tuple[int, int] = (0, 0)
 ) -> list[Plant]:
-    """Outline what is called a plant, and every patch from `FLOOR` up. More probability never gives less ground."""
+    """Outline the predicted plants, and every patch from `FLOOR` up. More probability never gives less ground."""
     weed, plants = predictor.weed_probability(probabilities), []
     for index in range(1, len(probabilities)):
-        sureness = weed if index in predictor.weeds else probabilities[index]
+        probability = weed if index in predictor.weeds else probabilities[index]
         for box, patch in patches(classes == index):
-            plants.append(Plant(index, False, sureness[box][patch].max() / 255, outline_in(box, patch, corner)))
+            plants.append(Plant(index, False, probability[box][patch].max() / 255, outline_in(box, patch, corner)))
 
-    peaks, called_from = _block_peaks(weed), math.ceil(predictor.threshold * 255)
+    peaks, threshold = _block_peaks(weed), math.ceil(predictor.threshold * 255)
     species = None
     if len(predictor.weeds) > 1:
         species = likeliest(np.stack([_block_peaks(layer) for layer in probabilities]), predictor.weeds)
     rows, in_blocks = [], []
     for box, patch in patches(peaks >= FLOOR * 255):
-        confidence = min(int(peaks[box][patch].max()), called_from - 1) / 255
+        confidence = min(int(peaks[box][patch].max()), threshold - 1) / 255
         for index in predictor.weeds if species is None else np.unique(species[box][patch]).tolist():
             # Each species gets its own part of a patch, so that `targets` finds it whatever it touches.
             whole = np.s_[0:None, 0:None], patch
             for within, part in [whole] if species is None else patches(patch & (species[box] == index)):
-                rows.append((index, confidence, bool(peaks[box][within][part].max() >= called_from)))
-                in_blocks.append(outline_at(part, box[1].start + within[1].start, box[0].start + within[0].start))
-    shapes = shapely.transform(
-        np.array(in_blocks, object), lambda xy: np.minimum(xy * BLOCK, weed.shape[::-1]) + corner
-    )
-    return plants + [
-        Plant(index, True, sure, shape, rim) for (index, sure, rim), shape in zip(rows, shapes, strict=True)
-    ]
+                rows.append((index, confidence, bool(peaks[box][within][part].max() >= threshold)))
+                in_blocks.append(outline_in(within, part, (box[1].start, box[0].start)))
+    size = weed.shape[::-1]
+    shapes = shapely.transform(np.array(in_blocks, object), lambda xy: np.minimum(xy * BLOCK, size) + corner)
+    faint = [Plant(index, True, peak, shape, rim) for (index, peak, rim), shape in zip(rows, shapes, strict=True)]
+    return plants + faint
 
 
 def _block_peaks(layer: np.ndarray) -> np.ndarray:

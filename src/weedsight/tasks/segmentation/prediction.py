@@ -23,7 +23,7 @@ from weedsight.tasks.segmentation.plants import find_plants
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
 
 TOLERANCE = 0.8
-"""How far a polygon may stray from a patch's rim, in pixels. Fewer corners are easier to move."""
+"""A polygon may stray this many pixels from a patch's contour. Fewer corners are easier to move."""
 
 
 class PixelPrediction(Prediction):
@@ -33,10 +33,8 @@ class PixelPrediction(Prediction):
     def __init__(self, predictor: SegmentationPredictor, probabilities: np.ndarray, unseen: np.ndarray | None) -> None:
         super().__init__(predictor.card)
         self._predictor, self._probabilities = predictor, probabilities
-        self.classes, self.weed_probability = (
-            predictor.classes(probabilities),
-            predictor.weed_probability(probabilities),
-        )
+        self.classes = predictor.classes(probabilities)
+        self.weed_probability = predictor.weed_probability(probabilities)
         if unseen is not None:
             self.classes[unseen], self.weed_probability[unseen] = IGNORE, 0
 
@@ -91,9 +89,9 @@ class PixelPrediction(Prediction):
 
 
 def _polygon(name: str, patch: np.ndarray, *boxes: tuple[slice, slice]) -> Shape | None:
-    rim = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
+    contour = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
     corner = np.sum([(across.start, down.start) for down, across in boxes], axis=0)
-    return drawing.polygon(name, cv2.approxPolyDP(rim, TOLERANCE, True)[:, 0] + corner)
+    return drawing.polygon(name, cv2.approxPolyDP(contour, TOLERANCE, True)[:, 0] + corner)
 
 
 def _as_png(layer: np.ndarray, classes: Classes = ()) -> bytes:

@@ -1,6 +1,7 @@
-"""Running a segmenter: class probabilities and classes for an image of any size."""
+"""This module runs a segmenter, which gives class probabilities and classes for an image of any size."""
 
 import math
+from functools import reduce
 from itertools import product
 
 import cv2
@@ -24,7 +25,7 @@ class SegmentationPredictor:
         self.weeds = weed_indices(card.classes)
 
     def probabilities(self, image: np.ndarray, tile: int = TILE, shift: int = 0) -> np.ndarray:
-        """(classes + 1, H, W) in 8 bits, by tiles whose grid begins `shift` pixels early."""
+        """Return (classes + 1, H, W) probabilities in 8 bits, from tiles whose grid begins `shift` pixels early."""
         height, width = image.shape[:2]
         if self.card.resize:
             small = self._run(resized(image, (self.card.resize,) * 2))
@@ -52,22 +53,18 @@ class SegmentationPredictor:
         return (total >> 3).astype(np.uint8)
 
     def weed_probability(self, probabilities: np.ndarray) -> np.ndarray:
-        total = probabilities[self.weeds[0]]
-        for index in self.weeds[1:]:
-            total = cv2.add(total, probabilities[index])
-        return total
+        return reduce(cv2.add, (probabilities[index] for index in self.weeds))
 
     def classes(self, probabilities: np.ndarray) -> np.ndarray:
-        """The likeliest weed where weeds together reach the threshold, else the likeliest other class."""
+        """Give each pixel the likeliest weed if weeds together reach the threshold, else the likeliest other class."""
         others = [index for index in range(len(probabilities)) if index not in self.weeds]
         is_weed = self.weed_probability(probabilities) >= math.ceil(self.threshold * 255)
-        return cv2.copyTo(
-            likeliest(probabilities, self.weeds), is_weed.view(np.uint8), likeliest(probabilities, others)
-        )
+        weed, other = likeliest(probabilities, self.weeds), likeliest(probabilities, others)
+        return cv2.copyTo(weed, is_weed.view(np.uint8), other)
 
 
 class CachingPredictor(SegmentationPredictor):
-    """For several passes over the same images. It keeps as many answers as fit into `room` bytes."""
+    """This serves several passes over the same images, and keeps as many outputs as fit into `room` bytes."""
 
     def __init__(self, runtime: Runtime, card: Card, quality: Quality, room: int = 40_000_000) -> None:
         super().__init__(runtime, card, quality)

@@ -19,7 +19,7 @@ class SegmenterTraining(TrainingSettings):
 
 
 class LightSettings(Schema):
-    """The light network, distilled from the full one."""
+    """These settings describe the light network, which is distilled from the full one."""
 
     network: dict[str, Any]
     share: float = Field(gt=0, lt=1)

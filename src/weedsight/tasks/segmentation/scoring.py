@@ -1,7 +1,6 @@
 """A segmenter is scored by its pixels, and by the weed plants that it finds."""
 
 import heapq
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -35,19 +34,17 @@ def evaluate(images: ModelImages, predictor: SegmentationPredictor) -> Evaluatio
         example = Example(caption, photo.pixels, _marks(subsampled(labels), subsampled(classes), predictor.weeds))
         worst = heapq.nlargest(WORST_SHOWN, [*worst, (false + missed, index, example)])
     results = scores.results() | ranking.results() | saliency.results() | {"threshold": predictor.threshold}
-    method = (
-        f"Pixels of {len(images)} images are pooled at full resolution; an interval is 95%, from resampling them. "
-        f"Of the {results['weed_plants']} labelled weeds, one is found when {FOUND_SHARE:.0%} of it is called weed."
-    )
+    found = f"Of the {results['weed_plants']} labelled weeds, one is found when {FOUND_SHARE:.0%} of it is called weed."
+    pooled = f"Pixels of {len(images)} images are pooled at full resolution; an interval is 95%, from resampling them."
     text = "White is a weed found, red a false weed, blue a missed one."
     text += " The labels and the prediction follow." * (len(predictor.weeds) > 1)
     errors = Gallery("Errors, worst first", text, images.card, [example for *_, example in worst])
-    return Evaluation(results, method, ranking.curves(), ("Recall", "Precision"), [errors])
+    return Evaluation(results, f"{pooled} {found}", ranking.curves(), ("Recall", "Precision"), [errors])
 
 
-def _marks(labels: np.ndarray, classes: np.ndarray, weeds: list[int]) -> Sequence[Marks]:
+def _marks(labels: np.ndarray, classes: np.ndarray, weeds: list[int]) -> list[Marks]:
     errors = WeedErrors(class_mask(classes, weeds) & (labels != IGNORE), class_mask(labels, weeds))
-    return [None, errors, ClassMask(labels), ClassMask(classes)][: 4 if len(weeds) > 1 else 2]
+    return [None, errors, ClassMask(labels), ClassMask(classes)] if len(weeds) > 1 else [None, errors]
 
 
 def paired_scores(images: ModelImages, predictor: SegmentationPredictor, truth: Truth) -> dict[str, Score]:
@@ -56,9 +53,8 @@ def paired_scores(images: ModelImages, predictor: SegmentationPredictor, truth: 
         labels = truth.images.labels(index)
         classes = predictor.classes(predictor.for_photo(images.photo(index)))
         is_weed = np.where(labels == IGNORE, labels, class_mask(labels, truth.weeds))
-        weed_or_not.add(
-            class_mask(classes, predictor.weeds).view(np.uint8), is_weed, truth.images.manifest.plants(index)
-        )
+        predicted_weed = class_mask(classes, predictor.weeds).view(np.uint8)
+        weed_or_not.add(predicted_weed, is_weed, truth.images.manifest.plants(index))
         kinds = slice(len(truth.images.card.classes) + 1)
         confusions.append(joint_histogram(labels, cv2.LUT(classes, truth.indices))[kinds, kinds].copy())
     hit, false, missed, plants, found = np.array([list(image.values()) for image in weed_or_not.images]).T

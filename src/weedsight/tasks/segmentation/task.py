@@ -1,8 +1,7 @@
 """The task of segmenting gives every pixel a class."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from weedsight.core.classes import BACKGROUND
 from weedsight.data.model_images import ModelImages
 from weedsight.data.model_input import Photo
 from weedsight.data.sources.manifest import Manifest
-from weedsight.engine.job import Job
 from weedsight.engine.runtimes import Runtime, mean_error
-from weedsight.engine.settings import Logger
 from weedsight.metrics.paired import Score
 from weedsight.tasks.base import Evaluation, MappedWindow, Task, Truth
 from weedsight.tasks.prediction import Prediction
@@ -35,12 +32,6 @@ class Segmentation(Task):
     def __init__(self, model: SavedModel, quality: Quality, runtime_of: Callable[[SavedModel], Runtime]) -> None:
         super().__init__(model, quality, runtime_of)
         self.predictor = SegmentationPredictor(self.runtime, self.card, quality)
-
-    @staticmethod
-    def train(job: Job[Any], folder: Path, logger: Logger) -> SavedModel:
-        from weedsight.tasks.segmentation.training import train
-
-        return train(job, folder, logger)
 
     @staticmethod
     def scorable(images: Manifest, card: Card) -> Manifest:
