@@ -1,4 +1,4 @@
-"""`ccnn` against its targets. usage: ccnn.py OUTPUT [default] [paper] [unknown] [dense] [ablation] [int8]
+"""Measures `ccnn`. usage: ccnn.py OUTPUT [default] [paper] [unknown] [dense] [ablation] [int8]
 
 `int8` exports the model of `default`.
 """

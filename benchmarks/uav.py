@@ -1,4 +1,4 @@
-"""`uav` against its targets. usage: uav.py OUTPUT [seedlings] [soy] [paper] [ablation] [gan] [swin] [detection]
+"""Measures `uav`. usage: uav.py OUTPUT [seedlings] [soy] [paper] [ablation] [gan] [swin] [detection]
 
 `detection` takes the detector of `soy`.
 """

@@ -1,4 +1,4 @@
-"""`xpressweed` against its targets. usage: xpressweed.py OUTPUT [many] [few] [adding] [ablation] [step] [memory]
+"""Measures `xpressweed`. usage: xpressweed.py OUTPUT [many] [few] [adding] [ablation] [step] [memory]
 
 `adding` compares with the first model of `many`.
 """

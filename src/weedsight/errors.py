@@ -1,4 +1,4 @@
-"""Faults that a user can mend. A run ends with their message, and no traceback."""
+"""These are the faults that a user can mend. A run ends with their message, and no traceback."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ class DataError(WeedsightError):
 
 
 class BadFilesError(DataError):
-    """Every file of a source that cannot be used, each with its cause."""
+    """It lists every file of a source that cannot be used, each with its cause."""
 
     def __init__(self, problems: Iterable[str]) -> None:
         self.problems = sorted(set(problems))
@@ -31,7 +31,7 @@ class SkippedError(Exception):
 
 
 class Problems:
-    """Collects bad files, so that one error can list them all."""
+    """It collects bad files, so that one error can list them all."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []

@@ -45,9 +45,8 @@ class ChampionChange(NamedTuple):
             if key.startswith(f"{self.kind}."):
                 client.delete_model_version_tag(name, version, key)
         for key, value in self.tags.items():
-            client.set_model_version_tag(
-                name, version, f"{self.kind}.{key}", round(value, 4) if isinstance(value, float) else value
-            )
+            rounded = round(value, 4) if isinstance(value, float) else value
+            client.set_model_version_tag(name, version, f"{self.kind}.{key}", rounded)
 
 
 def _set(name: str, earlier: list[str], champion: str) -> None:

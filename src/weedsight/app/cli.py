@@ -26,12 +26,9 @@ Other pipelines: uav, xpressweed, ccnn, evaluate, predict, export, promote, roll
 
 """
 TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "cluster", "repository"}
-"""These stay as typed: YAML would make a number of the folder `2024_05_01`."""
+"""These parameters stay as typed: YAML would make a number of the folder `2024_05_01`."""
 _BETWEEN_FILES = re.compile(r"(?:(?<=\.shp)|(?<=\.gpkg)|(?<=json))['\"]?\s*,", re.IGNORECASE)
-_FULL_DISK = re.compile(
-    r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written",
-    re.I,
-)
+_FULL_DISK = r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written"
 
 
 def parse_parameters(_context: click.Context, _option: click.Parameter, given: tuple[Any, ...]) -> dict[str, Any]:
@@ -66,7 +63,7 @@ def _run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
     except WeedsightError as error:
         raise click.ClickException(str(error)) from error
     except Exception as error:
-        if _FULL_DISK.search("".join(traceback.format_exception(error))):  # Each library wraps it in its own way.
+        if re.search(_FULL_DISK, "".join(traceback.format_exception(error)), re.I):  # Each library has its own words.
             raise click.ClickException(
                 "The disk is full, or a file is too large for it. Nothing finished is harmed. "
                 "Free some space, as with --pipeline=prune, and run the same command again."

@@ -27,7 +27,7 @@ def answer_columns(card: Card) -> dict[str, str]:
 
 
 class Served:
-    """Its input has a column for each of `input_bands`, which holds image files as bytes.
+    """It answers a table that has a column for each of `input_bands`, which holds image files as bytes.
 
     An image that the model does not fit gets its doubts, and no answer unless the request overrules them.
     """

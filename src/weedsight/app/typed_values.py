@@ -1,4 +1,4 @@
-"""Values as people type them. YAML 1.1 would read `050` as 40, `1:30` as 90 and `yes` as true."""
+"""Values are read as people type them. YAML 1.1 would read `050` as 40, `1:30` as 90 and `yes` as true."""
 
 import re
 from pathlib import Path
@@ -19,7 +19,7 @@ _NOT_DECIMAL = re.compile(r"[-+]?0[\d_]+|.*:.*")
 
 
 class PlainLoader(yaml.SafeLoader):
-    """Reads decimal numbers, `true`, `false` and `null`, and leaves all else as text."""
+    """It reads decimal numbers, `true`, `false` and `null`, and leaves all else as text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {
         None: [(_TAG + kind, re.compile(f"({pattern})$", re.IGNORECASE)) for kind, pattern in _PATTERNS.items()]

@@ -22,11 +22,8 @@ class JsonDataset(AtomicDataset):
 
     def preview(self) -> TablePreview:
         """List its single figures and names."""
-        values = (
-            pd.json_normalize(data if isinstance(data := self.load(), dict) else {"value": data})
-            .to_dict("list")
-            .items()
-        )
+        data = self.load()
+        values = pd.json_normalize(data if isinstance(data, dict) else {"value": data}).to_dict("list").items()
         rows = [(key, value) for key, (value,) in values if not isinstance(value, list) and len(str(value)) < 200]
         return table_preview(["What", "Value"], rows)
 

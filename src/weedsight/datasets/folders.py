@@ -50,9 +50,8 @@ class WeedMapDataset(AtomicDataset):
     def _read(self, path: Path) -> list[WeedMap]:
         if not (path / self.FIELDS).exists():
             return [WeedMap(path)]
-        versions = {
-            key: [*self._entry(key).glob(f"*/{path.name}")] for key in json.loads((path / self.FIELDS).read_bytes())
-        }
+        keys = json.loads((path / self.FIELDS).read_bytes())
+        versions = {key: [*self._entry(key).glob(f"*/{path.name}")] for key in keys}
         if gone := [key for key, folders in versions.items() if not folders]:
             raise DataError(f"The map of {gone[0]} was deleted. Run `map` again.")
         return [WeedMap(max(folders)) for folders in versions.values()]

@@ -4,14 +4,14 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.app import tracking
 from weedsight.core.card import Quality
 from weedsight.core.classes import require_roles, with_new_classes
 from weedsight.data.sources.manifest import Manifest
-from weedsight.pipelines.using import LABELLED, Models, choosing, read_images
-from weedsight.pipelines.wiring import REPORT, SCORES, namespaced
+from weedsight.pipelines.using import choose_model, read_images
+from weedsight.pipelines.wiring import LABELLED, REPORT, SCORES, Graph, Models, Reported, Scored, params
 from weedsight.reports.data import left_out
 from weedsight.reports.page import Section, render
 from weedsight.reports.scores import headline, score_sections
@@ -21,7 +21,7 @@ from weedsight.tasks.loading import ready_for, task_of
 log = logging.getLogger(__name__)
 
 
-def score(images: Manifest, models: Models, quality: Quality | None) -> tuple[dict[str, Any], list[Section]]:
+def score(images: Manifest, models: Models, quality: Quality | None) -> Scored:
     model, kind = models["model"], task_of(models["model"].card.task)
     if kind.finds_plants:  # A model of 0.3.0 may lack roles, which the source can give.
         classes = with_new_classes(model.card.classes, images.about.classes)[: len(model.card.classes)]
@@ -38,18 +38,14 @@ def score(images: Manifest, models: Models, quality: Quality | None) -> tuple[di
     return scores, score_sections("Scores", {quality: result}, model)
 
 
-def write_report(images: Manifest, scores: dict[str, Any], sections: list[Section]) -> tuple[str, dict[str, Any]]:
+def write_report(images: Manifest, scores: dict[str, Any], sections: list[Section]) -> Reported:
     title, synthetic = f"{scores['model']} on {images.about.source}", images.about.synthetic
-    return render(title, [*sections, left_out(images)], synthetic, scores["warnings"]), scores | {
-        "synthetic": synthetic
-    }
+    page = render(title, [*sections, left_out(images)], synthetic, scores["warnings"])
+    return page, scores | {"synthetic": synthetic}
 
 
 def create_pipeline() -> Pipeline:
-    nodes = [
-        choosing("source_images", "test_images"),
-        Node(read_images, ["model_in_use", *LABELLED], "images", name="read_images"),
-        Node(score, ["images", "model_in_use", "params:quality"], SCORES, name="score"),
-        Node(write_report, ["images", *SCORES], REPORT, name="write_report"),
-    ]
-    return namespaced("evaluate", nodes)
+    graph = Graph("evaluate").add(choose_model, "model_in_use", choice="chosen_model", **LABELLED)
+    graph.add(read_images, "images", models="model_in_use", **LABELLED, **params("pixel_size"))
+    graph.add(score, SCORES, images="images", models="model_in_use", **params("quality"))
+    return graph.add(write_report, REPORT, images="images", scores="scores", sections="score_sections").pipeline()

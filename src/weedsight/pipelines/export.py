@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.core.card import Quality, SavedModel
 from weedsight.core.workspace import Workspace
@@ -15,8 +15,8 @@ from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.source import Source, training_sources
 from weedsight.errors import ModelError, ParameterError
 from weedsight.methods.recipes import ExportSettings
-from weedsight.pipelines.using import Models, choosing
-from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.pipelines.using import choose_model
+from weedsight.pipelines.wiring import LABELLED, REPORT, Graph, Models, params
 from weedsight.reports.page import render
 from weedsight.tasks.evaluation import held_out
 
@@ -61,10 +61,7 @@ def export(
 
 
 def create_pipeline() -> Pipeline:
-    inputs = ["model_in_use", "images", *params("quality", "export", "output").values()]
-    nodes = [
-        choosing(),
-        Node(read_images, ["model_in_use", "source_images", "test_images"], "images", name="read_images"),
-        Node(export, inputs, ["onnx_files", *REPORT], name="export"),
-    ]
-    return namespaced("export", nodes)
+    graph = Graph("export").add(choose_model, "model_in_use", choice="chosen_model")
+    graph.add(read_images, "images", models="model_in_use", **LABELLED)
+    inputs = {"models": "model_in_use", "images": "images", "settings": "params:export", **params("quality", "output")}
+    return graph.add(export, ["onnx_files", *REPORT], **inputs).pipeline()

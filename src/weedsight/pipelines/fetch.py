@@ -1,19 +1,18 @@
 """`fetch` downloads a public, labelled data set."""
 
 import logging
-from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.core.workspace import Workspace
-from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.pipelines.wiring import REPORT, Graph, Reported, params
 from weedsight.reports.page import Section, render
 
 NAME = "potato-uav"
 log = logging.getLogger(__name__)
 
 
-def download_potato_set(repository: str, output: Workspace) -> tuple[str, dict[str, Any]]:
+def download_potato_set(repository: str, output: Workspace) -> Reported:
     from weedsight.data.sources.public import COMMIT, CREDIT, fetch_potatoes
 
     changed = fetch_potatoes(repository, folder := output.raw / NAME, output.work / NAME)
@@ -25,5 +24,4 @@ def download_potato_set(repository: str, output: Workspace) -> tuple[str, dict[s
 
 
 def create_pipeline() -> Pipeline:
-    node = Node(download_potato_set, params("repository", "output"), REPORT, name="download_potato_set")
-    return namespaced("fetch", [node])
+    return Graph("fetch").add(download_potato_set, REPORT, **params("repository", "output")).pipeline()

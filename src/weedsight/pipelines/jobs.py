@@ -19,7 +19,7 @@ from weedsight.tasks.evaluation import on_test_set
 log = logging.getLogger(__name__)
 
 
-class Budget(TypedDict):
+class RunSettings(TypedDict):
     """Every node that trains takes these. With no `minutes`, the recipe's own limit holds."""
 
     minutes: float | None
@@ -31,13 +31,13 @@ def new_job(
     images: Manifest,
     recipe: Any,
     base: SavedModel | None,
-    budget: Budget,
+    run: RunSettings,
     share: float = 1,
     prior: SavedModel | None = None,
 ) -> Job[Any]:
     """Make a job with a `share` of the time. Its checkpoints are kept until the whole run has succeeded."""
-    minutes, output = (budget["minutes"] or 0) * share or None, budget["output"]
-    job = Job(images, recipe, budget["seed"], minutes, base, output.work / "checkpoints", prior)
+    minutes, output = (run["minutes"] or 0) * share or None, run["output"]
+    job = Job(images, recipe, run["seed"], minutes, base, output.work / "checkpoints", prior)
     output.cleanups.append(job.forget)
     return job
 
@@ -53,10 +53,10 @@ def arm_result(name: str, job: Job[Any], train: Callable[..., SavedModel]) -> di
         log.info("Arm %s", name)
         with TemporaryDirectory() as scratch, atomic_write(kept) as path:
             model = train(job, Path(scratch), tracking.logger_of(name))
-            test, run = on_test_set(model, job.manifest), json.loads(model.history("best").read_bytes())
+            test, history = on_test_set(model, job.manifest), json.loads(model.history("best").read_bytes())
             worst = gallery_section(test.galleries[0]._replace(examples=test.galleries[0].examples[:1])).pictures
             scores = {"test": test.scores, "val": model.card.networks["best"].validation, "worst": worst}
-            path.write_text(json.dumps(scores | {"steps": run["step"], "minutes": run["seconds"] / 60}))
+            path.write_text(json.dumps(scores | {"steps": history["step"], "minutes": history["seconds"] / 60}))
     result = json.loads(kept.read_bytes())
     tracking.log_scores({"test": {name: result["test"]}})
     return result

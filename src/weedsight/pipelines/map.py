@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.app import tracking
 from weedsight.app.places import source_key
@@ -14,8 +14,8 @@ from weedsight.core.workspace import Workspace
 from weedsight.data import s3
 from weedsight.data.sources.source import Source
 from weedsight.mapping.weed_map import WeedMap
-from weedsight.pipelines.using import Models, choosing, use_model
-from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.pipelines.using import choose_model, use_model
+from weedsight.pipelines.wiring import REPORT, Graph, Models, Reported, params
 from weedsight.reports.misfits import showing_misfits
 from weedsight.reports.page import Page, joined, render
 from weedsight.tasks.loading import for_fields, ready_for_checks
@@ -59,7 +59,7 @@ def map_field(source: Source, models: Models, quality: Quality | None, output: W
     return folder
 
 
-def write_report(maps: list[WeedMap], source: Source) -> tuple[str, dict[str, Any]]:
+def write_report(maps: list[WeedMap], source: Source) -> Reported:
     from weedsight.data.sources.flights import survey_folder
     from weedsight.reports.maps import map_page
 
@@ -78,11 +78,11 @@ def write_report(maps: list[WeedMap], source: Source) -> tuple[str, dict[str, An
 
 def create_pipeline(trained: str | None = None) -> Pipeline:
     """Map with the chosen model, or with the dataset of one that is `trained` earlier in the same run."""
-    inputs = {"source": "source_flight", "models": "model_version" if trained else "model_in_use"}
-    inputs |= params("quality", "output", "pixel_size", "overrule", "cluster", "boundary")
-    nodes = [
-        Node(use_model, trained, "model_version", name="choose_model") if trained else choosing("source_flight"),
-        Node(map_field, inputs, "weed_map", name="map_field"),
-        Node(write_report, ["weed_map", "source_flight"], REPORT, name="write_report"),
-    ]
-    return namespaced("map", nodes)
+    graph = Graph("map")
+    if trained:
+        graph.add(use_model, models := "model_version", "choose_model", models=trained)
+    else:
+        graph.add(choose_model, models := "model_in_use", choice="chosen_model", source="source_flight")
+    options = params("quality", "output", "pixel_size", "overrule", "cluster", "boundary")
+    graph.add(map_field, "weed_map", source="source_flight", models=models, **options)
+    return graph.add(write_report, REPORT, maps="weed_map", source="source_flight").pipeline()

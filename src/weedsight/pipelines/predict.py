@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.app import tracking
 from weedsight.checks.misfit import stop_unless_overruled
@@ -18,8 +18,8 @@ from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.source import Source
 from weedsight.errors import ModelError
 from weedsight.labelling.drafts import Drafts
-from weedsight.pipelines.using import Models, choosing
-from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.pipelines.using import choose_model
+from weedsight.pipelines.wiring import REPORT, Graph, Models, params
 from weedsight.reports.misfits import showing_misfits
 from weedsight.reports.page import Section, overruled, render
 from weedsight.reports.predictions import PredictionReport
@@ -85,11 +85,8 @@ def predict_photos(
 
 
 def create_pipeline() -> Pipeline:
-    reading = ["source_images", "model_in_use", *params("pixel_size", "tile_size", "pick").values()]
-    inputs = ["images", "model_in_use", *params("quality", "label_format", "overrule", "output").values()]
-    nodes = [
-        choosing("source_images"),
-        Node(read_images, reading, "images", name="read_images"),
-        Node(predict_photos, inputs, ["predictions", "labels_to_correct", *REPORT], name="predict_photos"),
-    ]
-    return namespaced("predict", nodes)
+    graph = Graph("predict").add(choose_model, "model_in_use", choice="chosen_model", source="source_images")
+    reading = params("pixel_size", "tile_size", "pick")
+    graph.add(read_images, "images", source="source_images", models="model_in_use", **reading)
+    inputs = {"images": "images", "models": "model_in_use", **params("quality", "label_format", "overrule", "output")}
+    return graph.add(predict_photos, ["predictions", "labels_to_correct", *REPORT], **inputs).pipeline()

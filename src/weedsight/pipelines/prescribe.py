@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.app import tracking
 from weedsight.core.workspace import Workspace
@@ -14,7 +14,7 @@ from weedsight.data.sources.source import Source
 from weedsight.errors import DataError
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.pipelines.map import by_name, one_report
-from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.pipelines.wiring import REPORT, Graph, params
 from weedsight.reports.page import render
 from weedsight.spraying.settings import PrescriptionSettings
 
@@ -67,13 +67,11 @@ def _require_all_mapped(maps: list[WeedMap], source: Source) -> None:
 
 def _metrics(prescription: "Prescription", exports: dict[str, "Export"]) -> dict[str, Any]:
     record, exact = prescription.record, exports["geojson"]
+    chosen = ("targets", "threshold", "buffer", "weeds", "weeds_left", "weeds_left_by_grid", "warnings")
     return {
         **prescription.settings.model_dump(mode="json"),
         **record.model_dump(include={"source", "model", "model_run", "quality", "synthetic", "overruled"}),
-        **{
-            key: getattr(prescription, key)
-            for key in ("targets", "threshold", "buffer", "weeds", "weeds_left", "weeds_left_by_grid", "warnings")
-        },
+        **{key: getattr(prescription, key) for key in chosen},
         "verdict": prescription.verdict.model_dump(),
         "map_run": record.run,
         "rate": prescription.rates[1:].tolist(),
@@ -90,4 +88,4 @@ def _metrics(prescription: "Prescription", exports: dict[str, "Export"]) -> dict
 def create_pipeline() -> Pipeline:
     inputs = {"maps": "map.weed_map", "source": "source_flight"}
     inputs |= params("overrule", "output", *PrescriptionSettings.model_fields)
-    return namespaced("prescribe", [Node(zone_field, inputs, ["prescription", *REPORT], name="zone_field")])
+    return Graph("prescribe").add(zone_field, ["prescription", *REPORT], **inputs).pipeline()

@@ -5,7 +5,7 @@ import logging
 from dataclasses import asdict
 from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.app import tracking
 from weedsight.app.champions import ChampionChange
@@ -16,8 +16,7 @@ from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.source import Source
 from weedsight.errors import ModelError
 from weedsight.pipelines import using
-from weedsight.pipelines.using import LABELLED, Models
-from weedsight.pipelines.wiring import REPORT, namespaced
+from weedsight.pipelines.wiring import LABELLED, REPORT, Graph, Models, params
 from weedsight.reports import data, promotion
 from weedsight.reports.page import Section, render
 from weedsight.tasks.comparison import compare_models
@@ -37,14 +36,14 @@ def keep_fair_images(rivals: Models, images: Manifest) -> Manifest:
 
 
 def compare(rivals: Models, images: Manifest, margin: float) -> dict[str, Any]:
-    result, own = compare_models(rivals["champion"], rivals["challenger"], images), verdict_on(rivals["challenger"])
-    objections = result.objections(margin) + [f"it is {own}"] * (own.grade == "unfit")
-    verdict = {"promoted": not objections, "objections": objections, "margin": margin}
-    data = {"source": images.about.source, "data_fingerprint": images.fingerprint(), "resampled": result.units}
-    more = {"synthetic": images.about.synthetic, "warnings": [*images.about.warnings, *result.warnings]}
-    return (
-        {role: one.name for role, one in rivals.items()} | verdict | data | more | {"test": asdict(result)["networks"]}
-    )
+    result = compare_models(rivals["champion"], rivals["challenger"], images)
+    fit = verdict_on(rivals["challenger"])
+    objections = result.objections(margin) + [f"it is {fit}"] * (fit.grade == "unfit")
+    verdict: dict[str, Any] = {role: model.name for role, model in rivals.items()}
+    verdict |= {"promoted": not objections, "objections": objections, "margin": margin}
+    verdict |= {"source": images.about.source, "data_fingerprint": images.fingerprint(), "resampled": result.units}
+    verdict |= {"synthetic": images.about.synthetic, "warnings": [*images.about.warnings, *result.warnings]}
+    return verdict | {"test": asdict(result)["networks"]}
 
 
 def move_champion(verdict: dict[str, Any], images: Manifest) -> tuple[ChampionChange, str, dict[str, Any]]:
@@ -56,22 +55,16 @@ def move_champion(verdict: dict[str, Any], images: Manifest) -> tuple[ChampionCh
     sections = [promotion.verdict_section(verdict), data.left_out(images)]
     tracking.log_scores({"test": verdict["test"]})
     log.info("\n".join([*verdict["warnings"], promotion.headline(verdict)]))
-    return (
-        change,
-        render(f"{challenger} against {champion}", sections, verdict["synthetic"], verdict["warnings"]),
-        verdict,
-    )
+    page = render(f"{challenger} against {champion}", sections, verdict["synthetic"], verdict["warnings"])
+    return change, page, verdict
 
 
 def create_pipeline() -> Pipeline:
-    nodes = [
-        Node(choose_models, ["chosen_model", "source_images", "test_images"], "rivals", name="choose_models"),
-        Node(using.read_images, ["rivals", *LABELLED], "images", name="read_images"),
-        Node(keep_fair_images, ["rivals", "images"], "clean_images", name="keep_fair_images"),
-        Node(compare, ["rivals", "clean_images", "params:margin"], "verdict", name="compare"),
-        Node(move_champion, ["verdict", "clean_images"], ["champion", *REPORT], name="move_champion"),
-    ]
-    return namespaced("promote", nodes)
+    graph = Graph("promote").add(choose_models, "rivals", choice="chosen_model", **LABELLED)
+    graph.add(using.read_images, "images", models="rivals", **LABELLED, **params("pixel_size"))
+    graph.add(keep_fair_images, "clean_images", rivals="rivals", images="images")
+    graph.add(compare, "verdict", rivals="rivals", images="clean_images", **params("margin"))
+    return graph.add(move_champion, ["champion", *REPORT], verdict="verdict", images="clean_images").pipeline()
 
 
 def move_champion_back(choice: ModelChoice) -> tuple[ChampionChange, str, dict[str, Any]]:
@@ -88,5 +81,4 @@ def move_champion_back(choice: ModelChoice) -> tuple[ChampionChange, str, dict[s
 
 
 def create_rollback() -> Pipeline:
-    node = Node(move_champion_back, "chosen_model", ["champion", *REPORT], name="move_champion_back")
-    return namespaced("rollback", [node])
+    return Graph("rollback").add(move_champion_back, ["champion", *REPORT], choice="chosen_model").pipeline()

@@ -6,23 +6,22 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from filelock import FileLock
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.app import places
 from weedsight.core.workspace import Workspace
 from weedsight.errors import ParameterError
-from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.pipelines.wiring import REPORT, Graph, Reported, params
 from weedsight.reports.page import Section, render
 
 _VERSION = re.compile(r"\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\d\.\d{3}Z")
 log = logging.getLogger(__name__)
 
 
-def prune(keep: int, output: Workspace) -> tuple[str, dict[str, Any]]:
+def prune(keep: int, output: Workspace) -> Reported:
     """Delete all but the newest versions. The registry has its own copy of each model, and is never touched."""
     with FileLock(output.root / places.STORE / places.LOCK):  # No run starts meanwhile.
         if output.count_runs() > 1:
@@ -56,9 +55,8 @@ def _version_folders(output: Path) -> Iterator[Path]:
     """Find all versions but those of 03_primary, in which people keep their labels."""
     for layer in ("02_intermediate", "05_model_input", "06_models", "07_model_output", "08_reporting"):
         for pipeline in (path for path in (output / layer).glob("*") if path.name != "cache"):
-            yield from (
-                path for depth in ("*/*", "*/*/*") for path in pipeline.glob(depth) if _VERSION.fullmatch(path.name)
-            )
+            paths = [*pipeline.glob("*/*"), *pipeline.glob("*/*/*")]
+            yield from (path for path in paths if _VERSION.fullmatch(path.name))
 
 
 def _remove(paths: list[Path]) -> float:
@@ -69,4 +67,4 @@ def _remove(paths: list[Path]) -> float:
 
 
 def create_pipeline() -> Pipeline:
-    return namespaced("prune", [Node(prune, params("keep", "output"), REPORT, name="prune")])
+    return Graph("prune").add(prune, REPORT, **params("keep", "output")).pipeline()

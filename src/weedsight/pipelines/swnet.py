@@ -10,34 +10,33 @@ from weedsight.core.card import SavedModel
 from weedsight.data.sources.manifest import Manifest
 from weedsight.errors import DataError
 from weedsight.methods.recipes import SwnetAblation
-from weedsight.pipelines.jobs import Budget, arm_result, new_job
-from weedsight.pipelines.training import BUDGET, SPLIT, TrainingGraph, require_weeds
-from weedsight.pipelines.wiring import SCORES
+from weedsight.pipelines.jobs import RunSettings, arm_result, new_job
+from weedsight.pipelines.training import RUN_SETTINGS, SPLIT, TrainingGraph, require_weeds
+from weedsight.pipelines.wiring import SCORES, Scored
 from weedsight.reports.comparisons import swnet_sections
-from weedsight.reports.page import Section
 from weedsight.reports.scores import score_sections
 from weedsight.tasks.evaluation import on_test_set
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 from weedsight.tasks.segmentation.task import Segmentation
 
 
-def train(images: Manifest, recipe: SegmenterRecipe, base: SavedModel | None, **budget: Unpack[Budget]) -> Path:
-    job = new_job(images, recipe, base, budget)
-    with budget["output"].staging() as folder, tracking.watching_the_machine("best"):
+def train(images: Manifest, recipe: SegmenterRecipe, base: SavedModel | None, **run: Unpack[RunSettings]) -> Path:
+    job = new_job(images, recipe, base, run)
+    with run["output"].staging() as folder, tracking.watching_the_machine("best"):
         require_weeds(Segmentation.train(job, folder, tracking.log_scores))
     return folder
 
 
-def train_light_network(images: Manifest, recipe: SegmenterRecipe, teacher: Path, **budget: Unpack[Budget]) -> Path:
+def train_light_network(images: Manifest, recipe: SegmenterRecipe, teacher: Path, **run: Unpack[RunSettings]) -> Path:
     from weedsight.methods.distilling import distil
 
     full = SavedModel.open(teacher)
-    with budget["output"].staging() as folder, tracking.watching_the_machine("fast"):
-        distil(new_job(images, recipe, None, budget, prior=full), full, folder, tracking.logger_of("fast"))
+    with run["output"].staging() as folder, tracking.watching_the_machine("fast"):
+        distil(new_job(images, recipe, full, run), full, folder, tracking.logger_of("fast"))
     return folder
 
 
-def evaluate(split: Manifest, folder: Path) -> tuple[dict[str, Any], list[Section]]:
+def evaluate(split: Manifest, folder: Path) -> Scored:
     networks = (model := SavedModel.open(folder)).card.networks
     results: dict[str, Any] = {quality: on_test_set(model, split, quality) for quality in networks}
     scores = {str(key): {"test": results[key].scores, "val": one.validation} for key, one in networks.items()}
@@ -48,8 +47,8 @@ def evaluate(split: Manifest, folder: Path) -> tuple[dict[str, Any], list[Sectio
 
 
 def create_pipeline(with_gan: bool = False) -> Pipeline:
-    graph = TrainingGraph("swnet", "params:gan" if with_gan else None, outlined=True)
-    inputs = {"images": graph.with_copies(SPLIT), "recipe": "params:swnet", **graph.budget}
+    graph = TrainingGraph("swnet", with_gan, outlined=True)
+    inputs = {"images": graph.with_copies(SPLIT), "recipe": "params:swnet", **graph.run_settings}
     graph.add(train, "full_network", base="base_model", **inputs)
     graph.add(train_light_network, "model", teacher="full_network", **inputs)
     graph.add(evaluate, SCORES, split=SPLIT, folder="model")
@@ -61,8 +60,8 @@ def train_arms(
     ablation: SwnetAblation,
     shared: SegmenterRecipe,
     base: SavedModel | None,
-    **budget: Unpack[Budget],
-) -> tuple[dict[str, Any], list[Section]]:
+    **run: Unpack[RunSettings],
+) -> Scored:
     from weedsight.engine.planning import chosen_bands
 
     arms: dict[str, Any] = {}
@@ -72,13 +71,13 @@ def train_arms(
         except DataError as error:
             arms[name] = {"skipped": str(error)}
         else:
-            arms[name] = arm_result(name, new_job(images, recipe, base, budget), Segmentation.train)
+            arms[name] = arm_result(name, new_job(images, recipe, base, run), Segmentation.train)
     scores = {name: arm["test"] | {"steps": arm["steps"]} for name, arm in arms.items() if "test" in arm}
     return {"test": scores}, swnet_sections(ablation.tables, arms)
 
 
 def create_ablation(with_gan: bool = False) -> Pipeline:
-    graph = TrainingGraph("swnet_ablation", "params:gan" if with_gan else None, outlined=True)
-    inputs = {"ablation": "params:swnet_ablation", "shared": "params:swnet", "base": "base_model", **BUDGET}
+    graph = TrainingGraph("swnet_ablation", with_gan, outlined=True)
+    inputs = {"ablation": "params:swnet_ablation", "shared": "params:swnet", "base": "base_model", **RUN_SETTINGS}
     graph.add(train_arms, SCORES, images=graph.with_copies(SPLIT), **inputs)
-    return graph.reporting("SWNet's tables")
+    return graph.comparing("SWNet's tables")

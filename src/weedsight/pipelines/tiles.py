@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.core.workspace import Workspace
 from weedsight.data.imagery.photos import decode
 from weedsight.data.sources.source import Source
-from weedsight.pipelines.wiring import REPORT, namespaced, params
+from weedsight.pipelines.wiring import REPORT, Graph, params
 from weedsight.reports import pictures
 from weedsight.reports.page import Section, render
 
@@ -27,4 +27,4 @@ def cut_tiles(source: Source, tile_size: int, output: Workspace) -> tuple[Path, 
 
 def create_pipeline() -> Pipeline:
     inputs = {"source": "source_flight", **params("tile_size", "output")}
-    return namespaced("tiles", [Node(cut_tiles, inputs, ["tiles", *REPORT], name="cut_tiles")])
+    return Graph("tiles").add(cut_tiles, ["tiles", *REPORT], **inputs).pipeline()

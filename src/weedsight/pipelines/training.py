@@ -1,17 +1,17 @@
 """Every pipeline that trains begins and ends with these nodes."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Pipeline
 
 from weedsight.app import tracking
 from weedsight.app.registry import NewVersion
 from weedsight.checks.verdict import verdict_on
-from weedsight.core.card import PURE_PLOTS, TILE, SavedModel
+from weedsight.core.card import PURE_PLOTS, SavedModel
 from weedsight.core.classes import require_roles, with_new_classes
 from weedsight.data.sampling.settings import SplitSettings
 from weedsight.data.sampling.splits import split
@@ -19,16 +19,16 @@ from weedsight.data.sources.ingest import with_test_set
 from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.source import Source
 from weedsight.errors import TrainingError
-from weedsight.pipelines import gan
-from weedsight.pipelines.wiring import REPORT, bound, namespaced, params
+from weedsight.pipelines.gan import add_copies, train_gan
+from weedsight.pipelines.wiring import LABELLED, REPORT, Graph, Models, Reported, bound, params
 from weedsight.reports.data import data_report
-from weedsight.reports.page import Section, render
+from weedsight.reports.page import render
 from weedsight.reports.scores import headline
 from weedsight.reports.training import training_section, verdict_section
 from weedsight.tasks.evaluation import held_out
 from weedsight.tasks.loading import task_of
 
-SPLIT, BUDGET = "train_val_test_sets", params("minutes", "seed", "output")
+SPLIT, RUN_SETTINGS = "train_val_test_sets", params("minutes", "seed", "output")
 log = logging.getLogger(__name__)
 
 
@@ -36,14 +36,14 @@ def read_images(
     source: Source,
     test: Source | None,
     base: SavedModel | None,
-    pixel_size: float | None,
     outlined: bool,
-    tile: int = TILE,
+    pixel_size: float | None,
+    **options: Any,
 ) -> Manifest:
     """Decode the labelled images. A segmenter needs them `outlined`; others may have a class for each whole image."""
 
-    def read(one: Source, **options: Any) -> Manifest:
-        found = one.read(whole_images=not outlined, tile=tile, **options)
+    def read(one: Source, **more: Any) -> Manifest:
+        found = one.read(whole_images=not outlined, **options, **more)
         return found.outlined() if outlined else found
 
     images = read(source, pixel_size=pixel_size)
@@ -57,16 +57,14 @@ def split_images(images: Manifest, base: SavedModel | None, settings: SplitSetti
 
 
 def report_data(split: Manifest) -> str:
-    about, sizes = (
-        split.about,
-        ", ".join(f"{count} {name}" for name, count in split.table["split"].value_counts().items()),
-    )
+    sizes = ", ".join(f"{count} {name}" for name, count in split.table["split"].value_counts().items())
+    about = split.about
     log.info("\n".join([f"Images: {sizes}; {len(about.left_out)} left out.", *about.notes, *about.warnings]))
     tracking.log_input(about.source, split.fingerprint(), "training")
     return data_report(split)
 
 
-def trained_models(**folders: Path) -> dict[str, SavedModel]:
+def trained_models(**folders: Path) -> Models:
     """Open models by their role. A folder is empty where the labels give nothing to train its model on."""
     return {role: SavedModel.open(folder) for role, folder in folders.items() if any(folder.iterdir())}
 
@@ -90,70 +88,61 @@ def register(scores: dict[str, Any], pipeline: str, **folders: Path) -> dict[str
 
 
 def write_report(
-    images: Manifest,
-    scores: dict[str, Any],
-    models: Mapping[str, SavedModel] | None = None,
-    title: str = "",
-    gan_scores: dict[str, Any] | None = None,
-    **parts: list[Section],
-) -> tuple[str, dict[str, Any]]:
-    """Report on the registered `models`, or else on a comparison with a `title`."""
-    about, models, warnings = images.about, models or {}, images.about.warnings
-    for role, model in models.items():
-        warnings = held_out(images, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots
-        log.info("%s on the test set: %s.", model.name, headline(scores["test"].get(role, scores["test"]), model))
-    sections = [
-        *map(verdict_section, models.values()),
-        *chain(*parts.values()),
-        *map(training_section, models.values()),
-    ]
-    names = {role: model.name for role, model in models.items()}
-    verdicts = {role: verdict_on(model).model_dump() for role, model in models.items()}
-    metrics: dict[str, Any] = {"model": names["model"]} if "model" in names else {"models": names} if names else {}
-    metrics |= {"verdict": verdicts.get("model", verdicts)} if verdicts else {}
-    metrics |= {"synthetic": about.synthetic, "warnings": warnings} | scores
-    page = render(f"{title or ' and '.join(names.values())} on {about.source}", sections, about.synthetic, warnings)
+    images: Manifest, scores: dict[str, Any], title: str, gan_scores: Any = None, **parts: Any
+) -> Reported:
+    """Put a report together from its `parts`, which are lists of sections."""
+    about = images.about
+    metrics: dict[str, Any] = {"synthetic": about.synthetic, "warnings": about.warnings} | scores
+    page = render(f"{title} on {about.source}", list(chain(*parts.values())), about.synthetic, metrics["warnings"])
     return page, metrics | ({"gan": gan_scores["scores"]} if gan_scores else {})
 
 
-class TrainingGraph:
-    """It wires one method's nodes between the shared ones. With `gan_scales`, the GAN's nodes are part of it."""
+def report_models(images: Manifest, scores: dict[str, Any], models: Models, **parts: Any) -> Reported:
+    """Report on registered models: their verdicts first, and their training last."""
+    for role, model in models.items():
+        warnings = held_out(images, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots
+        log.info("%s on the test set: %s.", model.name, headline(scores["test"].get(role, scores["test"]), model))
+    names = {role: model.name for role, model in models.items()}
+    verdicts = {role: verdict_on(model).model_dump() for role, model in models.items()}
+    named = {"model": names["model"]} if "model" in names else {"models": names}
+    scores = named | {"warnings": warnings, "verdict": verdicts.get("model", verdicts)} | scores
+    first, last = (map(section, models.values()) for section in (verdict_section, training_section))
+    return write_report(images, scores, " and ".join(names.values()), verdicts=first, **parts, training=last)
 
-    def __init__(self, name: str, gan_scales: str | None, outlined: bool, **reading: str) -> None:
-        self.name, self.budget, self.gan, self._parts = name, BUDGET, dict[str, str](), dict[str, str]()
-        inputs = {"source": "source_images", "test": "test_images", "base": "base_model", **params("pixel_size")}
-        self.nodes = [
-            Node(bound(read_images, outlined=outlined), inputs | reading, "images", name="read_images"),
-            Node(split_images, ["images", "base_model", "params:split", "params:seed"], SPLIT, name="split_images"),
-            Node(report_data, SPLIT, "data_report", name="report_data"),
-        ]
-        if gan_scales:
-            self.add_gan(gan.train_gan, scales=gan_scales)
-            self.gan = {"gan": "image_sharpener", "recipe": "params:restorer", "scales": gan_scales}
-            self.budget = BUDGET | {"minutes": "minutes_left"}
 
-    def add(self, function: Callable[..., Any], outputs: str | list[str], **inputs: str) -> None:
-        """Add a node that has its function's name."""
-        self.nodes.append(Node(function, inputs, outputs, name=function.__name__))
+class TrainingGraph(Graph):
+    """It puts one method's nodes between the shared ones. `gan_scales` name the parameter that has the GAN's scales."""
 
-    def add_gan(self, train_gan: Callable[..., Any], **inputs: str) -> None:
+    def __init__(self, name: str, with_gan: bool, outlined: bool, gan_scales: str = "gan", **reading: str) -> None:
+        super().__init__(name)
+        self.run_settings, self.gan, self._parts = RUN_SETTINGS, dict[str, str](), {"main": "score_sections"}
+        reading |= LABELLED | params("pixel_size")
+        self.add(bound(read_images, outlined=outlined), "images", base="base_model", **reading)
+        self.add(split_images, SPLIT, images="images", base="base_model", settings="params:split", **params("seed"))
+        self.add(report_data, "data_report", split=SPLIT)
+        if with_gan:
+            self.add_gan(train_gan, scales=f"params:{gan_scales}")
+            self.gan = {"gan": "image_sharpener", "recipe": "params:restorer", "scales": f"params:{gan_scales}"}
+            self.run_settings = RUN_SETTINGS | {"minutes": "minutes_left"}
+
+    def add_gan(self, function: Callable[..., Any], **inputs: str) -> None:
         outputs = ["image_sharpener", "sharpening_scores", "gan_sections", "minutes_left"]
-        self.add(train_gan, outputs, split=SPLIT, recipe="params:restorer", **inputs, **BUDGET)
-        self._parts = {"gan_scores": "sharpening_scores", "gan": "gan_sections"}
+        self.add(function, outputs, "train_gan", split=SPLIT, recipe="params:restorer", **inputs, **RUN_SETTINGS)
+        self._parts |= {"gan_scores": "sharpening_scores", "gan": "gan_sections"}
 
     def with_copies(self, images: str, result: str = "training_images") -> str:
         """Name the dataset to train on: the images themselves, or those with the GAN's copies."""
-        if not self.gan:
-            return images
-        self.nodes.append(Node(gan.add_copies, {"images": images, **self.gan}, result, name=f"add_copies_to_{result}"))
-        return result
+        if self.gan:
+            self.add(add_copies, result, f"add_copies_to_{result}", images=images, **self.gan)
+        return result if self.gan else images
 
-    def registering(self, *roles: str, **report_inputs: str) -> Pipeline:
+    def registering(self, *roles: str, images: str = SPLIT, **parts: str) -> Pipeline:
         """Finish by registering the models with these roles, and reporting on them."""
         self.add(bound(register, pipeline=self.name), "model_version", scores="scores", **{one: one for one in roles})
-        return self.reporting("", models="model_version", **report_inputs)
+        inputs = {"images": images, "scores": "scores", "models": "model_version"} | self._parts | parts
+        return self.add(report_models, REPORT, "write_report", **inputs).pipeline()
 
-    def reporting(self, title: str, **report_inputs: str) -> Pipeline:
-        inputs = {"images": SPLIT, "scores": "scores", "main": "score_sections"} | report_inputs | self._parts
-        self.add(bound(write_report, title=title), REPORT, **inputs)
-        return namespaced(self.name, self.nodes)
+    def comparing(self, title: str, images: str = SPLIT, **parts: str) -> Pipeline:
+        """Finish by reporting on a comparison."""
+        report = bound(write_report, title=title)
+        return self.add(report, REPORT, images=images, scores="scores", **self._parts, **parts).pipeline()

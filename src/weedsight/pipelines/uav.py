@@ -14,11 +14,10 @@ from weedsight.engine.settings import ModelRecipe
 from weedsight.errors import ModelError
 from weedsight.methods.recipes import RestorerRecipe, UavAblation, UavRecipe, changed
 from weedsight.pipelines import gan
-from weedsight.pipelines.jobs import Budget, arm_result, new_job, table_scores
-from weedsight.pipelines.training import BUDGET, SPLIT, TrainingGraph, trained_models
-from weedsight.pipelines.wiring import SCORES, params
+from weedsight.pipelines.jobs import RunSettings, arm_result, new_job, table_scores
+from weedsight.pipelines.training import RUN_SETTINGS, SPLIT, TrainingGraph, trained_models
+from weedsight.pipelines.wiring import SCORES, Scored, params
 from weedsight.reports.comparisons import gan_arms_section
-from weedsight.reports.page import Section
 from weedsight.reports.scores import score_sections
 from weedsight.tasks.classification.task import Classification
 from weedsight.tasks.evaluation import on_held_out_sets
@@ -37,36 +36,34 @@ def _base_for(part: ModelRecipe, parts: Sequence[ModelRecipe], base: SavedModel 
 
 
 def train_classifier(
-    split: Manifest, plants: Manifest, recipe: UavRecipe, base: SavedModel | None, **budget: Unpack[Budget]
+    split: Manifest, plants: Manifest, recipe: UavRecipe, base: SavedModel | None, **run: Unpack[RunSettings]
 ) -> Path:
     """Train the classifier. Its folder stays empty where all boxes are of one class."""
     has_boxes = split.kind != "tag"
     base = _base_for(recipe.classifier, (recipe.classifier, recipe.detector)[: 1 + has_boxes], base)
-    job = new_job(plants, recipe.classifier, base, budget, recipe.classifier_share if has_boxes else 1)
-    with budget["output"].staging() as folder, tracking.watching_the_machine("classifier"):
+    job = new_job(plants, recipe.classifier, base, run, recipe.classifier_share if has_boxes else 1)
+    with run["output"].staging() as folder, tracking.watching_the_machine("classifier"):
         if not has_boxes or plants.part("train").stack("counts").any(0).sum() > 1:
             Classification.train(job, folder, tracking.logger_of("classifier"))
     return folder
 
 
 def train_detector(
-    images: Manifest, classifier: Path, recipe: UavRecipe, base: SavedModel | None, **budget: Unpack[Budget]
+    images: Manifest, classifier: Path, recipe: UavRecipe, base: SavedModel | None, **run: Unpack[RunSettings]
 ) -> Path:
     """Train the detector. Its folder stays empty where the labels give no boxes."""
     from weedsight.tasks.detection.training import train
 
     base = _base_for(recipe.detector, (recipe.classifier, recipe.detector), base)
-    with budget["output"].staging() as folder, tracking.watching_the_machine("detector"):
+    with run["output"].staging() as folder, tracking.watching_the_machine("detector"):
         if images.kind != "tag":
-            job = new_job(images, recipe.detector, base, budget, 1 - recipe.classifier_share)
+            job = new_job(images, recipe.detector, base, run, 1 - recipe.classifier_share)
             second_stage = trained_models(classifier=classifier).get("classifier")
             train(job, folder, tracking.logger_of("detector"), second_stage)
     return folder
 
 
-def evaluate(
-    split: Manifest, plants: Manifest, classifier: Path, detector: Path
-) -> tuple[dict[str, Any], list[Section]]:
+def evaluate(split: Manifest, plants: Manifest, classifier: Path, detector: Path) -> Scored:
     titles = "Training stage (validation)", "Later stage (test)" if split.table["separate"].any() else "Test"
     scores, sections = dict[str, Any](test={}, val={}), []
     for role, model in trained_models(classifier=classifier, detector=detector).items():
@@ -79,16 +76,12 @@ def evaluate(
 
 
 def create_pipeline(with_gan: bool = False) -> Pipeline:
-    graph = TrainingGraph("uav", "params:uav.gan" if with_gan else None, outlined=False, tile="params:uav.tile")
+    graph = TrainingGraph("uav", with_gan, outlined=False, gan_scales="uav.gan", tile="params:uav.tile")
     graph.add(cut_plants, "single_plants", split=SPLIT)
-    plants, inputs = (
-        graph.with_copies("single_plants", "training_plants"),
-        {"recipe": "params:uav", "base": "base_model"},
-    )
-    graph.add(train_classifier, "classifier", split=SPLIT, plants=plants, **inputs, **graph.budget)
-    graph.add(
-        train_detector, "detector", images=graph.with_copies(SPLIT), classifier="classifier", **inputs, **graph.budget
-    )
+    plants, images = graph.with_copies("single_plants", "training_plants"), graph.with_copies(SPLIT)
+    inputs = {"recipe": "params:uav", "base": "base_model", **graph.run_settings}
+    graph.add(train_classifier, "classifier", split=SPLIT, plants=plants, **inputs)
+    graph.add(train_detector, "detector", images=images, classifier="classifier", **inputs)
     graph.add(evaluate, SCORES, split=SPLIT, plants="single_plants", classifier="classifier", detector="detector")
     return graph.registering("classifier", "detector")
 
@@ -105,13 +98,12 @@ def train_arms(
     restorer: RestorerRecipe,
     ablation: UavAblation,
     shared: UavRecipe,
-    **budget: Unpack[Budget],
-) -> tuple[dict[str, Any], list[Section]]:
+    **run: Unpack[RunSettings],
+) -> Scored:
     from weedsight.methods.gan import upscaling
 
-    tables: dict[str, dict[str, Any]] = {
-        part: {} for part in ablation.tables if part == "classifier" or split.kind != "tag"
-    }
+    parts = [part for part in ablation.tables if part == "classifier" or split.kind != "tag"]
+    tables = {part: dict[str, Any]() for part in parts}
     for part, arms in tables.items():
         for name in ablation.tables[part]:
             arm, recipe, upscaler = ablation.arms[name], getattr(shared, part), upscaling.BICUBIC
@@ -120,14 +112,14 @@ def train_arms(
             if arm.steps_of:
                 recipe = changed(recipe, {"training": {"steps": arms[arm.steps_of]["steps"]}})
             images = upscaling.with_copies(plants if part == "classifier" else split, upscaler, arm.gan)
-            arms[name] = arm_result(f"{part}.{name}", new_job(images, recipe, None, budget), task_of(recipe.task).train)
+            arms[name] = arm_result(f"{part}.{name}", new_job(images, recipe, None, run), task_of(recipe.task).train)
     return table_scores(tables), [gan_arms_section(*table) for table in tables.items()]
 
 
 def create_ablation() -> Pipeline:
-    graph = TrainingGraph("uav_ablation", None, outlined=False, tile="params:uav.tile")
+    graph = TrainingGraph("uav_ablation", with_gan=False, outlined=False, tile="params:uav.tile")
     graph.add(cut_plants, "single_plants", split=SPLIT)
     graph.add_gan(train_gan, ablation="params:uav_ablation")
-    inputs = {"ablation": "params:uav_ablation", "shared": "params:uav", **params("restorer"), **BUDGET}
+    inputs = {"ablation": "params:uav_ablation", "shared": "params:uav", **params("restorer"), **RUN_SETTINGS}
     graph.add(train_arms, SCORES, split=SPLIT, plants="single_plants", trained_gan="image_sharpener", **inputs)
-    return graph.reporting("What the GAN is worth")
+    return graph.comparing("What the GAN is worth")

@@ -3,16 +3,13 @@
 import logging
 
 import mlflow
-from kedro.pipeline import Node
 
 from weedsight.app import tracking
 from weedsight.app.registry import ModelChoice
-from weedsight.core.card import SavedModel
 from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.source import Source
+from weedsight.pipelines.wiring import Models
 
-LABELLED = ["source_images", "test_images", "params:pixel_size"]
-Models = dict[str, SavedModel]
 log = logging.getLogger(__name__)
 
 
@@ -26,10 +23,6 @@ def use_model(models: Models) -> Models:
     tracking.log_parameters({"model": model.name})
     mlflow.set_tags({"model": model.name, "model_run": model.run, "data_fingerprint": model.card.data_fingerprint})
     return models
-
-
-def choosing(*sources: str) -> Node:
-    return Node(choose_model, ["chosen_model", *sources], "model_in_use", name="choose_model")
 
 
 def read_images(models: Models, source: Source, test: Source | None, pixel_size: float | None) -> Manifest:

@@ -1,22 +1,22 @@
 """All pipelines share these ways of wiring nodes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial, update_wrapper
-from typing import Any
+from typing import Any, Self
 
 from kedro.pipeline import Node, Pipeline
 
+from weedsight.core.card import SavedModel
+from weedsight.reports.page import Section
+
 SCORES, REPORT = ["scores", "score_sections"], ["report", "metrics"]
-NAMED_BY = {
-    "source_images": "source",
-    "source_flight": "source",
-    "test_images": "test",
-    "leaf_photos": "leaves",
-    "chosen_model": "model",
-    "base_model": "base",
-    "prior_model": "prior",
-}
+NAMED_BY = {"source_images": "source", "source_flight": "source", "test_images": "test", "leaf_photos": "leaves"}
+NAMED_BY |= {"chosen_model": "model", "base_model": "base", "prior_model": "prior"}
 """The catalog finds each of these inputs by a parameter."""
+LABELLED = {"source": "source_images", "test": "test_images"}
+Scored = tuple[dict[str, Any], list[Section]]
+Reported = tuple[str, dict[str, Any]]
+Models = dict[str, SavedModel]
 
 
 def params(*names: str) -> dict[str, str]:
@@ -29,11 +29,21 @@ def bound(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
     return update_wrapper(partial(function, **fixed), function)
 
 
-def namespaced(name: str, nodes: Iterable[Node]) -> Pipeline:
-    """Put nodes and their results under a name. Their inputs keep their own names, which all pipelines share."""
-    inputs = (pipeline := Pipeline(nodes)).inputs()
-    parameters = {one for one in inputs if one.startswith("params:")}
-    return Pipeline(pipeline, namespace=name, inputs=inputs - parameters, parameters=parameters)
+class Graph:
+    """It collects a pipeline's nodes. Their results lie under its name, and their inputs are shared by all."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self._nodes = name, list[Node]()
+
+    def add(self, function: Callable[..., Any], outputs: str | list[str], name: str = "", **inputs: str) -> Self:
+        """Add a node, which by default has its function's name. `inputs` wire each argument to a dataset."""
+        self._nodes.append(Node(function, inputs, outputs, name=name or function.__name__))
+        return self
+
+    def pipeline(self) -> Pipeline:
+        inputs = (pipeline := Pipeline(self._nodes)).inputs()
+        parameters = {one for one in inputs if one.startswith("params:")}
+        return Pipeline(pipeline, namespace=self.name, inputs=inputs - parameters, parameters=parameters)
 
 
 def parameters_of(pipeline: Pipeline) -> set[str]:

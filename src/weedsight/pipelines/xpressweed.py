@@ -2,7 +2,9 @@
 
 import json
 import logging
+import shutil
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,7 +13,6 @@ from kedro.pipeline import Pipeline
 from weedsight.app import tracking
 from weedsight.app.registry import NewVersion
 from weedsight.core.card import SavedModel
-from weedsight.core.workspace import Workspace
 from weedsight.data.sampling import collages, splits
 from weedsight.data.sampling.settings import SplitSettings
 from weedsight.data.sources import patches
@@ -21,11 +22,10 @@ from weedsight.data.sources.source import Source
 from weedsight.errors import ModelError, ParameterError
 from weedsight.methods.recipes import XpressweedAblation, XpressweedRecipe
 from weedsight.pipelines.gan import add_copies
-from weedsight.pipelines.jobs import Budget, arm_result, new_job, table_scores
-from weedsight.pipelines.training import BUDGET, SPLIT, TrainingGraph
-from weedsight.pipelines.wiring import SCORES, bound, params
+from weedsight.pipelines.jobs import RunSettings, arm_result, new_job, table_scores
+from weedsight.pipelines.training import RUN_SETTINGS, SPLIT, TrainingGraph
+from weedsight.pipelines.wiring import SCORES, Models, Scored, bound, params
 from weedsight.reports.comparisons import few_shot_section
-from weedsight.reports.page import Section
 from weedsight.reports.scores import score_sections
 from weedsight.tasks.base import Evaluation
 from weedsight.tasks.evaluation import on_test_set
@@ -69,22 +69,23 @@ def priors_for(
     named: SavedModel | None,
     saved: Priors,
     share: float = 1,
-    **budget: Unpack[Budget],
+    **run: Unpack[RunSettings],
 ) -> dict[str, SavedModel | NewVersion]:
     """Give each recipe a prior: the `named` one, one that is `saved` for the same leaves and recipe, or a new one."""
     if named and named.card.synthetic and not patches.about.synthetic:
         raise ModelError(f"{named.name} learned from generated leaves, and is refused on any other data.")
     if collages.about.synthetic and not patches.about.synthetic:
         raise ModelError(f"{collages.about.source} holds generated leaves, which are refused on any other data.")
-    jobs = {name: new_job(collages, recipe.for_prior, None, budget, share) for name, recipe in recipes.items()}
+    jobs = {name: new_job(collages, recipe.for_prior, None, run, share) for name, recipe in recipes.items()}
     priors: dict[str, SavedModel | NewVersion] = {}
     for key, job in {job.workspace.name: job for job in jobs.values()}.items():
         if named or key in saved:
             priors[key] = named or saved[key]()
             log.info("Using the prior %s.", priors[key].name)
             continue
-        (folder := job.workspace / "model").mkdir(parents=True, exist_ok=True)
-        model = Segmentation.train(job, folder, tracking.logger_of("prior"))
+        with run["output"].staging() as folder:
+            model = Segmentation.train(job, folder, tracking.logger_of("prior"))
+        run["output"].cleanups.append(partial(shutil.rmtree, folder))
         (folder / PRIOR_SCORES).write_text(json.dumps({"scores": on_test_set(model, collages).scores}))
         priors[key] = NewVersion(model, "xpressweed-prior", {"job": key, "source": collages.about.source}, False)
     return {name: priors[job.workspace.name] for name, job in jobs.items()}
@@ -102,20 +103,20 @@ def learn_leaf_textures(recipe: XpressweedRecipe, **inputs: Any) -> dict[str, Sa
 def learn_field_weeds(
     patches: Manifest,
     collages: Manifest,
-    priors: dict[str, SavedModel],
+    priors: Models,
     recipe: XpressweedRecipe,
     base: SavedModel | None,
-    **budget: Unpack[Budget],
+    **run: Unpack[RunSettings],
 ) -> Path:
     from weedsight.methods import few_shot
 
-    job = new_job(patches, recipe, base, budget, 1 - recipe.prior_share * bool(len(collages)), priors.get("model"))
-    with budget["output"].staging() as folder, tracking.watching_the_machine("adapt"):
+    job = new_job(patches, recipe, base, run, 1 - recipe.prior_share * bool(len(collages)), priors.get("model"))
+    with run["output"].staging() as folder, tracking.watching_the_machine("adapt"):
         few_shot.train(job, folder, tracking.log_scores)
     return folder
 
 
-def evaluate(patches: Manifest, priors: dict[str, SavedModel], folder: Path) -> tuple[dict[str, Any], list[Section]]:
+def evaluate(patches: Manifest, priors: Models, folder: Path) -> Scored:
     result = on_test_set(model := SavedModel.open(folder), patches)
     scores = {"test": result.scores, "val": model.card.networks["best"].validation}
     sections = score_sections("Test scores", {"Test": result}, model)
@@ -127,24 +128,19 @@ def evaluate(patches: Manifest, priors: dict[str, SavedModel], folder: Path) -> 
 
 
 def with_patches(name: str, with_gan: bool) -> TrainingGraph:
-    graph = TrainingGraph(name, "params:gan" if with_gan else None, outlined=True)
-    inputs = {
-        "leaves": "leaf_photos",
-        "recipe": "params:xpressweed",
-        "prior": "prior_model",
-        "settings": "params:split",
-    }
+    graph = TrainingGraph(name, with_gan, outlined=True)
+    inputs = {"leaves": "leaf_photos", "prior": "prior_model", "base": "base_model", **params("seed")}
     collages = bound(make_collages, for_comparison=name != "xpressweed")
-    graph.add(collages, "leaf_collages", split=SPLIT, base="base_model", **inputs, **params("seed"))
+    graph.add(collages, "leaf_collages", split=SPLIT, recipe="params:xpressweed", settings="params:split", **inputs)
     graph.add(cut_patches, "patches", split=SPLIT, shape="params:xpressweed.patch", base="base_model")
     return graph
 
 
 def create_pipeline(with_gan: bool = False) -> Pipeline:
     graph, priors = with_patches("xpressweed", with_gan), "leaf_texture_model"
-    graph.add(learn_leaf_textures, priors, recipe="params:xpressweed", **PRIOR_INPUTS, **graph.budget)
+    graph.add(learn_leaf_textures, priors, recipe="params:xpressweed", **PRIOR_INPUTS, **graph.run_settings)
     inputs = {"collages": "leaf_collages", "priors": priors, "recipe": "params:xpressweed", "base": "base_model"}
-    graph.add(learn_field_weeds, "model", patches=graph.with_copies("patches"), **inputs, **graph.budget)
+    graph.add(learn_field_weeds, "model", patches=graph.with_copies("patches"), **inputs, **graph.run_settings)
     graph.add(evaluate, SCORES, patches="patches", priors=priors, folder="model")
     return graph.registering("model", images="patches")
 
@@ -158,35 +154,31 @@ def learn_priors(ablation: XpressweedAblation, shared: XpressweedRecipe, **input
 
 def train_arms(
     patches: Manifest,
-    priors: dict[str, SavedModel],
+    priors: Models,
     ablation: XpressweedAblation,
     shared: XpressweedRecipe,
     base: SavedModel | None,
-    minutes: float | None,
-    seed: int,
-    output: Workspace,
-    **gan: Any,
-) -> tuple[dict[str, Any], list[Section]]:
-    """Train each arm on each number of patches. `minutes` is the time of one arm."""
+    **more: Any,
+) -> Scored:
+    """Train each arm on each number of patches. `more` has the run's settings, and the GAN where it is on."""
     from weedsight.methods import few_shot
 
-    tables, budget = dict[str, Any](), Budget(minutes=minutes, seed=seed, output=output)
+    run = RunSettings(minutes=more.pop("minutes"), seed=more.pop("seed"), output=more.pop("output"))
+    tables, gan = dict[str, Any](), more
     for count in ablation.patches:
-        chosen, arms = limit_patches(patches, count, seed), tables.setdefault(str(count), {})
+        chosen, arms = limit_patches(patches, count, run["seed"]), tables.setdefault(str(count), {})
         images = add_copies(chosen, **gan) if gan else chosen
         for name, recipe in ablation.recipes(shared).items():
-            job, on_leaves = (
-                new_job(images, recipe, base, budget, 1, priors.get(name)),
-                scores_on_leaves(priors.get(name)),
-            )
-            more = {"patches": len(chosen.part("train")), "prior_miou": on_leaves and on_leaves["miou"]}
-            arms[name] = arm_result(f"{name}.{count}", job, few_shot.train) | more
+            job = new_job(images, recipe, base, run, prior=priors.get(name))
+            on_leaves = scores_on_leaves(priors.get(name))
+            figures = {"patches": len(chosen.part("train")), "prior_miou": on_leaves and on_leaves["miou"]}
+            arms[name] = arm_result(f"{name}.{count}", job, few_shot.train) | figures
     return table_scores(tables), list(map(few_shot_section, tables.values()))
 
 
 def create_ablation(with_gan: bool = False) -> Pipeline:
     graph, priors = with_patches("xpressweed_ablation", with_gan), "leaf_texture_model"
-    inputs = {"ablation": "params:xpressweed_ablation", "shared": "params:xpressweed", **BUDGET}
+    inputs = {"ablation": "params:xpressweed_ablation", "shared": "params:xpressweed", **RUN_SETTINGS}
     graph.add(learn_priors, priors, **PRIOR_INPUTS, **inputs)
     graph.add(train_arms, SCORES, patches="patches", priors=priors, base="base_model", **inputs, **graph.gan)
-    return graph.reporting("XpressWeed's comparison", images="patches")
+    return graph.comparing("XpressWeed's comparison", images="patches")
