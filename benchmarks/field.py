@@ -18,12 +18,12 @@ import torch
 from weedsight.core.card import SavedModel
 from weedsight.core.hardware import autocast, cores
 from weedsight.data.labels.labelme import read_labelme
-from weedsight.engine.runtimes import fastest_runtime
 from weedsight.mapping.mapper import Mapper
 from weedsight.mapping.parts import CORE, window_sizes
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.models import networks
 from weedsight.models.cost import measure_cost
+from weedsight.tasks.loading import in_fastest_runtime
 from yardsticks import kedro, shared, side_by_side
 
 MODEL, TILE, TEST_COLUMNS = SavedModel.open(Path(sys.argv[1]).resolve()), 640, (11, 13)
@@ -75,7 +75,7 @@ def matrix(scratch):
         side, windows = core + 2 * margin, -(-file.width // core) * -(-file.height // core)
         window = file.read((1, 2, 3), window=((0, side), (0, side))).transpose(1, 2, 0)[None].copy()
     flop = measure_cost(networks.load(MODEL, quality), 3, 256)["gflop"] * 1e9 / 256**2
-    runtime = fastest_runtime(MODEL, quality, scratch / "cache", window[0], 0, cores())
+    runtime = in_fastest_runtime(MODEL, quality, scratch / "cache", window[0], 0, cores()).runtime
     square = torch.rand(2048, 2048).to(torch.bfloat16 if autocast(torch.device("cpu"))._enabled else torch.float32)
     with ThreadPoolExecutor(cores()) as pool:
         times = side_by_side(

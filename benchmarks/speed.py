@@ -22,11 +22,11 @@ from weedsight.data import sample
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.splits import split
 from weedsight.data.sources.ingest import ingest
-from weedsight.engine.runtimes import fastest_runtime
 from weedsight.engine.trainer import Trainer
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.models import networks
 from weedsight.models.base import with_background
+from weedsight.tasks.loading import in_fastest_runtime
 from weedsight.tasks.segmentation.objective import SegmentationObjective
 from weedsight.tasks.segmentation.training import plan
 from yardsticks import apart, copy_weights, recipe, report, shared, side_by_side
@@ -114,7 +114,7 @@ def inference(scratch):
     standard = network.cpu().standardise(torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255).contiguous().numpy()
     pair, runtime = (
         (standard[:, :3], standard[:, [3, 3, 3]]),
-        fastest_runtime(model, "best", scratch, pixels[0], np.inf),
+        in_fastest_runtime(model, "best", scratch, pixels[0], np.inf).runtime,
     )
     with apart() as other:
         error = np.abs(

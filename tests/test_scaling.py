@@ -26,7 +26,7 @@ from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import fields_in, open_field, survey_folder
 from weedsight.errors import DataError
 from weedsight.mapping.flight import flight_for
-from weedsight.mapping.survey import signature, the_same
+from weedsight.mapping.survey import checked_against_signature, signature
 from weedsight.mapping.weed_map import WeedMap
 
 FIELDS = {"north.tif": (1400, 4000), "west/field_b.tif": (500, 700)}
@@ -237,9 +237,9 @@ def test_linked_fields_keep_their_descriptions_and_their_prescriptions(farm, alo
 def test_a_node_refuses_another_flight_under_the_same_name(farm, model):
     with open_field(farm / "north.tif", about := describe(farm / "north.tif")) as field:
         corner = signature(flight := flight_for(model, field, about, None))
-        assert the_same(flight, corner) is flight
+        assert checked_against_signature(flight, corner) is flight
         with pytest.raises(DataError, match="another flight"):
-            the_same(flight, np.roll(corner, 3, 0))
+            checked_against_signature(flight, np.roll(corner, 3, 0))
 
 
 def test_without_the_extra_only_a_cluster_asks_for_ray(farm, model, alone, monkeypatch):

@@ -64,7 +64,6 @@ def log_scores(scores: Mapping[str, Any], step: int | None = None) -> None:
 
 
 def log_pictures(prefix: str, pictures: Sequence[tuple[str, str]]) -> None:
-
     for number, (uri, _) in enumerate(pictures, 1):
         mlflow.log_image(Image.open(io.BytesIO(decoded(uri))), f"{prefix}_{number}.jpg")
 

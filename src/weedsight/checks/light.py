@@ -59,8 +59,10 @@ def doubts_about_images(
 ) -> list[str]:
     """Return the `light_doubts` of (H, W, bands) images, measured on the pixels of each that were `seen`."""
     _, std, median, _ = np.stack([measure(image, valid) for image, valid in zip_longest(images, seen)], 1)
+    if sum(image[..., 0].size for image in images) < 128**2:  # So little ground may be all soil, or all leaf.
+        std = std * np.nan
     return light_doubts(card, [images[0].dtype.name] * len(card.bands), median, std, pixel_size)
 
 
 def _outside(value: float, known: Range, factor: float) -> bool:
-    return not known[0] / factor <= value <= known[1] * factor
+    return value < known[0] / factor or value > known[1] * factor

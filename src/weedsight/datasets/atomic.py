@@ -1,12 +1,18 @@
-"""A version is written atomically. With kedro-datasets' files, a half-written one would load as the latest."""
+"""A version is written atomically, so half of one never loads. kedro-viz tells a preview by its type's name."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NewType
 
 from kedro.io import AbstractVersionedDataset, Version
 
 from weedsight.core.files import atomic_write
+from weedsight.reports.page import cell
+
+ImagePreview = NewType("ImagePreview", str)
+TablePreview = NewType("TablePreview", dict)
+ROWS = 60
 
 
 class AtomicDataset(AbstractVersionedDataset[Any, Any]):
@@ -46,3 +52,12 @@ class AtomicDataset(AbstractVersionedDataset[Any, Any]):
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": self._filepath, "version": self._version}
+
+
+def table_preview(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> TablePreview:
+    data = [[cell(value) for value in row] for row in rows[:ROWS]]
+    return TablePreview({"index": list(range(len(data))), "columns": list(columns), "data": data})
+
+
+def image_preview(uri: str) -> ImagePreview:
+    return ImagePreview(uri.partition(",")[2])

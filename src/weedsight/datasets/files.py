@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from weedsight.data.sources.manifest import Manifest
-from weedsight.datasets.atomic import AtomicDataset
-from weedsight.datasets.previews import ROWS, TablePreview, table_preview
+from weedsight.datasets.atomic import ROWS, AtomicDataset, TablePreview, table_preview
 from weedsight.reports.page import Section
 
 

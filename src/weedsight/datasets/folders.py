@@ -5,8 +5,7 @@ from pathlib import Path
 
 from weedsight.core.card import SavedModel
 from weedsight.core.files import atomic_write
-from weedsight.datasets.atomic import AtomicDataset
-from weedsight.datasets.previews import ImagePreview, TablePreview, image_preview, table_preview
+from weedsight.datasets.atomic import AtomicDataset, ImagePreview, TablePreview, image_preview, table_preview
 from weedsight.errors import DataError
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.reports import pictures

@@ -12,8 +12,7 @@ from kedro.io import AbstractDataset
 from weedsight.app import registry
 from weedsight.app.champions import ChampionChange
 from weedsight.core.card import SavedModel
-from weedsight.datasets.atomic import AtomicDataset
-from weedsight.datasets.previews import TablePreview, table_preview
+from weedsight.datasets.atomic import AtomicDataset, TablePreview, table_preview
 from weedsight.datasets.sources import InputDataset
 
 

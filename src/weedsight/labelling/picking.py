@@ -12,8 +12,7 @@ from weedsight.core.card import SavedModel
 from weedsight.core.hardware import cores, thread_map
 from weedsight.data.imagery.light import measure
 from weedsight.data.model_input import Photo, band_positions, in_model_units, unit_gains
-from weedsight.data.sources.cache import Decoded, cached
-from weedsight.data.sources.contents import SourceContents
+from weedsight.data.sources.cache import Decoded, SourceContents, cached
 from weedsight.data.sources.description import Description
 from weedsight.data.sources.field_tiles import read_tile, tile_name
 from weedsight.data.sources.flights import field_fingerprint, open_field, pixel_size

@@ -23,8 +23,7 @@ from weedsight.core.hardware import cores
 from weedsight.engine.runtimes import conversion_path
 from weedsight.errors import ClusterError, WeedsightError
 from weedsight.mapping.parts import Part, map_part
-from weedsight.mapping.plans import MapPlan
-from weedsight.mapping.survey import signature, the_same
+from weedsight.mapping.survey import MapPlan, checked_against_signature, signature
 from weedsight.tasks.loading import in_fastest_runtime
 
 try:
@@ -118,7 +117,7 @@ class Worker:
         _unpack(shipment["files"], root := Path(self.scratch.name, "shipped"))
         model = SavedModel.open(root / "model")
         self.task = in_fastest_runtime(model, quality, root, shipment["sample"], shipment["pixels"], share)
-        self.flight = lru_cache(4)(lambda number: the_same(*pickle.loads(shipment["flights"][number])))
+        self.flight = lru_cache(4)(lambda number: checked_against_signature(*pickle.loads(shipment["flights"][number])))
         self.pool = ThreadPoolExecutor(cores())
 
     def __call__(self, rows: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -31,8 +31,7 @@ from weedsight.errors import DataError
 from weedsight.mapping.assembly import assemble
 from weedsight.mapping.flight import flight_for
 from weedsight.mapping.parts import map_part, overview_shrink, parts_of
-from weedsight.mapping.plans import MapPlan
-from weedsight.mapping.survey import survey
+from weedsight.mapping.survey import MapPlan, survey
 from weedsight.mapping.weed_map import FORMAT, MapRecord, WeedMap, stamps
 from weedsight.tasks.base import Task
 from weedsight.tasks.loading import in_fastest_runtime

@@ -1,8 +1,9 @@
-"""A survey samples spots all over a flight, for its usual ground, its light, and whether the model fits it."""
+"""A survey samples spots all over a flight, for its ground, its light and the fit of a model. A plan adds parts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
 from rasterio.windows import Window
@@ -16,7 +17,7 @@ from weedsight.data.model_input import Photo
 from weedsight.engine.tiling import padded
 from weedsight.errors import DataError
 from weedsight.mapping.flight import Flight
-from weedsight.mapping.parts import window_sizes
+from weedsight.mapping.parts import Part, window_sizes
 from weedsight.tasks.base import Task
 
 FEWEST_SPOTS, MOST_SPOTS, PIXELS_PER_SPOT = 16, 64, 8e6
@@ -95,9 +96,32 @@ def signature(flight: Flight) -> np.ndarray:
     return next((pixels[::5, ::5].astype(float) for pixels, _, _ in _spots(flight)), np.zeros(1))
 
 
-def the_same(flight: Flight, theirs: np.ndarray) -> Flight:
+def checked_against_signature(flight: Flight, theirs: np.ndarray) -> Flight:
     """Return the flight, or raise if its `signature` is not the one that another machine saw."""
     ours = signature(flight)
     if ours.shape != theirs.shape or np.abs(ours - theirs).mean() > 0.01 * np.abs(ours).mean():
         raise DataError("This node's copy of the orthomosaic is of another flight.")
     return flight
+
+
+@dataclass(frozen=True)
+class MapPlan:
+    """This is a map to make. `folder` keeps its finished parts, and `content` and `reading` are fingerprints."""
+
+    source: Path
+    survey: Survey
+    synthetic: bool
+    content: str
+    reading: str
+    stamps: dict[str, tuple[int, int]]
+    folder: Path
+    parts: list[Part]
+    seconds: float  # The time that planning took.
+
+    @property
+    def flight(self) -> Flight:
+        return self.survey.flight
+
+    @property
+    def pending(self) -> list[Part]:
+        return [part for part in self.parts if not part.folder.exists()]

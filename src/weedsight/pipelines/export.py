@@ -39,7 +39,7 @@ def export(
     models: Models, images: Manifest, quality: Quality | None, settings: ExportSettings, output: Workspace
 ) -> tuple[Path, str, dict[str, Any]]:
     from weedsight.export import checking
-    from weedsight.reports.exports import export_section
+    from weedsight.reports.comparisons import export_section
 
     model, most, files = models["model"], settings.most_loss, []
     parts = {"model": (model, model.quality(quality))}

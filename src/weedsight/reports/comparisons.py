@@ -1,7 +1,8 @@
-"""This module builds the tables of the papers' comparisons."""
+"""This module builds the tables that compare things: the papers' arms, and exported files with their original."""
 
 from collections.abc import Mapping, Sequence
 
+from weedsight.export.checking import Export
 from weedsight.metrics.saliency import NAMES
 from weedsight.reports.page import Scores, Section
 from weedsight.reports.scores import SALIENCY_TITLES, with_interval
@@ -64,3 +65,12 @@ def networks_section(arms: Mapping[str, Scores]) -> Section:
         rows.append([name, *training, arm["side"], *(arm[key] for key in COSTS)])
     header = ["Network", "Accuracy", "Macro F1", "Steps", "Pretrained", "Input", *COSTS.values()]
     return Section("Networks", [COST], header, rows)
+
+
+def export_section(files: Sequence[Export], source: str) -> Section:
+    text = (
+        f"Each file and the original were scored on the held-out images of {source}, in one pass each. "
+        "What is lost is the larger fall, in the main score or in the share of weeds found."
+    )
+    rows = [(f.file, f.megabytes, f.score, f.original, f.exported, f.lost, "yes" if f.kept else "no") for f in files]
+    return Section("Files", [text], ["File", "MB", "Main score", "Original", "Exported", "Lost", "Kept"], rows)

@@ -1,8 +1,9 @@
 """This module caches decoded images by content, so an unchanged source is decoded once and no entry goes stale."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 import xxhash
 
 from weedsight.core.bands import sort_by_wavelength
-from weedsight.core.classes import IGNORE, Classes, class_indices, class_key
+from weedsight.core.classes import IGNORE, Classes, PlantClass, class_indices, class_key
 from weedsight.core.files import atomic_write, fingerprint
 from weedsight.data.imagery.light import measure
 from weedsight.data.labels.annotation import Annotation, Place
@@ -122,3 +123,12 @@ def _label_columns(annotation: Annotation, classes: Classes, valid: np.ndarray |
     ignores = annotation.mask is not None and bool((annotation.mask == IGNORE).any())
     columns = {"kind": annotation.kind, "counts": counts.tolist(), "has_plants": "plants" in arrays}
     return columns | {"skipped": annotation.skipped, "mask_ignores": ignores}
+
+
+@dataclass
+class SourceContents:
+    rows: list[Row] = field(default_factory=list)
+    classes: list[PlantClass] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)

@@ -16,8 +16,7 @@ from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import fingerprint
 from weedsight.data.imagery.orthomosaic import Orthomosaic, pixel_box
 from weedsight.data.labels import vectors
-from weedsight.data.sources.cache import Decoded, cached
-from weedsight.data.sources.contents import SourceContents
+from weedsight.data.sources.cache import Decoded, SourceContents, cached
 from weedsight.data.sources.description import Description
 from weedsight.data.sources.flights import field_fingerprint, open_field, pixel_size
 from weedsight.data.sources.layout import files_in

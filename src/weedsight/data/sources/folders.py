@@ -11,9 +11,8 @@ from weedsight.core.hardware import cores
 from weedsight.data.imagery import photos
 from weedsight.data.labels.drawing import parsing
 from weedsight.data.labels.masks import read_mask
-from weedsight.data.sources.cache import Decoded, Row, cached
+from weedsight.data.sources.cache import Decoded, Row, SourceContents, cached
 from weedsight.data.sources.captures import read_capture
-from weedsight.data.sources.contents import SourceContents
 from weedsight.data.sources.description import Description
 from weedsight.data.sources.labelling import labelled_captures
 from weedsight.data.sources.layout import Capture, find_captures

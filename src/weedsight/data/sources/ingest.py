@@ -13,7 +13,7 @@ from weedsight.core.classes import Classes, class_indices, class_key
 from weedsight.data import s3
 from weedsight.data.imagery import photos
 from weedsight.data.imagery.light import full_scale
-from weedsight.data.sources.contents import SourceContents
+from weedsight.data.sources.cache import SourceContents
 from weedsight.data.sources.coverage import without_unlabelled_plants
 from weedsight.data.sources.description import Description, describe
 from weedsight.data.sources.folders import FolderReader

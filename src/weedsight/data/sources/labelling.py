@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from weedsight.data.labels.drawing import Drawing
-from weedsight.data.sources.contents import SourceContents
+from weedsight.data.sources.cache import SourceContents
 from weedsight.data.sources.layout import Capture
 from weedsight.data.sources.pairing import FORMATS, Labels, Pairing, given
 from weedsight.data.sources.vocabulary import Vocabulary
