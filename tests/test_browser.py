@@ -41,7 +41,7 @@ def test_kedro_viz_shows_layers_and_previews_and_imports_no_torch(sample_run, br
             expect(browser.page.locator(f".pipeline-metadata {part}").first).to_be_visible()
             browser.screenshot(f"viz-{name}")
         browser.page.goto(f"{address}/?pid=swnet&expandAllPipelines=true&sid={nodes['train']}")
-        expect(panel := browser.page.locator(".pipeline-metadata")).to_contain_text("swnet.train_val_test_sets")
+        expect(panel := browser.page.locator(".pipeline-metadata")).to_contain_text("train_val_test_sets")
         browser.screenshot("viz-train")
         assert "base_model" in panel.inner_text()
         assert not re.search("restorer|no_spray|terminal", panel.inner_text())

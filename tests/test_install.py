@@ -56,5 +56,5 @@ def test_the_installed_command_trains_with_the_users_settings_on_top(checkout, p
     assert result.path("Report").is_relative_to(tmp_path / "farm/data")
     assert (guard.attempts, "Warning" in result.stderr) == ([], False)
     assert str(packages) in call(
-        environment / "bin/python", "-c", "import weedsight as w; print(w.PACKAGED_CONF)", cwd=local
+        environment / "bin/python", "-Ic", "import weedsight as w; print(w.PACKAGED_CONF)", cwd=local
     )

@@ -1,11 +1,14 @@
 """This module builds the tables that compare things: the papers' arms, and exported files with their original."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from weedsight.export.checking import Export
 from weedsight.metrics.saliency import NAMES
 from weedsight.reports.page import Scores, Section
 from weedsight.reports.scores import SALIENCY_TITLES, with_interval
+
+if TYPE_CHECKING:
+    from weedsight.export.checking import Export
 
 COSTS = {"parameters": "Parameters", "megabytes": "MB", "gflop": "GFLOP", "milliseconds": "Latency (ms)"}
 COST = "Size is that of float32 weights. FLOP and latency are for one image, in PyTorch on one core of this machine."
@@ -67,7 +70,7 @@ def networks_section(arms: Mapping[str, Scores]) -> Section:
     return Section("Networks", [COST], header, rows)
 
 
-def export_section(files: Sequence[Export], source: str) -> Section:
+def export_section(files: Sequence["Export"], source: str) -> Section:
     text = (
         f"Each file and the original were scored on the held-out images of {source}, in one pass each. "
         "What is lost is the larger fall, in the main score or in the share of weeds found."
