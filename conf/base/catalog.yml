@@ -121,6 +121,21 @@ promote.rivals:
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/augmented_plants.parquet
   metadata: {kedro-viz: {layer: Prepared}}
 
+scout.survey:
+  <<: *folder
+  filepath: ${_output}/02_intermediate/scout/${_key}/survey
+  metadata: {kedro-viz: {layer: Images}}
+
+scout.own_labels:
+  <<: *folder
+  filepath: ${_output}/05_model_input/scout/${_key}/own_labels
+  metadata: {kedro-viz: {layer: Prepared}}
+
+scout.networks:
+  <<: *folder
+  filepath: ${_output}/06_models/scout/${_key}/networks
+  metadata: {kedro-viz: {layer: Models}}
+
 "{pipeline}.leaf_texture_model":
   <<: *versions
   filepath: ${_output}/06_models/{pipeline}/${_key}/prior.json

@@ -72,6 +72,10 @@ class FlightError(WeedsightError):
         self.doubts = list(doubts)
 
 
+class ScoutingError(WeedsightError):
+    """A flight cannot label itself."""
+
+
 class PrescriptionError(WeedsightError):
     """No safe prescription can be written."""
 

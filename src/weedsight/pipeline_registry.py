@@ -4,10 +4,10 @@ from importlib import import_module
 
 from kedro.pipeline import Pipeline
 
-from weedsight.pipelines.session import WITH_GAN
+from weedsight.pipelines.session import ON_FALLOW, WITH_GAN
 
 METHODS = ("swnet", "xpressweed", "ccnn", "uav")
-OTHERS = ("evaluate", "predict", "map", "prescribe", "promote", "export", "tiles", "fetch", "prune")
+OTHERS = ("evaluate", "predict", "scout", "map", "prescribe", "promote", "export", "tiles", "fetch", "prune")
 
 
 def register_pipelines() -> dict[str, Pipeline]:
@@ -15,6 +15,7 @@ def register_pipelines() -> dict[str, Pipeline]:
     pipelines = {name: module.create_pipeline() for name, module in modules.items()}
     pipelines |= {f"{name}_ablation": modules[name].create_ablation() for name in METHODS}
     pipelines["rollback"] = modules["promote"].create_rollback()
+    pipelines["scout" + ON_FALLOW] = modules["scout"].create_pipeline(fallow=True)
     for name in METHODS:
         pipelines[name + WITH_GAN] = modules[name].create_pipeline(with_gan=True)
         if name != "uav":  # Its ablation always has the GAN.

@@ -15,17 +15,22 @@ from weedsight.app.typed_values import typed_value
 from weedsight.errors import WeedsightError
 
 FIRST_STEPS = """\
-Train a model on labelled photos, map a flight with it, and write the sprayer's files:
+Take a flight with no labels to the sprayer's files:
+
+  {run} --params=source=field.tif,rate=200
+
+Or train a model on labelled photos, map a flight with it, and write those files:
 
   {run} --pipeline=swnet --params=source=my_photos,pixel_size=0.0025
   {run} --pipeline=map --params=source=field.tif
   {run} --pipeline=prescribe --params=source=field.tif,rate=200
 
-The newest results are then in data/models and data/fields. With no options, it does all three on a sample field.
-Other pipelines: uav, xpressweed, ccnn, evaluate, predict, export, promote, rollback, tiles, fetch and prune.
+The newest results are then in data/models and data/fields. With no options, it does those three on a sample field.
+Other pipelines: scout, uav, xpressweed, ccnn, evaluate, predict, export, promote, rollback, tiles, fetch and prune.
 
 """
 TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "cluster", "repository"}
+TEXT |= {"marks", "crop"}
 """These parameters stay as typed: YAML would make a number of the folder `2024_05_01`."""
 _BETWEEN_FILES = re.compile(r"(?:(?<=\.shp)|(?<=\.gpkg)|(?<=json))['\"]?\s*,", re.IGNORECASE)
 _FULL_DISK = r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written"

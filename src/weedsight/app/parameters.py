@@ -34,6 +34,7 @@ from weedsight.methods.recipes import (
     XpressweedAblation,
     XpressweedRecipe,
 )
+from weedsight.scouting.recipe import Crop, ScoutRecipe
 from weedsight.spraying.settings import PrescriptionSettings
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
@@ -61,6 +62,11 @@ class Parameters(PrescriptionSettings):
     margin: float = Field(ge=0, lt=0.5)
     cluster: str | None
     repository: str
+    crop: Crop
+    row_spacing: float | None = Field(ge=0.08, le=3, description="metres")
+    marks: Path | None
+    least_weed: float = Field(ge=0, le=1, description="metres")
+    scout: ScoutRecipe
     gan: Scales | None
     restorer: RestorerRecipe
     split: SplitSettings
@@ -77,12 +83,12 @@ class Parameters(PrescriptionSettings):
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, content: dict[str, Any]) -> dict[str, Any]:
-        for name in ("output", "boundary", "no_spray"):
+        for name in ("output", "boundary", "no_spray", "marks"):
             if s3.SCHEME in str(content.get(name)):
                 raise ValueError(f"{name} must lie on this machine")
         return content if content.get("gan") is None else merged(content, {"uav": {"gan": content["gan"]}})
 
-    @field_validator("output", "boundary")
+    @field_validator("output", "boundary", "marks")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
@@ -92,7 +98,7 @@ class Parameters(PrescriptionSettings):
     def _each_absolute(cls, paths: list[Path] | None) -> list[Path] | None:
         return paths and [path.expanduser().resolve() for path in paths]
 
-    @field_validator("label_format", mode="before")
+    @field_validator("label_format", "crop", mode="before")
     @classmethod
     def _any_case(cls, name: Any) -> Any:
         return name.casefold() if isinstance(name, str) else name
@@ -117,6 +123,7 @@ class Parameters(PrescriptionSettings):
         few_shot = self.xpressweed_ablation.recipes(self.xpressweed).values()
         return {
             "swnet": [self.swnet],
+            "scout": [] if self.crop == "none" else [self.scout],
             "swnet_ablation": list(self.swnet_ablation.recipes(self.swnet).values()),
             "xpressweed": [self.xpressweed.for_field, self.xpressweed.for_prior],
             "xpressweed_ablation": [arm.for_prior for arm in few_shot],

@@ -84,8 +84,10 @@ def fetch(reference: str, output: Path) -> SavedModel:
         if not number and (alias or "champion") == "champion" and (unfit := _newest_unfit(name)):
             raise ModelError(unfit) from error
         known = [f"{m.name}@{a} (version {v})" for m in client.search_registered_models() for a, v in m.aliases.items()]
-        hint = "Train one with --pipeline=swnet, or give the right `output`."
-        hint = f"It has {', '.join(known)}." if known else hint
+        hint = (
+            f"It has {', '.join(known)}." if known else "Train one with --pipeline=swnet, or give the right `output`."
+        )
+        hint += " To map a flight with no labels and no model, use --pipeline=scout."
         raise ModelError(f"There is no model {reference} in the registry of {output}. {hint}") from error
     root = Path(mlflow.artifacts.download_artifacts(client.get_model_version_download_uri(name, found.version)))
     folder = root / mlflow.models.Model.load(root).flavors["python_function"]["data"]

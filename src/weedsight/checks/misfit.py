@@ -8,8 +8,8 @@ from weedsight.errors import FlightError
 
 MEND_LIGHT = "Mend the cause, or train on such data."
 LEARN_THIS_FIELD = (
-    "Label some of its plants and train on them: --pipeline=predict with label_format=labelme drafts the labels, "
-    "and --pipeline=swnet learns from them."
+    "--pipeline=scout learns a flight without labels. Or label some of its plants and train on them: "
+    "--pipeline=predict with label_format=labelme drafts the labels, and --pipeline=swnet learns from them."
 )
 
 

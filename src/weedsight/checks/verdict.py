@@ -52,6 +52,9 @@ def judged(validation: dict[str, float], weeds: int, caveat: str | None = None) 
 def verdict_on(model: SavedModel, quality: Quality = "best") -> Verdict:
     """Judge one network of a model. A classifier whose dense form is unfit is unfit too."""
     card, network = model.card, model.card.networks[quality]
+    if card.taught_by:
+        taught = " and ".join(card.taught_by)
+        return Verdict(grade="doubtful", reason=f"it goes by a flight's {taught}, and no labels have checked it")
     if model.dense_form and (dense := verdict_on(model.dense_form)).grade == "unfit":
         return dense
     weeds, holdout = network.validation_weeds, model.holdout(quality)

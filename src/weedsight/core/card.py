@@ -18,6 +18,8 @@ GRID = 64
 """Every network takes inputs whose sides are multiples of this."""
 TILE = 512
 """A labelled orthomosaic is usually cut into tiles of this side. A model recognises its own by their pixels."""
+BY_COLOUR = "colour"
+"""An architecture of this kind is no network: it takes every green plant for a weed."""
 Quality = Literal["best", "fast"]
 Range = tuple[float, float]
 PURE_PLOTS = (
@@ -104,6 +106,7 @@ class Card(Schema):
     fast_finds_as_well: bool = False
     pure_plots: bool = False
     partly_labelled: bool = False
+    taught_by: list[str] = []  # What stood in for labels, such as `rows`. No figure then shows its accuracy.
     familiar: Familiar
     synthetic: bool
     data_fingerprint: str

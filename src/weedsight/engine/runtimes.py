@@ -15,10 +15,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from weedsight.core.card import Quality, SavedModel
+from weedsight.core.card import BY_COLOUR, Quality, SavedModel
 from weedsight.core.environment import __version__
 from weedsight.core.files import fingerprint
 from weedsight.core.hardware import best_device, cores
+from weedsight.engine.colour_runtime import ColourRuntime
 
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
@@ -77,6 +78,8 @@ def fastest_runtime(
 
     A checked conversion is kept in `cache`, and then needs no torch.
     """
+    if model.card.networks[quality].architecture.kind == BY_COLOUR:
+        return ColourRuntime(model.card)
     if (converted := conversion_path(model, quality, cache)).exists():
         return OpenVinoRuntime(converted, streams)
     from weedsight.engine.torch_runtime import TorchRuntime

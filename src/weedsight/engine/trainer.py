@@ -36,7 +36,7 @@ class Objective(Protocol):
     def augment(self, batch: Batch, step: int) -> Batch: ...
     def loss(self, network: Any, batch: Batch) -> Tensor: ...
     def validate(self, network: Any) -> dict[str, float]:
-        """Return validation scores, of which the first picks the checkpoint."""
+        """Return validation scores, of which the first picks the checkpoint. With none, the last one stays."""
 
 
 @dataclass
@@ -142,7 +142,7 @@ class Trainer:
         scores = self.objective.validate(self.averaged.eval())
         self._set_training_mode()
         progress.history.append({"step": progress.step, "loss": loss, **scores})
-        if (score := next(iter(scores.values()))) >= progress.best_score - self.settings.tolerance:
+        if (score := next(iter(scores.values()), 0)) >= progress.best_score - self.settings.tolerance:
             progress.best_score, progress.best_round = max(score, progress.best_score), len(progress.history)
             self.best = copy.deepcopy(self.averaged.state_dict())
         elif patience and len(progress.history) - progress.best_round >= patience:

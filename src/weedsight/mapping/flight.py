@@ -17,6 +17,7 @@ from weedsight.data.model_input import band_positions, unit_gains, zoom_factor
 from weedsight.data.sources.description import Description
 from weedsight.errors import DataError, ModelError
 from weedsight.mapping.boundaries import read_boundary
+from weedsight.tasks.base import Prior
 
 
 class FlightWindow(NamedTuple):
@@ -43,6 +44,7 @@ class Flight:
     boundary: tuple[shapely.Polygon, ...] = ()
     usual: UsualGround | None = None
     colour_gains: np.ndarray | None = None
+    prior: Prior | None = None
 
     def reaches(self, window: Window) -> bool:
         """Tell whether any of a window lies inside the boundary."""

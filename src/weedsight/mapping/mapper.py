@@ -29,11 +29,11 @@ from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import field_fingerprint, open_field, reading_fingerprint
 from weedsight.errors import DataError
 from weedsight.mapping.assembly import assemble
-from weedsight.mapping.flight import flight_for
+from weedsight.mapping.flight import Flight, flight_for
 from weedsight.mapping.parts import map_part, overview_shrink, parts_of
 from weedsight.mapping.survey import MapPlan, survey
 from weedsight.mapping.weed_map import FORMAT, MapRecord, WeedMap, stamps
-from weedsight.tasks.base import Task
+from weedsight.tasks.base import Prior, Task
 from weedsight.tasks.loading import in_fastest_runtime
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ class Mapper:
     """This maps flights with a model. `work` keeps the parts of an unfinished map, `cache` the converted network.
 
     `shift` moves the window grid, `cluster` is a Ray cluster's address, and `run` the tracked run that wants the map.
+    `prior` says what else is known of a flight. Given a run's `cleanups`, the parts are kept until those are called.
     """
 
     model: SavedModel
@@ -56,6 +57,8 @@ class Mapper:
     cluster: str | None = None
     run: str | None = None
     boundary: Path | None = None
+    prior: Callable[[Flight], Prior] | None = None
+    cleanups: list[Callable[[], None]] | None = None
 
     def map(self, source: Path, weed_map: WeedMap) -> MapRecord:
         return self.map_all({source: weed_map})[0]
@@ -87,20 +90,23 @@ class Mapper:
                 records[plan.source] = self._write(plan, maps[plan.source], task, runtime, started)
                 started = time.perf_counter()
             for plan in plans:
-                shutil.rmtree(plan.folder)
+                forget = partial(shutil.rmtree, plan.folder, ignore_errors=True)
+                forget() if self.cleanups is None else self.cleanups.append(forget)
         return [records[source] for source in maps]
 
     def _plan(self, source: Path, held: ExitStack) -> MapPlan:
         started, description = time.perf_counter(), describe(source)
         field = held.enter_context(open_field(source, description))
-        surveyed = survey(flight_for(self.model, field, description, self.pixel_size, self.boundary))
+        flight = flight_for(self.model, field, description, self.pixel_size, self.boundary)
+        surveyed = survey(replace(flight, prior=self.prior(flight)) if self.prior else flight)
         flight = surveyed.flight
         stop_unless_overruled(surveyed.doubts, self.overrule, s3.display_name(source))
         if flight.grid != field.grid:
             log.info("Resampling from %.3g to the model's %.3g m a pixel.", flight.native_pixel_size, flight.pixel_size)
         content, reading = field_fingerprint(field), reading_fingerprint(field, description)
         made_from = source, content, reading, self.model.fingerprint(self.quality), flight.card, flight.grid
-        folder = self.work / fingerprint(made_from, flight.boundary, self.shift, __version__, FORMAT)
+        known = flight.boundary, flight.prior and flight.prior.key
+        folder = self.work / fingerprint(made_from, known, self.shift, __version__, FORMAT)
         parts, file_stamps = parts_of(flight, folder, self.shift), stamps(field.files)
         seconds = time.perf_counter() - started
         return MapPlan(source, surveyed, description.synthetic, content, reading, file_stamps, folder, parts, seconds)
@@ -156,6 +162,7 @@ class Mapper:
             colour_gains=dict(zip(flight.card.band_names, np.round(gains.astype(float), 3), strict=True)),
             boundary=self.boundary and str(self.boundary),
             verdict=verdict_on(self.model, self.quality),
+            taught_by=flight.card.taught_by,
         )
         weed_map.record_file.write_text(record.model_dump_json(indent=1), encoding="utf-8")
         return record

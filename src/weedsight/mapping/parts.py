@@ -88,7 +88,9 @@ def map_part(part: Part, flight: Flight, task: Task) -> None:
         inner = slice(margin, margin + window.height), slice(margin, margin + window.width)
         pixels = np.pad(pixels, [*padding, (0, 0)], "symmetric") if np.any(padding) else pixels
         nothing, corner = np.zeros(seen.shape, np.uint8), (window.col_off, window.row_off)
-        found = task.map_window(pixels, seen, corner, margin) if seen.any() else MappedWindow(nothing, nothing)
+        found = MappedWindow(nothing, nothing)
+        if seen.any():
+            found = task.map_window(pixels, seen, corner, margin, flight.prior)
         if found.boxes:
             view = np.array(pixel_box(read).bounds)
             corners = found.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])

@@ -16,7 +16,7 @@ from weedsight.data.imagery.flaws import usual_ground
 from weedsight.data.model_input import Photo
 from weedsight.engine.tiling import padded
 from weedsight.errors import DataError
-from weedsight.mapping.flight import Flight
+from weedsight.mapping.flight import Flight, FlightWindow
 from weedsight.mapping.parts import Part, window_sizes
 from weedsight.tasks.base import Task
 
@@ -63,18 +63,23 @@ class Survey:
         return evidence_of(self.flight.card, spots, findings)
 
 
-def survey(flight: Flight) -> Survey:
-    card, size = flight.card, flight.grid.width * flight.grid.height
-    count = int(np.clip(size / PIXELS_PER_SPOT, FEWEST_SPOTS, MOST_SPOTS))
+def sampled(flight: Flight, count: int) -> tuple[Flight, list[FlightWindow]]:
+    """Return the flight with its usual ground, and up to `count` spots of it, the fullest first."""
     found = list(islice(_spots(flight), round(count * OVERSAMPLING)))
-    usual = usual_ground([(pixels, held) for pixels, held, _ in found], card.bands) if found else None
+    usual = usual_ground([(pixels, held) for pixels, held, _ in found], flight.card.bands) if found else None
     flight = replace(flight, usual=usual)
     pieces = sorted((flight.screened(*one) for one in found), key=lambda piece: -round(piece.seen.sum() / SPOT**2, 1))
     if not (usual and pieces[0].seen.any()):
         where = " inside the boundary" * bool(flight.boundary)
         advice = "Check its nodata value and alpha band."
         raise DataError(f"Every pixel of the orthomosaic{where} is blank, or marked as not seen. {advice}")
-    spots = list(thread_map(lambda piece: Spot.of(*piece[:2], card), [p for p in pieces[:count] if p.seen.any()]))
+    return flight, [piece for piece in pieces[:count] if piece.seen.any()]
+
+
+def survey(flight: Flight) -> Survey:
+    card, size = flight.card, flight.grid.width * flight.grid.height
+    flight, pieces = sampled(flight, int(np.clip(size / PIXELS_PER_SPOT, FEWEST_SPOTS, MOST_SPOTS)))
+    spots = list(thread_map(lambda piece: Spot.of(*piece[:2], card), pieces))
     images, masks = [spot.pixels for spot in spots], [spot.seen for spot in spots]
     doubts = doubts_about_images(card, images, flight.native_pixel_size, masks)
     return Survey(replace(flight, colour_gains=colour_gains(card, spots)), spots, doubts)

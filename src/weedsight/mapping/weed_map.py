@@ -20,13 +20,15 @@ FORMAT = 2
 
 
 class Layer(StrEnum):
-    """These are the layers of a map's GeoPackage. Format 1 lacks the last two."""
+    """These are the layers of a map's GeoPackage. Format 1 has the first three. `scout` adds the last two."""
 
     PLANTS = "plants"
     FAINT = "faint_weeds"
     SEEN = "seen"
     NOT_SEEN = "not_seen"
     BOUNDARY = "boundary"
+    ROWS = "rows"
+    NO_ROWS = "no_rows"
 
 
 class Stand(Schema):
@@ -72,6 +74,8 @@ class MapRecord(Schema):
     colour_gains: dict[str, float] = {}
     boundary: str | None = None
     verdict: Verdict | None = None
+    taught_by: list[str] = []
+    caveats: list[str] = []
 
     @property
     def crops(self) -> list[str]:

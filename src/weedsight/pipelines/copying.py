@@ -19,6 +19,8 @@ def copy_newest(name: str, outputs: set[str], catalog: DataCatalog, output: Path
     """Copy the results of one pipeline, and yield each folder that got some."""
     paths = [cast(AtomicDataset, catalog[entry]).path for part in FILES if (entry := f"{name}.{part}") in outputs]
     files, folder = list(filter(Path.is_file, paths)), next(filter(Path.is_dir, paths), None)
+    if name == "map" and "scout.model_version" in outputs:
+        yield from copy_newest("scout", outputs, catalog, output)
     if name in ("map", "prescribe"):
         for part, weed_map in by_name(catalog.load("map.weed_map"), catalog.load("source_flight")).items():
             field = newest.field_folder(output, weed_map.record().source)

@@ -63,9 +63,7 @@ class RunHooks:
             from weedsight.data.sources.ingest import is_field
 
             if (path := catalog.load("source_flight").path).exists() and not is_field(path):
-                raise ParameterError(
-                    "Plain `kedro run` needs a labelled orthomosaic. For photos, add --pipeline=swnet."
-                )
+                raise ParameterError("Plain `kedro run` needs an orthomosaic. For photos, add --pipeline=swnet.")
         if source and "prescribe" in names and not self.parameters.rate:
             self.parameters.rates(catalog.load("source_flight").is_synthetic)
         for name in sorted(name for name in pipeline.inputs() if not catalog.exists(name)):

@@ -1,7 +1,7 @@
 """`map` turns each orthomosaic of a source into a weed map."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from weedsight.mapping.weed_map import WeedMap
 from weedsight.pipelines.using import choose_model, use_model
 from weedsight.pipelines.wiring import REPORT, Graph, Models, Reported, params
 from weedsight.reports.misfits import showing_misfits
-from weedsight.reports.page import Page, joined, render
+from weedsight.reports.page import Page, Section, joined, render
 from weedsight.tasks.loading import for_fields, ready_for_checks
 
 log = logging.getLogger(__name__)
@@ -41,35 +41,45 @@ def one_report(title: str, results: Mapping[str, tuple[Page, Any]], warnings: Se
     return render(*page._replace(warnings=[*warnings, *page.warnings])), metrics
 
 
+def empty_maps(source: Source, folder: Path) -> dict[Path, WeedMap]:
+    """Give each field of a source its map's folder, as the catalog saves them."""
+    from weedsight.data.sources.flights import fields_in
+
+    if (flights := fields_in(source.path)) == [source.path]:
+        return {source.path: WeedMap(folder)}
+    maps = {flight: WeedMap(folder / source_key(s3.display_name(flight))) for flight in flights}
+    for weed_map in maps.values():
+        weed_map.folder.mkdir(exist_ok=True)
+    return maps
+
+
 def map_field(source: Source, models: Models, quality: Quality | None, output: Workspace, **options: Any) -> Path:
     """Map one field, or each field of a folder. The `options` are those of `Mapper`."""
-    from weedsight.data.sources.flights import fields_in
     from weedsight.mapping.mapper import Mapper
 
-    model, flights = ready_for_checks(for_fields(models["model"]), output.cache), fields_in(source.path)
+    model = ready_for_checks(for_fields(models["model"]), output.cache)
     tracking.log_parameters({"quality": (quality := model.quality(quality, prefer_fast=True))})
     mapper = Mapper(model, quality, output.work / "maps", output.cache, run=tracking.run_id(), **options)
     with output.staging() as folder, showing_misfits(output.misfits):
-        maps = {flight: WeedMap(folder / source_key(s3.display_name(flight))) for flight in flights}
-        maps = {source.path: WeedMap(folder)} if flights == [source.path] else maps
-        for weed_map in maps.values():
-            weed_map.folder.mkdir(exist_ok=True)
-        for record in mapper.map_all(maps):
+        for record in mapper.map_all(empty_maps(source, folder)):
             tracking.log_input(record.source, record.source_fingerprint, "mapping")
     return folder
 
 
-def write_report(maps: list[WeedMap], source: Source) -> Reported:
+def write_report(
+    maps: list[WeedMap], source: Source, more: Callable[[WeedMap], list[Section]] | None = None
+) -> Reported:
+    """Report on each map, with `more` sections after its first."""
     from weedsight.data.sources.flights import survey_folder
     from weedsight.reports.maps import map_page
 
     results, internal = {}, {"format", "source_stamps", "source_reading", "crs", "overview_transform"}
     for name, weed_map in by_name(maps, source).items():
         metrics = (record := weed_map.record()).model_dump(mode="json", exclude=internal)
-        results[name] = map_page(weed_map), metrics
+        results[name] = map_page(weed_map, more(weed_map) if more else []), metrics
         tracking.log_scores({".".join(filter(None, ["map", name])): metrics["stands"]})
         found = ", ".join(f"{stand.plants:,} × {plant}" for plant, stand in record.stands.items())
-        log.info("Found %s%s.", found, f" in {name}" * bool(name))
+        log.info("\n".join([f"Found {found}{f' in {name}' * bool(name)}.", *record.caveats]))
     for warning in (left_out := survey_folder(source.path)[1]):
         log.warning(warning)
     page, metrics = one_report("Weed maps", results, left_out)

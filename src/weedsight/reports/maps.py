@@ -1,5 +1,7 @@
 """This module reports on a weed map."""
 
+from collections.abc import Sequence
+
 import cv2
 import geopandas as gpd
 import numpy as np
@@ -20,7 +22,7 @@ CAPTION = "Each dot is a weed. Orange ground is too flawed to judge, and white g
 NO_CRS = "The raster has no coordinate system: positions are in pixels, and no prescription can follow."
 
 
-def map_page(weed_map: WeedMap) -> Page:
+def map_page(weed_map: WeedMap, more: Sequence[Section] = ()) -> Page:
     record = weed_map.record()
     size = f"{record.pixel_size * 1000:.3g} mm" if record.pixel_size else "unknown"
     if record.native_pixel_size and record.native_pixel_size != record.pixel_size:
@@ -36,14 +38,18 @@ def map_page(weed_map: WeedMap) -> Page:
         ("Mapped", f"{record.megapixels:,.1f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
     ]
     picture = pictures.encoded(weeds_picture(weed_map, _with_flaws(weed_map))), CAPTION
-    sections = [Section("Map", rows=facts, pictures=[picture]), stands(record), lineage(record)]
+    sections = [Section("Map", rows=facts, pictures=[picture]), *more, stands(record), lineage(record)]
     warnings = [*overruled(record.overruled), *[NO_CRS] * (not record.crs), *[PURE_PLOTS] * record.pure_plots]
+    warnings += record.caveats
     return Page(f"Weed map of {record.source}", sections, record.synthetic, warnings)
 
 
 def about_the_model(weed_map: WeedMap) -> str:
     """Give the model's verdict and the crop that it knows, and say that neither was measured on this field."""
     crops, verdict = weed_map.record().crops, str(weed_map.verdict())
+    if weed_map.record().taught_by:
+        spared = "It knows no crop: every plant is a weed" if not crops else "It knows that flight's crop, and no other"
+        return f"{verdict[0].upper()}{verdict[1:]}. {spared}."
     knows = f"It knows the crop {', '.join(crops)}, and no other" if crops else "Its labels name no crop"
     return f"{verdict[0].upper()}{verdict[1:]}. That is no figure of this flight. {knows}."
 
@@ -98,6 +104,7 @@ def lineage(record: MapRecord) -> Section:
         ("Its fingerprint", record.source_fingerprint),
         ("The run that mapped it", record.run),
         ("Model", record.model),
+        *[("Its labels came from", f"a flight's {' and '.join(record.taught_by)}")] * bool(record.taught_by),
         ("The run that trained it", record.model_run),
         ("Fingerprint of its weights", record.model_fingerprint),
         ("Fingerprint of its training data", record.model_data_fingerprint),

@@ -89,6 +89,8 @@ def _edge_of_grid(prescription: Prescription) -> str:
 
 def _trade_off(prescription: Prescription) -> Section:
     table, title = prescription.trade_off, "Weeds covered against area sprayed, on the validation images"
+    if prescription.record.taught_by:
+        return Section("Weeds covered", ["The map was made without labels, so no share of weeds covered is known."])
     if table.empty:
         return Section(title, ["The model's validation images hold none of the targets."])
     chosen = table[(table["threshold"] == prescription.threshold) & (table["buffer"] == prescription.buffer)]

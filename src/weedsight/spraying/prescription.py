@@ -60,7 +60,7 @@ class Prescription:
 
     @property
     def warnings(self) -> list[str]:
-        warnings = list(self.ground.warnings)
+        warnings = [*self.record.caveats, *self.ground.warnings]
         if crops := [name for name in self.record.crops if name in self.targets]:
             warnings.append(f"The crop {', '.join(crops)} is a target, and will be sprayed.")
         if roleless := ", ".join(one.name for one in self.record.classes if not (one.role or one.name in self.targets)):
@@ -92,7 +92,11 @@ def prescribe(
     holdout = pd.read_parquet(weed_map.holdout)
     table = tradeoff.trade_off(holdout, record.model_pixel_size, targets, record.threshold, settings)
     held_out = int(((holdout["kind"] == "labelled") & holdout["class_index"].isin(targets)).sum())
-    threshold, buffer = tradeoff.choose(table, record.threshold, settings, record.pure_plots or held_out < FIT_WEEDS)
+    if record.taught_by:
+        threshold, buffer = tradeoff.without_labels(settings)
+    else:
+        is_weak = record.pure_plots or held_out < FIT_WEEDS
+        threshold, buffer = tradeoff.choose(table, record.threshold, settings, is_weak)
 
     ground = build_ground(weed_map, settings, buffer)
     weeds = pd.concat(weed_map.layer(layer, ("class", "confidence", "rim")) for layer in (Layer.PLANTS, Layer.FAINT))

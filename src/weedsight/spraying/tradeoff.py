@@ -15,6 +15,7 @@ from weedsight.spraying.zoning import Zoning, outline_kinds
 THRESHOLDS = (FLOOR, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 BUFFERS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
 DEFAULT_BUFFER, DEFAULT_COVER = 0.1, 0.99
+UNLABELLED_THRESHOLD = 0.3
 COVERED_SHARE = 0.9
 """A weed is covered when this share of it is sprayed."""
 _GRID_OFFSETS = ((0.125, 0.625), (0.375, 0.125), (0.625, 0.875), (0.875, 0.375))
@@ -81,6 +82,15 @@ def choose(
         )
     best = enough.sort_values(["sprayed", "threshold"]).iloc[0]
     return FLOOR if is_weak else float(best["threshold"]), float(best["buffer"])
+
+
+def without_labels(settings: PrescriptionSettings) -> tuple[float, float]:
+    """Return the threshold and buffer for a model that a flight taught, on which no cover was ever measured."""
+    if settings.cover:
+        cause = "This map was made without labels, so `cover` cannot be promised."
+        raise PrescriptionError(f"{cause} Leave it out. To spray more, lower `threshold` or widen `buffer`.")
+    threshold = UNLABELLED_THRESHOLD if settings.threshold is None else max(settings.threshold, FLOOR)
+    return threshold, DEFAULT_BUFFER if settings.buffer is None else settings.buffer
 
 
 def _share_in_cells(box: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

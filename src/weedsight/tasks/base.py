@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -48,6 +48,16 @@ class MappedWindow(NamedTuple):
     weed_probability: np.ndarray
     plants: Sequence[Plant] = ()
     boxes: Boxes | None = None
+
+
+class Prior(Protocol):
+    """A prior is what is known of a field besides its pixels, such as its rows. `key` changes whenever it does."""
+
+    @property
+    def key(self) -> str: ...
+
+    def __call__(self, probabilities: np.ndarray, corner: tuple[int, int]) -> np.ndarray:
+        """Correct the 8-bit class probabilities of the window whose top left is `corner`."""
 
 
 class Truth(NamedTuple):
@@ -120,8 +130,13 @@ class Task(ABC):
     def compare(self, images: ModelImages, truth: Truth) -> dict[str, Score]:
         """Return scores that can be resampled by image, so that two models can be compared."""
 
-    def map_window(self, pixels: np.ndarray, seen: np.ndarray, corner: tuple[int, int], margin: int) -> MappedWindow:
-        """Map the window of a field whose top left is `corner`. Its `pixels` reach past it by `margin`."""
+    def map_window(
+        self, pixels: np.ndarray, seen: np.ndarray, corner: tuple[int, int], margin: int, prior: Prior | None = None
+    ) -> MappedWindow:
+        """Map the window of a field whose top left is `corner`. Its `pixels` reach past it by `margin`.
+
+        Only a segmenter is given a `prior`.
+        """
         raise NotImplementedError
 
     def join_windows(self, boxes: Boxes, windows: np.ndarray) -> list[Plant]:

@@ -25,11 +25,18 @@ class Vegetation(NamedTuple):
 
 def greenness(colour: np.ndarray, bands: Sequence[str]) -> float:
     """Return the vegetation index of one colour, given as a value for each band."""
-    return sum(weight * float(np.log(max(colour[band], 1e-6))) for band, weight in _index_weights(bands).items())
+    return sum(weight * float(np.log(max(colour[band], 1e-6))) for band, weight in index_weights(bands).items())
+
+
+def is_leaf_green(colour: np.ndarray, bands: Sequence[str]) -> bool:
+    """Tell whether a colour is a leaf's rather than any soil's. Soil is redder than it is green, and dull in NIR."""
+    if "nir" in bands or "green" not in bands:
+        return greenness(colour, bands) > 0.8
+    return greenness(colour, bands) > 0.15 and colour[bands.index("green")] > 1.05 * colour[bands.index("red")]
 
 
 def has_vegetation_index(bands: Sequence[str]) -> bool:
-    return bool(_index_weights(bands))
+    return bool(index_weights(bands))
 
 
 def vegetation(
@@ -43,12 +50,12 @@ def vegetation(
     sampled = np.s_[::step, ::step]
     valid = seen[sampled] if seen is not None and seen[sampled].any() else np.ones(pixels[sampled].shape[:2], bool)
     colours, index = pixels[sampled][valid].astype(np.float32), np.zeros(pixels.shape[:2], np.float32)
-    for band, weight in _index_weights(bands).items():
+    for band, weight in index_weights(bands).items():
         offset = max(float(np.median(colours[:, band])) / 10, 1e-6)  # Else the noise of deep shade would be green.
         layer = cv2.blur(pixels[..., band].astype(np.float32), (3, 3))
         cv2.scaleAdd(cv2.log(layer.clip(min=0) + offset), weight, index, index)
     values = index[sampled][valid]
-    soil_level, soil_std = _lowest_mode(values)
+    soil_level, soil_std = lowest_mode(values)
     green_margin = max(MIN_DEVIATIONS * soil_std, MIN_GREEN_MARGIN) * (0.6 if faint else 1)
     greener = values[values > soil_level + green_margin] - soil_level
     half_peak = float(np.quantile(greener, 0.9)) / 2 if len(greener) else 0
@@ -62,7 +69,7 @@ def _without_specks(mask: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)).view(bool)
 
 
-def _index_weights(bands: Sequence[str]) -> dict[int, float]:
+def index_weights(bands: Sequence[str]) -> dict[int, float]:
     """Return the vegetation index's weight for the logarithm of each band, by the band's position."""
     for bright, *dark in _CONTRASTS:
         if {bright, *dark} <= set(bands):
@@ -70,7 +77,7 @@ def _index_weights(bands: Sequence[str]) -> dict[int, float]:
     return {}
 
 
-def _lowest_mode(values: np.ndarray) -> tuple[float, float]:
+def lowest_mode(values: np.ndarray) -> tuple[float, float]:
     """Estimate the centre and standard deviation of the lowest mode from its lower side, which alone has no plants."""
     values = np.sort(values)
     count = max(len(values) // 3, 1)

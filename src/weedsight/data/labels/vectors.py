@@ -8,6 +8,7 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
@@ -90,20 +91,25 @@ def _ring_count(geometry: dict[str, Any]) -> int:
     return len(geometry["coordinates"]) if geometry["type"] == "Polygon" else sum(map(len, geometry["coordinates"]))
 
 
+def class_names(features: gpd.GeoDataFrame, path: Path, column: str | None) -> pd.Series:
+    """Return each feature's class, from the given column or else from one with a usual name."""
+    columns = {name.casefold(): name for name in features.columns if name != "geometry"}
+    found = [columns[name] for name in ([column.casefold()] if column else CLASS_COLUMNS) if name in columns]
+    if not found:
+        raise DataError(f"Set `label_column` to the column of {path} that has the class: {', '.join(columns)}.")
+    if unnamed := int((features[found[0]].isna() | (features[found[0]].astype(str).str.strip() == "")).sum()):
+        raise DataError(f"{unnamed} features of {path} have nothing in their `{found[0]}` column.")
+    return features[found[0]].astype(str)
+
+
 class VectorLabels:
     """Vector labels are a field's labelled polygons, in its raster's pixel coordinates."""
 
     def __init__(self, path: Path, crs: str | None, to_pixels: list[float], column: str | None) -> None:
         features = read_features(path, crs)
-        columns = {name.casefold(): name for name in features.columns if name != "geometry"}
-        found = [columns[name] for name in ([column.casefold()] if column else CLASS_COLUMNS) if name in columns]
-        if not found:
-            raise DataError(f"Set `label_column` to the column of {path} that has the class: {', '.join(columns)}.")
-        if unnamed := int(features[found[0]].isna().sum()):
-            raise DataError(f"{unnamed} features of {path} have nothing in their `{found[0]}` column.")
-        is_area = features.geom_type.isin(_POLYGON_TYPES)
+        names, is_area = class_names(features, path, column), features.geom_type.isin(_POLYGON_TYPES)
         self.skipped = dict(Counter(features.geom_type[~is_area]))
-        self.names: list[str] = features[found[0]][is_area].astype(str).tolist()
+        self.names: list[str] = names[is_area].tolist()
         self.areas = features[is_area].affine_transform(to_pixels).to_numpy()
         self.tree = shapely.STRtree(self.areas)
 

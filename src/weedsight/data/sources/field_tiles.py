@@ -1,6 +1,7 @@
 """This module reads an orthomosaic as images: whole, or cut into tiles with their labels."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,14 +12,16 @@ import shapely
 from rasterio.windows import Window
 from shapely.affinity import affine_transform
 
+from weedsight.core.card import TILE
 from weedsight.core.classes import IGNORE, Classes
 from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import fingerprint
 from weedsight.data.imagery.orthomosaic import Orthomosaic, pixel_box
+from weedsight.data.imagery.photos import is_raster
 from weedsight.data.labels import vectors
 from weedsight.data.sources.cache import Decoded, SourceContents, cached
-from weedsight.data.sources.description import Description
-from weedsight.data.sources.flights import field_fingerprint, open_field, pixel_size
+from weedsight.data.sources.description import Description, describe
+from weedsight.data.sources.flights import field_fingerprint, fields_in, is_larger_than, open_field, pixel_size
 from weedsight.data.sources.layout import files_in
 from weedsight.data.sources.vocabulary import Vocabulary
 from weedsight.errors import BadFilesError, DataError
@@ -41,12 +44,24 @@ def tile_name(source: Path, window: Window, side: int) -> str:
     return f"{source.stem}_{window.col_off // side}_{window.row_off // side}"
 
 
-def label_file(source: Path, description: Description) -> Path:
+def _label_files(source: Path, description: Description) -> list[Path]:
     if description.labels:
-        return description.labels
+        return [description.labels]
     near = files_in(source) if source.is_dir() else [source.with_suffix(suffix) for suffix in vectors.SUFFIXES]
-    found = [path for path in near if path.suffix.lower() in vectors.SUFFIXES and path.exists()]
-    if len(found) != 1:
+    return [path for path in near if path.suffix.lower() in vectors.SUFFIXES and path.exists()]
+
+
+def are_unlabelled_flights(source: Path, other_files: Sequence[Path | None]) -> bool:
+    """Tell whether a source is one orthomosaic or several, with no vector file beside it but these `other_files`."""
+    if not source.exists() or {path.resolve() for path in _label_files(source, describe(source))} - set(other_files):
+        return False
+    if source.is_file():
+        return is_raster(source)
+    return any(is_larger_than(field, 2 * TILE) for field in fields_in(source))
+
+
+def label_file(source: Path, description: Description) -> Path:
+    if len(found := _label_files(source, description)) != 1:
         where = "dataset.yml" if source.is_dir() else source.with_suffix(".yml").name
         raise DataError(f"{len(found)} label files lie beside {source}. Name the right one as `labels` in {where}.")
     return found[0]

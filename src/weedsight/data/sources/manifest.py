@@ -37,6 +37,7 @@ class SourceInfo(Schema):
     pixel_size: float | None
     synthetic: bool
     partly_labelled: bool = False
+    taught_by: list[str] = []
     left_out: dict[str, str] = {}
     leaking: list[str] = []
     model_labelled: list[str] = []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from weedsight.core.classes import Classes, PlantClass, Role, class_indices, class_key
 
-_ROLE_BY_NAME: dict[str, Role] = {"weed": "weed", "weeds": "weed", "crop": "crop", "crops": "crop"}
+ROLE_BY_NAME: dict[str, Role] = {"weed": "weed", "weeds": "weed", "crop": "crop", "crops": "crop"}
 MAX_CLASSES = 250
 
 
@@ -30,7 +30,7 @@ class Vocabulary:
         # A binary mask does not say what it marks, so its class gets no role and is sprayed only by name.
         marked = [PlantClass(name="weed")] if self.has_masks else []
         names = sorted(self.unknown.keys() - {plant.name for plant in marked})
-        return marked + [PlantClass(name=name, role=_ROLE_BY_NAME.get(name)) for name in names]
+        return marked + [PlantClass(name=name, role=ROLE_BY_NAME.get(name)) for name in names]
 
     @property
     def files_at_fault(self) -> set[Path]:

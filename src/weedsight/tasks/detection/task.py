@@ -16,7 +16,7 @@ from weedsight.data.model_input import Photo
 from weedsight.engine.outlines import FLOOR, Plant
 from weedsight.engine.runtimes import Runtime, mean_error
 from weedsight.metrics.paired import Score
-from weedsight.tasks.base import Evaluation, MappedWindow, Task, Truth
+from weedsight.tasks.base import Evaluation, MappedWindow, Prior, Task, Truth
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.merging import merge_windows
 from weedsight.tasks.detection.predictor import DetectionPredictor
@@ -80,7 +80,9 @@ class Detection(Task):
     def compare(self, images: ModelImages, truth: Truth) -> dict[str, Score]:
         return paired_scores(images, self.predictor, truth)
 
-    def map_window(self, pixels: np.ndarray, seen: np.ndarray, corner: tuple[int, int], margin: int) -> MappedWindow:
+    def map_window(
+        self, pixels: np.ndarray, seen: np.ndarray, corner: tuple[int, int], margin: int, prior: Prior | None = None
+    ) -> MappedWindow:
         """Paint the boxes. They become plants only when those of the neighbouring windows are known."""
         (left, top), (height, width) = corner, seen.shape
         found = self.predictor(pixels).moved(left - margin, top - margin)

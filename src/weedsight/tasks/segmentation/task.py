@@ -12,7 +12,7 @@ from weedsight.data.model_input import Photo
 from weedsight.data.sources.manifest import Manifest
 from weedsight.engine.runtimes import Runtime, mean_error
 from weedsight.metrics.paired import Score
-from weedsight.tasks.base import Evaluation, MappedWindow, Task, Truth
+from weedsight.tasks.base import Evaluation, MappedWindow, Prior, Task, Truth
 from weedsight.tasks.prediction import Prediction
 from weedsight.tasks.segmentation.plants import find_plants
 from weedsight.tasks.segmentation.prediction import PixelPrediction
@@ -46,9 +46,14 @@ class Segmentation(Task):
     def compare(self, images: ModelImages, truth: Truth) -> dict[str, Score]:
         return paired_scores(images, self.predictor, truth)
 
-    def map_window(self, pixels: np.ndarray, seen: np.ndarray, corner: tuple[int, int], margin: int) -> MappedWindow:
+    def map_window(
+        self, pixels: np.ndarray, seen: np.ndarray, corner: tuple[int, int], margin: int, prior: Prior | None = None
+    ) -> MappedWindow:
         (height, width), predictor = seen.shape, self.predictor
-        probabilities = predictor.probabilities(pixels)[:, margin : margin + height, margin : margin + width] * seen
+        probabilities = predictor.probabilities(pixels)
+        if prior:
+            probabilities = prior(probabilities, (corner[0] - margin, corner[1] - margin))
+        probabilities = probabilities[:, margin : margin + height, margin : margin + width] * seen
         classes = predictor.classes(probabilities)
         plants = find_plants(predictor, probabilities, classes, corner)
         return MappedWindow(classes, predictor.weed_probability(probabilities), plants)

@@ -1,0 +1,56 @@
+"""The tiles get labels from their rows, their marks and a base model. Whatever is not sure is left unknown."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from weedsight.core.classes import BACKGROUND, IGNORE, Classes, weed_indices
+from weedsight.core.hardware import thread_map
+from weedsight.scouting.likeness import Likeness
+from weedsight.scouting.marks import Marks
+from weedsight.scouting.rows import NO_ROWS, RowsOnGrid
+from weedsight.scouting.tiles import Tile
+
+MOST_WEEDINESS = 0.2
+"""A row teaches the crop only where about this share of its plants, or less, are weeds."""
+SURE_ALONE, SURE_AGAINST_ROWS = 0.65, 0.8
+"""Likeness to the marks labels a plant from the first probability. From the second, it withdraws a row's label."""
+
+
+def first_of_role(classes: Classes, role: str) -> int:
+    return next(index for index, plant in enumerate(classes, 1) if plant.role == role)
+
+
+def by_rows(tile: Tile, rows: RowsOnGrid, classes: Classes) -> np.ndarray:
+    """Label the plants that stand on a row as crop, and those that stand clear of every row as weed."""
+    labels, (at, (own, least, mean, weediness)) = tile.soil_labels(), rows.positions(tile.plants, tile.window)
+    is_clear = (least > 0.3 * rows.reach) & (mean > rows.reach)
+    is_in_mat = (own > 1.6 * rows.reach) & (weediness > 0.3)  # Its patch touches a row, but so does all a mat of weeds.
+    is_weed = is_clear | is_in_mat | (own > NO_ROWS)
+    is_crop = (least < 0.2 * rows.reach) & (np.minimum(own, mean) < 0.6 * rows.reach) & (weediness < MOST_WEEDINESS)
+    labels[at] = np.select([is_weed, is_crop], [first_of_role(classes, role) for role in ("weed", "crop")], IGNORE)
+    return labels
+
+
+def with_marks(tiles: Sequence[Tile], labels: Sequence[np.ndarray], marks: Marks, alone: bool) -> list[np.ndarray]:
+    """Correct labels by their plants' likeness to the marks. With marks `alone`, likeness gives the labels."""
+    likeness = Likeness(tiles, labels, marks.pixel_size, len(marks.classes))
+    weeds = np.isin(np.arange(256), weed_indices(marks.classes))
+    are_weeds, named = weeds[: len(marks.classes) + 1], np.isin(np.arange(256), marks.indices)
+
+    def corrected(number: int) -> np.ndarray:
+        tile, own = tiles[number], labels[number].copy()
+        at = np.nonzero(tile.plants | ((own != BACKGROUND) & (own != IGNORE)))
+        probabilities, before = likeness.probabilities(tile)[at], own[at]
+        weed, other = probabilities @ are_weeds, probabilities @ ~are_weeds
+        species, crop = (np.argmax(probabilities * kind, 1) for kind in (are_weeds, ~are_weeds))
+        after = np.where(weeds[before] & named[species], species, before)
+        if alone:
+            unknown = before == IGNORE
+            after = np.select([unknown & (weed > SURE_ALONE), unknown & (other > SURE_ALONE)], [species, crop], after)
+        own[at] = np.where(
+            (before != IGNORE) & (np.where(weeds[before], other, weed) > SURE_AGAINST_ROWS), IGNORE, after
+        )
+        return own
+
+    return list(thread_map(corrected, range(len(tiles))))

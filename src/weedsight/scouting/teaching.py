@@ -1,0 +1,50 @@
+"""A field's network is trained on the labels that the field gave itself. It is scored on none of them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from weedsight.core.card import Architecture, Network, SavedModel
+from weedsight.data.model_images import ModelImages
+from weedsight.engine.fitting import fit_network, save_model, start_network
+from weedsight.engine.holdout import empty_holdout
+from weedsight.engine.job import Job
+from weedsight.engine.planning import first_card, with_field_traits
+from weedsight.engine.settings import Logger
+from weedsight.models.base import Segmenter
+from weedsight.scouting.recipe import ScoutRecipe
+from weedsight.scouting.tiles import stride_for
+from weedsight.tasks.segmentation.objective import SegmentationObjective
+
+
+class SelfTaught(SegmentationObjective):
+    """There is no truth to validate on, so the last weights are kept. The sample is small enough to hold in memory."""
+
+    def __init__(self, images: ModelImages, recipe: ScoutRecipe, seed: int) -> None:
+        super().__init__(images, images, recipe, seed)
+        self.sampler.images = [tuple(map(np.array, images[index])) for index in range(len(images))]
+
+    def validate(self, network: Segmenter) -> dict[str, float]:
+        return {}
+
+
+def teach(job: Job[ScoutRecipe], folder: Path, logger: Logger) -> SavedModel:
+    """Train a network on a field's own labels, from the job's base or else from nothing."""
+    about, recipe = job.manifest.about, job.recipe
+    stride = stride_for(about.pixel_size or 1)
+    architecture = (
+        Architecture(**{"stride": stride} | recipe.network.model_dump())
+        if recipe.network.kind == "tiny"
+        else recipe.network
+    )
+    card = first_card(job.manifest, Network(architecture=architecture), recipe, job.base, taught_by=about.taught_by)
+    card = with_field_traits(card, job.manifest, job.base)
+    recipe = recipe.model_copy(update={"crop": recipe.crop * stride // 2})
+    training = recipe.training
+    if job.base:
+        training = training.model_copy(update={"rate": recipe.base_rate, "encoder_rate": None, "frozen_norms": True})
+    network = start_network(job, card, training.pretrained)
+    progress = fit_network(
+        job, network, SelfTaught(ModelImages(job.manifest, card), recipe, job.seed), training, "best", logger
+    )
+    return save_model(network, progress, empty_holdout(), card, folder)
