@@ -1,4 +1,4 @@
-"""What a few marks say is carried over to the plants that look like them."""
+"""What marks and rows say of some plants is carried over to those that look like them."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from weedsight.core.classes import BACKGROUND, IGNORE
+from weedsight.core.hardware import thread_map
 from weedsight.scouting.tiles import Tile
 
 CELL, RADII = 0.01, (0.012, 0.03, 0.07)
@@ -21,8 +22,7 @@ class Likeness:
 
         self._shrink, self._pixel_size, self._classes = max(round(CELL / pixel_size), 1), pixel_size, classes
         rng, rows, labels, by_mark = np.random.default_rng(0), [], [], []
-        for tile, other in zip(tiles, others, strict=True):
-            features = self._features(tile)
+        for tile, other, features in zip(tiles, others, thread_map(self._features, tiles), strict=True):
             for own, are_marks in ((tile.marked, True), (other, False)):
                 for index, cells in self._groups(tile, own, are_marks):
                     chosen = rng.choice(cells, CELLS_PER_MARK if are_marks else CELLS_PER_TILE)

@@ -14,6 +14,8 @@ LEAST_CLARITY, CLEAR = 5.5, 14
 """Rows go on while their wave has the first clarity, and must reach the second somewhere. Noise has up to 9."""
 LONGEST_GAP, SHORTEST = 10 * PERIOD, 3 * PERIOD
 """In cells: a row goes on through a gap of up to the first length, and is no row below the second."""
+LEAST_EXCESS = 2
+"""A sown row's cover exceeds that beside it by about four times the wave's amplitude, and at least by this."""
 _ACROSS = np.linspace(-0.5, 0.5, 21, dtype=np.float32)
 
 
@@ -30,7 +32,7 @@ def rows_in(cover: np.ndarray) -> Iterator[tuple[shapely.LineString, float]]:
         points, profile = _centred(points, spacing, cover, expected)
         excess = profile[:, np.abs(_ACROSS) < 0.16].mean(1) - profile[:, np.abs(_ACROSS) > 0.29].mean(1)
         for run in _sown(excess / expected):
-            if len(points[run]) >= SHORTEST:
+            if len(points[run]) >= SHORTEST and (excess / expected)[run].mean() >= LEAST_EXCESS:
                 yield shapely.linestrings(points[run] + 0.5).simplify(0.15), spacing
 
 

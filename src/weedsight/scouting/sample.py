@@ -28,7 +28,7 @@ from weedsight.scouting.colour_model import CROP, WEED, opened
 from weedsight.scouting.field import Field
 from weedsight.scouting.marks import Marks
 from weedsight.scouting.rows import RowsOnGrid
-from weedsight.scouting.self_labels import by_rows, with_marks
+from weedsight.scouting.self_labels import by_likeness, by_rows
 from weedsight.scouting.tiles import Tile, sample_tiles
 
 FEWEST_MARKS, FEW_WEEDS = 3, 50
@@ -49,6 +49,8 @@ def labelled_sample(
         _check_marks(field, marks, rows, bool(base))
         tiles = sample_tiles(flight, greenness, marks, count, seed)
     labels = list(thread_map(lambda tile: by_rows(tile, rows, known) if rows else tile.soil_labels(), tiles))
+    if rows or (marks.are_weeds.any() and marks.are_crops.any()):
+        labels = by_likeness(tiles, labels, marks, alone=not (rows or base))
     if base:
         sure = [tile.with_marks(own) for tile, own in zip(tiles, labels, strict=True)]
         labels, misfits = with_base(tiles, sure, base, marks.classes)
@@ -56,8 +58,6 @@ def labelled_sample(
             shutil.rmtree(folder)
             alone = labelled_sample(field, None, count, seed, cache, folder)
             return alone.noting(f"{base.name} does not fit this flight, and was not used: {'; '.join(misfits)}.")
-    if (marks.are_weeds | marks.are_crops).any():
-        labels = with_marks(tiles, labels, marks, alone=not (rows or base))
     # A marked tile comes twice, the second time with its marks alone, so that crops are centred on those too.
     pairs = [(tile, tile.with_marks(own)) for tile, own in zip(tiles, labels, strict=True)]
     pairs += [(tile, tile.with_marks(tile.soil_labels())) for tile in tiles if tile.marked is not None]

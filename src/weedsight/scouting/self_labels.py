@@ -1,4 +1,4 @@
-"""The tiles get labels from their rows, their marks and a base model. Whatever is not sure is left unknown."""
+"""The tiles get labels from their rows and their marks. Whatever is not sure is left unknown."""
 
 from collections.abc import Sequence
 
@@ -13,8 +13,8 @@ from weedsight.scouting.tiles import Tile
 
 MOST_WEEDINESS = 0.2
 """A row teaches the crop only where about this share of its plants, or less, are weeds."""
-SURE_ALONE, SURE_AGAINST_ROWS = 0.65, 0.8
-"""Likeness to the marks labels a plant from the first probability. From the second, it withdraws a row's label."""
+SURE_ALONE, DOUBTS_CROP, DOUBTS_WEED = 0.65, 0.4, 0.8
+"""These are probabilities by likeness: one that labels a plant, and those of the other role that withdraw a label."""
 
 
 def first_of_role(classes: Classes, role: str) -> int:
@@ -32,8 +32,11 @@ def by_rows(tile: Tile, rows: RowsOnGrid, classes: Classes) -> np.ndarray:
     return labels
 
 
-def with_marks(tiles: Sequence[Tile], labels: Sequence[np.ndarray], marks: Marks, alone: bool) -> list[np.ndarray]:
-    """Correct labels by their plants' likeness to the marks. With marks `alone`, likeness gives the labels."""
+def by_likeness(tiles: Sequence[Tile], labels: Sequence[np.ndarray], marks: Marks, alone: bool) -> list[np.ndarray]:
+    """Withdraw the labels of plants that look like the other role, such as weeds in rows, and name the marked species.
+
+    With marks `alone`, likeness to those gives the labels.
+    """
     likeness = Likeness(tiles, labels, marks.pixel_size, len(marks.classes))
     weeds = np.isin(np.arange(256), weed_indices(marks.classes))
     are_weeds, named = weeds[: len(marks.classes) + 1], np.isin(np.arange(256), marks.indices)
@@ -48,9 +51,8 @@ def with_marks(tiles: Sequence[Tile], labels: Sequence[np.ndarray], marks: Marks
         if alone:
             unknown = before == IGNORE
             after = np.select([unknown & (weed > SURE_ALONE), unknown & (other > SURE_ALONE)], [species, crop], after)
-        own[at] = np.where(
-            (before != IGNORE) & (np.where(weeds[before], other, weed) > SURE_AGAINST_ROWS), IGNORE, after
-        )
+        is_doubted = (before != IGNORE) & np.where(weeds[before], other > DOUBTS_WEED, weed > DOUBTS_CROP)
+        own[at] = np.where(is_doubted, IGNORE, after)
         return own
 
     return list(thread_map(corrected, range(len(tiles))))
