@@ -1,5 +1,6 @@
 import time
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -83,3 +84,7 @@ def test_a_loss_that_is_no_number_fails(tmp_path):
     task.loss = lambda network, batch: network(batch[0]).mean() * torch.nan
     with pytest.raises(TrainingError, match="loss became nan"):
         fit(task, tmp_path / "a.pt")
+
+
+def test_training_leaves_arithmetic_as_it_found_it(model):
+    assert np.nextafter(0, 1) * 2 > 0

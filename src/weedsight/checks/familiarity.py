@@ -22,8 +22,8 @@ from weedsight.data.sources.source import training_sources
 MOST_IMAGES, SPOTS_PER_IMAGE, KEPT_POINTS = 100, 4, 800
 LEAST_COLOUR_SPREAD, LEAST_SPREAD = 0.04, 0.1
 """Another day's flight changes each trait by about this much, however alike the training images are."""
-MOST_USUAL_DISTANCE = 1.1
-"""A few images that are unlike one another do not make a model know every plant."""
+LEAST_USUAL_DISTANCE, MOST_USUAL_DISTANCE = 0.3, 1.1
+"""Copies of one image do not make a model strict, nor do a few unlike images make it know every plant."""
 _SHARES = ("green_share", "weeds_green_share", "labelled_share")
 log = logging.getLogger(__name__)
 
@@ -89,5 +89,5 @@ def _trait_fields(by_image: list[np.ndarray], bands: int, earlier: KnownPlants |
     nearest = np.where(image[:, None] == image[kept], np.inf, distances(rows, rows[kept], spread)).min(1)
     inherited = rng.permutation(earlier.traits)[:KEPT_POINTS].tolist() if earlier and earlier.traits else []
     all_traits = rows[kept].astype(float).round(2).tolist() + inherited
-    usual_distance = min(float(np.median(nearest)), MOST_USUAL_DISTANCE)
+    usual_distance = float(np.clip(np.median(nearest), LEAST_USUAL_DISTANCE, MOST_USUAL_DISTANCE))
     return {"traits": all_traits, "spread": spread.tolist(), "usual_distance": usual_distance}

@@ -6,6 +6,7 @@ import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -48,6 +49,21 @@ def autocast(device: "torch.device") -> "torch.autocast":
     else:
         native = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Take the tiniest numbers for 0, since confident logits give gradients that are slow to compute with.
+
+    It must not outlast training: SciPy's k-d trees, for one, then crash.
+    """
+    import torch
+
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def keep_freed_memory() -> None:

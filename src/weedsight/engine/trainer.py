@@ -18,7 +18,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
 from weedsight.core.files import atomic_write
-from weedsight.core.hardware import autocast, cores, keep_freed_memory
+from weedsight.core.hardware import autocast, cores, flushing_denormals, keep_freed_memory
 from weedsight.engine.settings import Logger, TrainingSettings
 from weedsight.errors import TrainingError
 
@@ -54,7 +54,6 @@ class Trainer:
         self, network: nn.Module, objective: Objective, settings: TrainingSettings, device: torch.device
     ) -> None:
         keep_freed_memory()
-        torch.set_flush_denormal(True)  # Confident logits give gradients that are slow to compute with.
         torch.backends.cudnn.benchmark = True
         self.network, self.objective, self.settings, self.device = network.to(device), objective, settings, device
         self._set_training_mode()
@@ -116,7 +115,8 @@ class Trainer:
         progress, rounds, losses, batches = self.progress, self.settings.validations, [], self.batches()
         started, saved = time.monotonic() - progress.seconds, time.monotonic()
         shape = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(desc=name, total=1.0, initial=progress.done, bar_format=shape, mininterval=1, smoothing=0) as bar:
+        bar = tqdm(desc=name, total=1.0, initial=progress.done, bar_format=shape, mininterval=1, smoothing=0)
+        with bar, flushing_denormals():
             while progress.done < 1:
                 losses.append(self.step(next(batches)).clone())
                 progress.seconds, before = time.monotonic() - started, progress.done

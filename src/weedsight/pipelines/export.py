@@ -9,6 +9,7 @@ from kedro.pipeline import Pipeline
 
 from weedsight.core.card import Quality, SavedModel
 from weedsight.core.workspace import Workspace
+from weedsight.data import s3
 from weedsight.data.model_input import band_positions
 from weedsight.data.sources.ingest import with_test_set
 from weedsight.data.sources.manifest import Manifest
@@ -24,8 +25,18 @@ log = logging.getLogger(__name__)
 
 
 def read_images(models: Models, source: Source, test: Source | None) -> Manifest:
-    """Decode the user's labelled images, or else those that the model was trained with."""
+    """Decode the user's labelled images, or else those that the model was trained with.
+
+    A model that a flight taught has none, so its own predictions on that flight stand in.
+    """
     name, card = models["model"].name, models["model"].card
+    if card.taught_by and not test:
+        from weedsight.data.sources.field_tiles import are_unlabelled_flights
+        from weedsight.scouting.sample import labelled_by
+
+        flight = source.path if source.is_given else s3.local_path(str(card.sources[0]), source.cache)
+        if are_unlabelled_flights(flight, []):
+            return labelled_by(models["model"], flight, source.cache)
     given = [one.read_for(card) for one in (source, test) if one and one.is_given]
     if not (sets := given or training_sources(card, source.cache)):
         raise ParameterError(f"The data of {name} is not at hand. Give labelled images to check it on as source=.")
@@ -56,7 +67,12 @@ def export(
         if not files[0].kept:
             raise ModelError(refusals[0])
     log.info("\n".join([*refusals, f"Exported {', '.join(one.file for one in files if one.kept)}."]))
-    page = render(f"{model.name} as ONNX", [export_section(files, images.about.source)], model.card.synthetic, refusals)
+    page = render(
+        f"{model.name} as ONNX",
+        [export_section(files, images.about.source, bool(images.about.taught_by))],
+        model.card.synthetic,
+        refusals,
+    )
     return folder, page, {"model": model.name, "warnings": refusals, "files": {one.file: asdict(one) for one in files}}
 
 

@@ -70,10 +70,14 @@ def networks_section(arms: Mapping[str, Scores]) -> Section:
     return Section("Networks", [COST], header, rows)
 
 
-def export_section(files: Sequence["Export"], source: str) -> Section:
+def export_section(files: Sequence["Export"], source: str, by_itself: bool) -> Section:
     text = (
         f"Each file and the original were scored on the held-out images of {source}, in one pass each. "
         "What is lost is the larger fall, in the main score or in the share of weeds found."
     )
+    if by_itself:
+        text = (
+            f"Each file was compared with the original's own predictions on {source}. These figures show no accuracy."
+        )
     rows = [(f.file, f.megabytes, f.score, f.original, f.exported, f.lost, "yes" if f.kept else "no") for f in files]
     return Section("Files", [text], ["File", "MB", "Main score", "Original", "Exported", "Lost", "Kept"], rows)

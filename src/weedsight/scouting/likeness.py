@@ -30,7 +30,7 @@ class Likeness:
                     labels += [index] * len(chosen)
                     by_mark += [are_marks] * len(chosen)
         group = np.array(labels) * 2 + by_mark  # Each class's marks weigh as much as all its other labels.
-        self._trees = ExtraTreesClassifier(60, min_samples_leaf=5, random_state=0)
+        self._trees = ExtraTreesClassifier(60, min_samples_leaf=20, random_state=0)
         self._trees.fit(np.concatenate(rows), labels, 1 / np.bincount(group)[group])
 
     def _groups(self, tile: Tile, labels: np.ndarray | None, by_patch: bool) -> list[tuple[int, np.ndarray]]:

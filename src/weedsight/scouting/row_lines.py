@@ -6,7 +6,7 @@ import contourpy
 import cv2
 import numpy as np
 import shapely
-from scipy import ndimage, signal, spatial
+from scipy import ndimage, signal
 
 from weedsight.scouting.row_waves import PERIOD, Wave, evened, strongest_wave
 
@@ -30,9 +30,13 @@ def rows_in(cover: np.ndarray) -> Iterator[tuple[shapely.LineString, float]]:
         spacing = float(np.median(_at(wave.spacing, points)))
         expected = _at(amplitude, points).clip(min=least)
         points, profile = _centred(points, spacing, cover, expected)
-        excess = profile[:, np.abs(_ACROSS) < 0.16].mean(1) - profile[:, np.abs(_ACROSS) > 0.29].mean(1)
-        for run in _sown(excess / expected):
-            if len(points[run]) >= SHORTEST and (excess / expected)[run].mean() >= LEAST_EXCESS:
+        on, *sides = (profile[:, zone].mean(1) for zone in (np.abs(_ACROSS) < 0.16, _ACROSS < -0.29, _ACROSS > 0.29))
+        excess = (on - np.mean(sides, 0)) / expected
+        for run in _sown(excess):
+            # The edge of a mat of weeds has less cover on one side only. A faint row needs a clear wave around it.
+            is_ridge = on[run].mean() > 1.25 * max(side[run].mean() for side in sides)
+            is_likely = _at(wave.clarity, points[run]).mean() > CLEAR or on[run].mean() > 5 * least
+            if len(points[run]) >= SHORTEST and is_ridge and is_likely and excess[run].mean() >= LEAST_EXCESS:
                 yield shapely.linestrings(points[run] + 0.5).simplify(0.15), spacing
 
 
@@ -86,7 +90,9 @@ def joined(lines: np.ndarray, spacings: np.ndarray, within: float) -> tuple[np.n
     """Join the rows of neighbouring blocks whose ends lie `within` a distance. Return them and their spacings."""
     points, line = shapely.get_coordinates(lines, return_index=True)
     ends = np.flatnonzero((np.diff(line, prepend=-1) != 0) | (np.diff(line, append=-1) != 0))
-    first, second = ends[spatial.KDTree(points[ends]).query_pairs(within, output_type="ndarray")].T
+    tips = shapely.points(points[ends])
+    pairs = ends[shapely.STRtree(tips).query(tips, "dwithin", within)]
+    first, second = pairs[:, line[pairs[0]] < line[pairs[1]]]
     points[first] = points[second] = (points[first] + points[second]) / 2
     pieces = shapely.linestrings(points, indices=line)
     rows = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(pieces)))

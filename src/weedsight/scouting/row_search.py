@@ -94,18 +94,27 @@ class _Cover:
 
     def pieces(self, side: int) -> Iterator[tuple[Window, np.ndarray]]:
         """Yield some square pieces with plants, from all over the field."""
-        corners = np.random.default_rng(0).permutation([one.flatten()[:2] for one in self.grid.windows(side)]).tolist()
+        last = np.maximum(np.subtract((self.grid.width, self.grid.height), side), 0)
+        corners = np.minimum([one.flatten()[:2] for one in self.grid.windows(side)], last)
+        corners = np.random.default_rng(0).permutation(corners).tolist()
         pieces = ((window := Window(*corner, side, side), self.read(window)) for corner in corners)
         return islice(((window, cover) for window, cover in pieces if (cover == PLANT).mean() > 5e-4), MOST_SAMPLES)
 
     def samples(self, side: int, cells: int) -> Iterator[np.ndarray]:
-        return (_share(cover == PLANT, cells) for _, cover in self.pieces(side))
+        return (_plant_cover(cover, cells) for _, cover in self.pieces(side))
 
 
 def _share(mask: np.ndarray, cells: int) -> np.ndarray:
     return cv2.resize(mask.view(np.uint8) * np.uint8(255), (cells, cells), interpolation=cv2.INTER_AREA) / np.float32(
         255
     )
+
+
+def _plant_cover(pixels: np.ndarray, cells: int) -> np.ndarray:
+    """Return the cover in each cell. Unseen cells get that around them, or the flight's edge would pass for a row."""
+    plants, seen = _share(pixels == PLANT, cells), _share(pixels != UNSEEN, cells)
+    plants_near, seen_near = (cv2.blur(cv2.blur(one, (31, 31)), (31, 31)) for one in (plants, seen))
+    return plants + (1 - seen) * plants_near.clip(min=0) / (seen_near + 1e-3)
 
 
 def _rows_at(cover: _Cover, spacing: float, pixel_size: float) -> Rows | None:
@@ -120,7 +129,7 @@ def _rows_at(cover: _Cover, spacing: float, pixel_size: float) -> Rows | None:
         if not (pixels := cover.read(Window(*corner, side, side))).any():
             return [], np.empty(0, object), np.zeros(2)
         plants = _share(pixels == PLANT, BLOCK)
-        rows = list(rows_in(plants))
+        rows = list(rows_in(_plant_cover(pixels, BLOCK)))
         unsown = _unsown([line for line, _ in rows]) & (_share(pixels != UNSEEN, BLOCK) > 0.5)
 
         def in_field(shapes: Any) -> np.ndarray:

@@ -57,8 +57,12 @@ def usual_spacing(covers: Iterable[np.ndarray], cell: float) -> float | None:
                 peak = frequency[row, column] / order
                 break
         spacings.append(cell / peak)
-        weights.append(np.log(power.max() / usual[row, column]))
-    return float(np.quantile(spacings, 0.5, weights=weights, method="inverted_cdf")) if spacings else None
+        weights.append(np.sqrt(power.max()))
+    if not spacings:
+        return None
+    agree = np.abs(np.log(np.divide.outer(spacings, spacings))) < 0.1
+    most = agree[(agree @ weights).argmax()]
+    return float(np.exp(np.average(np.log(spacings), weights=most * weights)))
 
 
 def evened(cover: np.ndarray, reach: float) -> np.ndarray:

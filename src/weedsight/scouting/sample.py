@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import cv2
 import numpy as np
@@ -30,6 +31,8 @@ from weedsight.scouting.marks import Marks
 from weedsight.scouting.rows import RowsOnGrid
 from weedsight.scouting.self_labels import by_likeness, by_rows
 from weedsight.scouting.tiles import Tile, sample_tiles
+from weedsight.tasks.loading import in_pytorch
+from weedsight.tasks.segmentation.task import Segmentation
 
 FEWEST_MARKS, FEW_WEEDS = 3, 50
 
@@ -59,14 +62,25 @@ def labelled_sample(
             alone = labelled_sample(field, None, count, seed, cache, folder)
             return alone.noting(f"{base.name} does not fit this flight, and was not used: {'; '.join(misfits)}.")
     # A marked tile comes twice, the second time with its marks alone, so that crops are centred on those too.
-    pairs = [(tile, tile.with_marks(own)) for tile, own in zip(tiles, labels, strict=True)]
-    pairs += [(tile, tile.with_marks(tile.soil_labels())) for tile in tiles if tile.marked is not None]
-    images = _manifest(field, flight, marks.classes, pairs, cache)
+    pairs = [(tile, tile.with_marks(own)[tile.inner]) for tile, own in zip(tiles, labels, strict=True)]
+    pairs += [(tile, tile.with_marks(tile.soil_labels())[tile.inner]) for tile in tiles if tile.marked is not None]
+    images = _manifest(field.source, flight, marks.classes, pairs, cache)
     taught_by = ["rows"] * bool(rows) + ["marks"] * bool(len(marks)) or ["colour"]
     about = images.about.model_copy(
         update={"taught_by": taught_by, "notes": [f"It went on from {base.name}."] if base else []}
     )
     return replace(images, about=about).noting(*_few_weeds(pairs, marks.classes))
+
+
+def labelled_by(model: SavedModel, source: Path, cache: Path) -> Manifest:
+    """Return tiles of a flight with a model's own predictions as labels, against which a copy of it can be checked."""
+    card, predictor = model.card, cast(Segmentation, in_pytorch(model)).predictor
+    with opened(source, card, None) as (flight, spots):
+        marks = Marks.read(None, flight, describe(source), card.classes)
+        tiles = sample_tiles(flight, Greenness.of(spots, card.band_names, marks.pixel_size), marks, 24, seed=1)
+    labels = [predictor.classes(predictor.probabilities(tile.pixels[tile.inner])) for tile in tiles]
+    images = _manifest(source, flight, card.classes, list(zip(tiles, labels, strict=True)), cache)
+    return replace(images, about=images.about.model_copy(update={"taught_by": card.taught_by}))
 
 
 def require_marks_on(fields: list[Field]) -> None:
@@ -99,26 +113,28 @@ def _check_marks(field: Field, marks: Marks, rows: RowsOnGrid | None, has_base: 
 
 
 def _manifest(
-    field: Field, flight: Flight, classes: list[PlantClass], pairs: list[tuple[Tile, np.ndarray]], cache: Path
+    source: Path, flight: Flight, classes: list[PlantClass], pairs: list[tuple[Tile, np.ndarray]], cache: Path
 ) -> Manifest:
     def row(pair: tuple[Tile, np.ndarray]) -> Row:
-        tile, labels = pair[0], np.ascontiguousarray(pair[1][pair[0].inner])
+        tile, labels = pair[0], np.ascontiguousarray(pair[1])
         (top, left), (height, width) = (part.start for part in tile.inner), labels.shape
         window = Window(tile.window.col_off + left, tile.window.row_off + top, width, height)
         pixels, annotation = np.ascontiguousarray(tile.pixels[tile.inner]), Annotation((width, height), labels)
         place, seen = flight.grid.part(window).place, tile.seen[tile.inner]
         decoded = Decoded(pixels, flight.card.band_names, annotation, seen, place, flight.pixel_size)
         key = decoded.digest, xxhash.xxh3_64_hexdigest(labels.data), place, flight.pixel_size, decoded.bands
-        name = f"{field.source.stem}_{window.col_off}_{window.row_off}"
+        name = f"{source.stem}_{window.col_off}_{window.row_off}"
         return cached(cache, key, classes, lambda: decoded) | {"name": name, "split": "train", "separate": False}
 
-    description = Description(scale=describe(field.source).scale, synthetic=flight.card.synthetic)
+    description = Description(
+        scale=flight.card.scales[0] if describe(source).scale else None, synthetic=flight.card.synthetic
+    )
     found = SourceContents(list(thread_map(row, pairs)), classes)
-    return manifest_of(found, field.source, description, cache, TILE)
+    return manifest_of(found, source, description, cache, TILE)
 
 
 def _few_weeds(pairs: list[tuple[Tile, np.ndarray]], classes: Classes) -> list[str]:
-    masks = (np.isin(labels[tile.inner], weed_indices(classes)).view(np.uint8) for tile, labels in pairs)
+    masks = (np.isin(labels, weed_indices(classes)).view(np.uint8) for _, labels in pairs)
     count = sum(cv2.connectedComponents(np.ascontiguousarray(mask))[0] - 1 for mask in masks)
     cause = f"The network had only {count} weeds to learn from, so it may miss those that stand among the crop."
     return [f"{cause} Mark some weeds to mend that."] * (count < FEW_WEEDS)

@@ -38,7 +38,7 @@ def teach(job: Job[ScoutRecipe], folder: Path, logger: Logger) -> SavedModel:
         else recipe.network
     )
     card = first_card(job.manifest, Network(architecture=architecture), recipe, job.base, taught_by=about.taught_by)
-    card = with_field_traits(card, job.manifest, job.base)
+    card = with_field_traits(card, job.manifest.where(~job.manifest.table["digest"].duplicated()), job.base)
     recipe = recipe.model_copy(update={"crop": recipe.crop * stride // 2})
     training = recipe.training
     if job.base:

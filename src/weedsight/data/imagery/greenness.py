@@ -18,6 +18,8 @@ OUTLINE, FRINGE = 0.5, 0.003
 """A plant ends where its contrast has fallen to this share of its peak, but for a fringe of thin tips, in metres."""
 FAINTEST = 0.6
 """From this share of a sure plant's peak, a patch may be a plant."""
+MOST_SOIL = 0.33
+"""Ground that is greener than the usual soil by more than this share of a leaf is a mat of plants."""
 SOIL_CELL, LEAF_RADIUS, BLUR = 0.04, 0.025, 0.004
 """In metres: the cells in which the soil's colour is followed, the reach of a leaf, and the blur against noise."""
 Piece = tuple[np.ndarray, np.ndarray]
@@ -76,10 +78,13 @@ class Greenness(Schema):
         index = reduce(np.add, map(np.multiply, self._logarithms(pixels), self.weights))
         size = tuple(max(round(side * self.pixel_size / SOIL_CELL), 1) for side in seen.shape[::-1])
         cells, held = (cv2.resize(one.astype(np.float32), size, interpolation=cv2.INTER_AREA) for one in (index, seen))
-        soil = np.full_like(cells, self.soil)
-        for margin in (max(3 * self.noise, self.leaf / 3), 3 * self.noise):
-            bare = ((cells <= soil + margin) & (held > 0.99)).astype(np.float32)
-            soil = (_blurred(cells * bare) + 0.02 * self.soil) / (_blurred(bare) + 0.02)
+        # An opening takes the plants away, and keeps the edges of shadows and of other soils.
+        under = cv2.morphologyEx(np.where(held > 0.99, cells, self.soil), cv2.MORPH_OPEN, np.ones((11, 11), np.uint8))
+        under[under > self.soil + MOST_SOIL * (self.leaf or np.inf)] = self.soil
+        soil = under
+        for _ in range(2):
+            bare = ((cells <= soil + 3 * self.noise) & (held > 0.99)).astype(np.float32)
+            soil = under + _blurred((cells - under) * bare) / (_blurred(bare) + 0.02)
         return (index - cv2.resize(soil, seen.shape[::-1])) * seen
 
     def plants(self, pixels: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -29,10 +29,12 @@ def greenness(colour: np.ndarray, bands: Sequence[str]) -> float:
 
 
 def is_leaf_green(colour: np.ndarray, bands: Sequence[str]) -> bool:
-    """Tell whether a colour is a leaf's rather than any soil's. Soil is redder than it is green, and dull in NIR."""
-    if "nir" in bands or "green" not in bands:
-        return greenness(colour, bands) > 0.8
-    return greenness(colour, bands) > 0.15 and colour[bands.index("green")] > 1.05 * colour[bands.index("red")]
+    """Tell whether a colour is a leaf's rather than any soil's. Soil is no greener than it is red, and dull in NIR."""
+    index, has_both = greenness(colour, bands), {"red", "green"} <= set(bands)
+    least = 1.2 if "nir" in bands else 1.05  # The bands of a multispectral camera may each have a gain of their own.
+    return index > 0.8 or (
+        has_both and index > 0.15 and colour[bands.index("green")] > least * colour[bands.index("red")]
+    )
 
 
 def has_vegetation_index(bands: Sequence[str]) -> bool:
