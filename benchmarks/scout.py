@@ -107,7 +107,7 @@ def drawn_marks(field, truth, draw):
 
 
 def folder_of(case):
-    return SCRATCH / "runs" / "".join(letter if letter.isalnum() else "_" for letter in case)[:60]
+    return SCRATCH / "runs" / "".join(letter if letter.isalnum() else "_" for letter in case)[:100]
 
 
 def run(case):

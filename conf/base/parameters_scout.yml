@@ -21,6 +21,7 @@ scout:  # The keys are those of `swnet`, but for the first two.
     rate: 8.0e-3
     weight_decay: 0.05
     warmup: 0.1
+    average: 0.1
     validations: 8
     pooled_iou: true
     boundary_gain: 0

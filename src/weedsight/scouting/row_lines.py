@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from scipy import ndimage, signal
 
+from weedsight.data.imagery.vegetation import around
 from weedsight.scouting.row_waves import PERIOD, Wave, evened, strongest_wave
 
 LEAST_CLARITY, CLEAR = 5.5, 14
@@ -19,14 +20,14 @@ LEAST_EXCESS = 2
 _ACROSS = np.linspace(-0.5, 0.5, 21, dtype=np.float32)
 
 
-def rows_in(cover: np.ndarray) -> Iterator[tuple[shapely.LineString, float]]:
-    """Yield each row in a block of plant cover, with its spacing. Both are in cells."""
+def rows_in(cover: np.ndarray, seen: np.ndarray) -> Iterator[tuple[shapely.LineString, float]]:
+    """Yield each row on the `seen` cells of a block of plant cover, with its spacing. Both are in cells."""
     wave, cover = strongest_wave(cover), evened(cover, PERIOD / 2)
-    amplitude, clear = np.abs(wave.phase), wave.clarity > CLEAR
+    amplitude, clear = np.abs(wave.phase), (wave.clarity > CLEAR) & seen
     if not clear.any():
         return
     least = np.average(amplitude[clear], weights=cover[clear] + 1e-9) / 4
-    for points in _crests(wave, cover):
+    for points in _crests(wave, cover, around(seen, PERIOD // 2)):
         spacing = float(np.median(_at(wave.spacing, points)))
         expected = _at(amplitude, points).clip(min=least)
         points, profile = _centred(points, spacing, cover, expected)
@@ -40,13 +41,13 @@ def rows_in(cover: np.ndarray) -> Iterator[tuple[shapely.LineString, float]]:
                 yield shapely.linestrings(points[run] + 0.5).simplify(0.15), spacing
 
 
-def _crests(wave: Wave, cover: np.ndarray) -> Iterator[np.ndarray]:
+def _crests(wave: Wave, cover: np.ndarray, seen: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the crests as points a cell apart. They end where the rows turn sharply, as at a headland."""
     turned = np.exp(2j * wave.direction).astype(np.complex64).view(np.float32).reshape(*wave.phase.shape, 2)
     straight = np.square(cv2.blur(turned, (5, 5))).sum(2) > 0.93
     count, region = cv2.connectedComponents(((wave.clarity > LEAST_CLARITY) & straight).astype(np.uint8))
     has_rows = np.bincount(region.ravel(), (cover * (wave.clarity > CLEAR)).ravel(), count) > PERIOD**2
-    on_crest = (wave.phase.real > 0) & (region > 0) & has_rows[region]
+    on_crest = (wave.phase.real > 0) & seen & (region > 0) & has_rows[region]
     contours = contourpy.contour_generator(z=np.ma.array(wave.phase.imag, mask=~on_crest))
     for crest in map(np.asarray, contours.lines(0)):
         along = np.r_[0, np.hypot(*np.diff(crest, axis=0).T).cumsum()]

@@ -128,9 +128,9 @@ def _rows_at(cover: _Cover, spacing: float, pixel_size: float) -> Rows | None:
         corner = np.array([window.col_off, window.row_off]) - margin
         if not (pixels := cover.read(Window(*corner, side, side))).any():
             return [], np.empty(0, object), np.zeros(2)
-        plants = _share(pixels == PLANT, BLOCK)
-        rows = list(rows_in(_plant_cover(pixels, BLOCK)))
-        unsown = _unsown([line for line, _ in rows]) & (_share(pixels != UNSEEN, BLOCK) > 0.5)
+        plants, seen = _share(pixels == PLANT, BLOCK), _share(pixels != UNSEEN, BLOCK) > 0.5
+        rows = list(rows_in(_plant_cover(pixels, BLOCK), seen))
+        unsown = _unsown([line for line, _ in rows]) & seen
 
         def in_field(shapes: Any) -> np.ndarray:
             parts = shapely.get_parts(shapely.intersection(shapes, shapely.box(*own)))

@@ -34,7 +34,7 @@ from weedsight.scouting.tiles import Tile, sample_tiles
 from weedsight.tasks.loading import in_pytorch
 from weedsight.tasks.segmentation.task import Segmentation
 
-FEWEST_MARKS, FEW_WEEDS = 3, 50
+FEWEST_MARKS, FEW_WEEDS, LEAST_CROP = 3, 50, 0.15
 
 
 def labelled_sample(
@@ -64,6 +64,8 @@ def labelled_sample(
     # A marked tile comes twice, the second time with its marks alone, so that crops are centred on those too.
     pairs = [(tile, tile.with_marks(own)[tile.inner]) for tile, own in zip(tiles, labels, strict=True)]
     pairs += [(tile, tile.with_marks(tile.soil_labels())[tile.inner]) for tile in tiles if tile.marked is not None]
+    if rows and not base:
+        _require_crop(field, pairs[: len(tiles)], marks)
     images = _manifest(field.source, flight, marks.classes, pairs, cache)
     taught_by = ["rows"] * bool(rows) + ["marks"] * bool(len(marks)) or ["colour"]
     about = images.about.model_copy(
@@ -109,6 +111,18 @@ def _check_marks(field: Field, marks: Marks, rows: RowsOnGrid | None, has_base: 
         raise ScoutingError(
             f"{field.name} has {crops} marks on the crop and {weeds} on weeds. Without rows it needs at least "
             f"{FEWEST_MARKS} of each, and 20 of each is a good start. Give their file as marks=FILE."
+        )
+
+
+def _require_crop(field: Field, pairs: list[tuple[Tile, np.ndarray]], marks: Marks) -> None:
+    """Stop where the rows vouch for so little of the plant cover that the crop would be mapped as weed."""
+    crops = [index for index, plant in enumerate(marks.classes, 1) if plant.role == "crop"]
+    sure, plants = np.sum([(np.isin(labels, crops).sum(), tile.plants[tile.inner].sum()) for tile, labels in pairs], 0)
+    if sure < LEAST_CROP * plants:
+        raise ScoutingError(
+            f"Only {sure / plants:.0%} of the plant cover of {field.name} is surely crop: the canopy has closed "
+            "between the rows, or weeds have, or the rows are too short. Fly earlier in the season; or mark some crop "
+            "plants and weeds, and give crop=marks,marks=FILE. If it is all weeds, it needs a blanket spray."
         )
 
 

@@ -15,7 +15,7 @@ from weedsight.spraying.zoning import Zoning, outline_kinds
 THRESHOLDS = (FLOOR, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 BUFFERS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
 DEFAULT_BUFFER, DEFAULT_COVER = 0.1, 0.99
-UNLABELLED_THRESHOLD = 0.25
+UNLABELLED_THRESHOLD = 0.35
 COVERED_SHARE = 0.9
 """A weed is covered when this share of it is sprayed."""
 _GRID_OFFSETS = ((0.125, 0.625), (0.375, 0.125), (0.625, 0.875), (0.875, 0.375))
