@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4
 
 
 def cores() -> int:
@@ -69,7 +70,15 @@ def flushing_denormals() -> Iterator[None]:
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks. Mapping fresh pages for every tensor takes a third of a training step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(_MMAP_MAX, 0)
+        libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def give_back_memory() -> None:
+    """Undo `keep_freed_memory`, and return to the system what it kept."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_MAX, 65_536)
+        libc.mallopt(_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from weedsight.core.card import Architecture, Network, SavedModel
+from weedsight.core.hardware import give_back_memory
 from weedsight.data.model_images import ModelImages
 from weedsight.engine.fitting import fit_network, save_model, start_network
 from weedsight.engine.holdout import empty_holdout
@@ -47,4 +48,5 @@ def teach(job: Job[ScoutRecipe], folder: Path, logger: Logger) -> SavedModel:
     progress = fit_network(
         job, network, SelfTaught(ModelImages(job.manifest, card), recipe, job.seed), training, "best", logger
     )
+    give_back_memory()  # The same process goes on to map.
     return save_model(network, progress, empty_holdout(), card, folder)
