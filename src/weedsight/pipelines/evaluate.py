@@ -1,7 +1,7 @@
 """`evaluate` scores a saved model on labelled data."""
 
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from kedro.pipeline import Pipeline
@@ -13,11 +13,13 @@ from weedsight.data.sources.manifest import Manifest
 from weedsight.pipelines.using import choose_model, read_images
 from weedsight.pipelines.wiring import LABELLED, REPORT, SCORES, Graph, Models, Reported, Scored, params
 from weedsight.reports.data import left_out
-from weedsight.reports.page import Section, render
-from weedsight.reports.scores import headline, score_sections
+from weedsight.reports.fitness import evaluation_decision
+from weedsight.reports.page import Decision, Section, render
+from weedsight.reports.scores import headline, network_sections
 from weedsight.tasks.evaluation import held_out
 from weedsight.tasks.loading import ready_for, task_of
 
+FLATTERED = "Some of the images are model-labelled, or were learned from, so they cannot show that it is fit."
 log = logging.getLogger(__name__)
 
 
@@ -27,20 +29,28 @@ def score(images: Manifest, models: Models, quality: Quality | None) -> Scored:
         classes = with_new_classes(model.card.classes, images.about.classes)[: len(model.card.classes)]
         require_roles(classes, images.about.source)
         model = replace(model, card=model.card.model_copy(update={"classes": classes}))
-    quality, fair = model.quality(quality), held_out(images, model.card)
-    task, own, doubts = ready_for(model, quality, kind.scorable(fair, model.card), overrule=True)
-    result = task.score(own)
+    # With no quality given, the report leads with the network that maps, and `test` in the metrics is the best one's.
+    lead, quality, fair = model.quality(quality, prefer_fast=True), model.quality(quality), held_out(images, model.card)
+    results = {}
+    for network in dict.fromkeys([lead, quality]):
+        task, own, doubts = ready_for(model, network, kind.scorable(fair, model.card), overrule=True)
+        results[network] = task.score(own)
     warnings = [*fair.about.warnings, *(f"The source is unlike the training images: {doubt}." for doubt in doubts)]
     tracking.log_parameters({"quality": quality})
-    tracking.log_scores({"test": result.scores})
-    log.info("\n".join([*warnings, f"{headline(result.scores, model)}."]))
-    scores = {"model": model.name, "quality": quality, "warnings": warnings, "test": result.scores}
-    return scores, score_sections("Scores", {quality: result}, model)
+    tracking.log_scores({"test": results[quality].scores})
+    log.info("\n".join([*warnings, f"{headline(results[lead].scores, model)}."]))
+    flattered = fair.by_model.any() or fair.table["digest"].isin(model.card.learned_from).any()
+    decision = evaluation_decision(model, lead, results[lead].scores, FLATTERED if flattered else None)
+    scores = {"model": model.name, "quality": quality, "warnings": warnings, "decision": asdict(decision)}
+    scores |= {"test": results[quality].scores} | {
+        key: {"test": one.scores} for key, one in results.items() if key != quality
+    }
+    return scores, network_sections("Scores", results, model)
 
 
 def write_report(images: Manifest, scores: dict[str, Any], sections: list[Section]) -> Reported:
     title, synthetic = f"{scores['model']} on {images.about.source}", images.about.synthetic
-    page = render(title, [*sections, left_out(images)], synthetic, scores["warnings"])
+    page = render(title, [Decision(**scores["decision"])], [*sections, left_out(images)], synthetic, scores["warnings"])
     return page, scores | {"synthetic": synthetic}
 
 

@@ -50,7 +50,7 @@ def export(
     models: Models, images: Manifest, quality: Quality | None, settings: ExportSettings, output: Workspace
 ) -> tuple[Path, str, dict[str, Any]]:
     from weedsight.export import checking
-    from weedsight.reports.comparisons import export_section
+    from weedsight.reports.comparisons import export_decision, export_section
 
     model, most, files = models["model"], settings.most_loss, []
     parts = {"model": (model, model.quality(quality))}
@@ -69,6 +69,7 @@ def export(
     log.info("\n".join([*refusals, f"Exported {', '.join(one.file for one in files if one.kept)}."]))
     page = render(
         f"{model.name} as ONNX",
+        [export_decision(files, most, bool(images.about.taught_by))],
         [export_section(files, images.about.source, bool(images.about.taught_by))],
         model.card.synthetic,
         refusals,

@@ -69,14 +69,15 @@ def map_field(source: Source, models: Models, quality: Quality | None, output: W
 def write_report(
     maps: list[WeedMap], source: Source, more: Callable[[WeedMap], list[Section]] | None = None
 ) -> Reported:
-    """Report on each map, with `more` sections after its first."""
+    """Report on each map, with `more` sections after its close-ups."""
     from weedsight.data.sources.flights import survey_folder
     from weedsight.reports.maps import map_page
 
     results, internal = {}, {"format", "source_stamps", "source_reading", "crs", "overview_transform"}
     for name, weed_map in by_name(maps, source).items():
         metrics = (record := weed_map.record()).model_dump(mode="json", exclude=internal)
-        results[name] = map_page(weed_map, more(weed_map) if more else []), metrics
+        flight = s3.local_path(record.source, source.cache)
+        results[name] = map_page(weed_map, more(weed_map) if more else [], flight), metrics
         tracking.log_scores({".".join(filter(None, ["map", name])): metrics["stands"]})
         found = ", ".join(f"{stand.plants:,} × {plant}" for plant, stand in record.stands.items())
         log.info("\n".join([f"Found {found}{f' in {name}' * bool(name)}.", *record.caveats]))

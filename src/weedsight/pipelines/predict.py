@@ -10,6 +10,7 @@ from kedro.pipeline import Pipeline
 from weedsight.app import tracking
 from weedsight.checks.misfit import stop_unless_overruled
 from weedsight.checks.photos import FolderCheck
+from weedsight.checks.verdict import verdict_on
 from weedsight.core.card import Quality
 from weedsight.core.workspace import Workspace
 from weedsight.data.sources.description import describe
@@ -81,7 +82,9 @@ def predict_photos(
     metrics[task.summary_name] = report.summaries
     if are_picked:
         metrics["picked"] = dict(images.table[["name", "uncertainty"]].to_numpy().tolist())
-    return folder, to_label, render(f"{model.name} on {about.source}", sections, about.synthetic, warnings), metrics
+    decision = report.decision(verdict_on(model, quality), bool(doubts or check.misfits), bool(label_format))
+    page = render(f"{model.name} on {about.source}", [decision], sections, about.synthetic, warnings)
+    return folder, to_label, page, metrics
 
 
 def create_pipeline() -> Pipeline:

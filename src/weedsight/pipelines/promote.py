@@ -18,7 +18,7 @@ from weedsight.errors import ModelError
 from weedsight.pipelines import using
 from weedsight.pipelines.wiring import LABELLED, REPORT, Graph, Models, params
 from weedsight.reports import data, promotion
-from weedsight.reports.page import Section, render
+from weedsight.reports.page import Decision, render
 from weedsight.tasks.comparison import compare_models
 
 log = logging.getLogger(__name__)
@@ -52,10 +52,16 @@ def move_champion(verdict: dict[str, Any], images: Manifest) -> tuple[ChampionCh
     tags = {key: verdict[key] for key in ("champion", "margin", "source", "data_fingerprint", "resampled", "promoted")}
     tags = tracking.flat(tags | {"verdict": promotion.headline(verdict), "run": tracking.run_id()} | verdict["test"])
     change = ChampionChange("promotion", champion, challenger if verdict["promoted"] else champion, challenger, tags)
-    sections = [promotion.verdict_section(verdict), data.left_out(images)]
+    sections = [promotion.scores_section(verdict), data.left_out(images)]
     tracking.log_scores({"test": verdict["test"]})
     log.info("\n".join([*verdict["warnings"], promotion.headline(verdict)]))
-    page = render(f"{challenger} against {champion}", sections, verdict["synthetic"], verdict["warnings"])
+    page = render(
+        f"{challenger} against {champion}",
+        [promotion.decision(verdict)],
+        sections,
+        verdict["synthetic"],
+        verdict["warnings"],
+    )
     return change, page, verdict
 
 
@@ -75,7 +81,9 @@ def move_champion_back(choice: ModelChoice) -> tuple[ChampionChange, str, dict[s
         raise ModelError(f"There was no champion before {model.name}.")
     tags = {"to": earlier[-1], "date": datetime.date.today(), "run": tracking.run_id()}
     log.info(text := f"{earlier[-1]} is the champion again, in place of {model.name}.")
-    page = render(f"Rollback of {model.name}", [Section("Champion", [text])], model.card.synthetic)
+    rests_on = [f"It was the champion before {model.name}. No scores were compared, and no version was deleted."]
+    step = f"Map again each field that {model.name} mapped: its maps and prescriptions have not changed."
+    page = render(f"Rollback of {model.name}", [Decision(text, rests_on, step)], [], model.card.synthetic)
     change = ChampionChange("rollback", model.name, earlier[-1], model.name, tags)
     return change, page, {"champion": earlier[-1], "former": model.name}
 

@@ -15,7 +15,7 @@ from weedsight.app import places
 from weedsight.core.workspace import Workspace
 from weedsight.errors import ParameterError
 from weedsight.pipelines.wiring import REPORT, Graph, Reported, params
-from weedsight.reports.page import Section, render
+from weedsight.reports.page import Decision, Section, counted, render
 
 _VERSION = re.compile(r"\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\d\.\d{3}Z")
 log = logging.getLogger(__name__)
@@ -40,7 +40,12 @@ def prune(keep: int, output: Workspace) -> Reported:
         }
     log.info("Freed %.0f MB.", sum(freed.values()))
     section = Section("Freed", header=["What", "MB"], rows=[(what, round(size)) for what, size in freed.items()])
-    return render(f"Pruning {output.root}", [section], False), {"megabytes": freed}
+    rests_on = [
+        f"Each result keeps its newest {counted(keep, 'version')}. Registered models, labels and marks all stay."
+    ]
+    step = "Nothing is left to do. The next run may be slower, while it fills the cache again."
+    decision = Decision(f"{sum(freed.values()):,.0f} MB of disk are free again.", rests_on, step, "good")
+    return render(f"Pruning {output.root}", [decision], [section], False), {"megabytes": freed}
 
 
 def _versions(output: Path) -> dict[Path, list[Path]]:

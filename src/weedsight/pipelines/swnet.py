@@ -14,7 +14,7 @@ from weedsight.pipelines.jobs import RunSettings, arm_result, new_job
 from weedsight.pipelines.training import RUN_SETTINGS, SPLIT, TrainingGraph, require_weeds
 from weedsight.pipelines.wiring import SCORES, Scored
 from weedsight.reports.comparisons import swnet_sections
-from weedsight.reports.scores import score_sections
+from weedsight.reports.scores import network_sections
 from weedsight.tasks.evaluation import on_test_set
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 from weedsight.tasks.segmentation.task import Segmentation
@@ -38,10 +38,12 @@ def train_light_network(images: Manifest, recipe: SegmenterRecipe, teacher: Path
 
 def evaluate(split: Manifest, folder: Path) -> Scored:
     networks = (model := SavedModel.open(folder)).card.networks
-    results: dict[str, Any] = {quality: on_test_set(model, split, quality) for quality in networks}
-    scores = {str(key): {"test": results[key].scores, "val": one.validation} for key, one in networks.items()}
+    results = {quality: on_test_set(model, split, quality) for quality in networks}
+    scores: dict[str, Any] = {
+        str(key): {"test": results[key].scores, "val": one.validation} for key, one in networks.items()
+    }
     tracking.log_scores({"test": results["best"].scores, "fast.test": scores.get("fast", {}).get("test", {})})
-    sections = score_sections("Test scores", results, model, detailed="best")
+    sections = network_sections("Test scores", results, model)
     tracking.log_pictures("swnet/worst", sections[-1].pictures[:4])
     return scores.pop("best") | scores, sections
 

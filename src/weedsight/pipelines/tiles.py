@@ -10,7 +10,7 @@ from weedsight.data.imagery.photos import decode
 from weedsight.data.sources.source import Source
 from weedsight.pipelines.wiring import REPORT, Graph, params
 from weedsight.reports import pictures
-from weedsight.reports.page import Section, render
+from weedsight.reports.page import Decision, Section, counted, render
 
 
 def cut_tiles(source: Source, tile_size: int, output: Workspace) -> tuple[Path, str, dict[str, Any]]:
@@ -20,8 +20,9 @@ def cut_tiles(source: Source, tile_size: int, output: Workspace) -> tuple[Path, 
         paths = tiles.cut_tiles(source.path, tile_size, folder)
     shown = [(pictures.encoded(decode(path.read_bytes())), path.name) for path in paths[:: len(paths) // 4 + 1]]
     steps = "Open `images` in LabelMe, label every plant in some tiles, and give the whole folder as `source`."
-    section = Section(f"{len(paths)} tiles", [steps], pictures=shown)
-    page = render(f"Tiles of {source.path}", [section], source.is_synthetic)
+    rests_on = [f"They are cut from the flight, up to {tile_size} pixels across."]
+    decision = Decision(f"There is a folder of {counted(len(paths), 'tile')} to label.", rests_on, steps)
+    page = render(f"Tiles of {source.path}", [decision], [Section("Some tiles", pictures=shown)], source.is_synthetic)
     return folder, page, {"source": str(source.path), "tiles": len(paths)}
 
 

@@ -1,7 +1,7 @@
 """Every pipeline that trains begins and ends with these nodes."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,12 @@ from weedsight.data.sources.source import Source
 from weedsight.errors import TrainingError
 from weedsight.pipelines.gan import add_copies, train_gan
 from weedsight.pipelines.wiring import LABELLED, REPORT, Graph, Models, Reported, bound, params
+from weedsight.reports.comparisons import comparison_decision
 from weedsight.reports.data import data_report
-from weedsight.reports.page import render
+from weedsight.reports.fitness import mapper_of, scores_of_mapper, training_decision
+from weedsight.reports.page import Decision, render
 from weedsight.reports.scores import headline
-from weedsight.reports.training import training_section, verdict_section
+from weedsight.reports.training import training_section
 from weedsight.tasks.evaluation import held_out
 from weedsight.tasks.loading import task_of
 
@@ -88,26 +90,34 @@ def register(scores: dict[str, Any], pipeline: str, **folders: Path) -> dict[str
 
 
 def write_report(
-    images: Manifest, scores: dict[str, Any], title: str, gan_scores: Any = None, **parts: Any
+    images: Manifest,
+    scores: dict[str, Any],
+    title: str,
+    gan_scores: Any = None,
+    decisions: Sequence[Decision] = (),
+    **parts: Any,
 ) -> Reported:
-    """Put a report together from its `parts`, which are lists of sections."""
+    """Put a report together from its `parts`, which are lists of sections. Without `decisions`, it compares arms."""
     about = images.about
     metrics: dict[str, Any] = {"synthetic": about.synthetic, "warnings": about.warnings} | scores
-    page = render(f"{title} on {about.source}", list(chain(*parts.values())), about.synthetic, metrics["warnings"])
+    decisions, sections = decisions or [comparison_decision(scores["test"])], list(chain(*parts.values()))
+    page = render(f"{title} on {about.source}", decisions, sections, about.synthetic, metrics["warnings"])
     return page, metrics | ({"gan": gan_scores["scores"]} if gan_scores else {})
 
 
 def report_models(images: Manifest, scores: dict[str, Any], models: Models, **parts: Any) -> Reported:
     """Report on registered models: their verdicts first, and their training last."""
+    decisions = []
     for role, model in models.items():
         warnings = held_out(images, model.card).about.warnings + [PURE_PLOTS] * model.card.pure_plots
-        log.info("%s on the test set: %s.", model.name, headline(scores["test"].get(role, scores["test"]), model))
+        decisions.append(training_decision(model, test := scores_of_mapper(model, role, scores)))
+        log.info("%s on the test set: %s.", model.name, headline(test, mapper_of(model)[0]))
     names = {role: model.name for role, model in models.items()}
     verdicts = {role: verdict_on(model).model_dump() for role, model in models.items()}
     named = {"model": names["model"]} if "model" in names else {"models": names}
     scores = named | {"warnings": warnings, "verdict": verdicts.get("model", verdicts)} | scores
-    first, last = (map(section, models.values()) for section in (verdict_section, training_section))
-    return write_report(images, scores, " and ".join(names.values()), verdicts=first, **parts, training=last)
+    title, training = " and ".join(names.values()), map(training_section, models.values())
+    return write_report(images, scores, title, decisions=decisions, **parts, training=training)
 
 
 class TrainingGraph(Graph):

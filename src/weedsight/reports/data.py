@@ -9,7 +9,7 @@ from weedsight.data.imagery.display import as_rgb
 from weedsight.data.sampling.splits import NAMES
 from weedsight.data.sources.manifest import Manifest
 from weedsight.reports import pictures
-from weedsight.reports.page import Section, render
+from weedsight.reports.page import Decision, Section, counted, render
 
 OVERLAYS, UNCLEAN_SHOWN = 8, 12
 
@@ -37,7 +37,24 @@ def data_report(manifest: Manifest) -> str:
         left_out(manifest),
         Section("Labels over the training images", legend, pictures=shown, gallery=manifest.kind == "tag"),
     ]
-    return render("Data report", sections, about.synthetic, [*about.warnings, *unseen])
+    warnings = [*about.warnings, *unseen]
+    return render("Data report", [_decision(manifest, len(warnings))], sections, about.synthetic, warnings)
+
+
+def _decision(manifest: Manifest, warnings: int) -> Decision:
+    training, left = (manifest.table["split"] == "train").sum(), len(manifest.about.left_out)
+    verdict = f"{counted(len(manifest), 'labelled image')} can be used, {training:,} of them to learn from."
+    verdict += f" Left out: {left:,}." * bool(left) + f" Mind the {counted(warnings, 'warning')} below." * bool(
+        warnings
+    )
+    rests_on = [
+        "Each was read with its labels. Those that it does not learn from judge the model.",
+        "Whether the labels are right, only you can tell.",
+    ]
+    step = (
+        "Look at the labels over the images below. If they are shifted, missing or misnamed, mend them and train again."
+    )
+    return Decision(verdict, rests_on, step, "caution" if warnings or left else "good")
 
 
 def _class_size(counts: np.ndarray, index: int) -> str:

@@ -1,28 +1,22 @@
 """This module reports on a weed map."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-import cv2
-import geopandas as gpd
 import numpy as np
-import pyogrio
-import rasterio
-import rasterio.features
-from PIL import Image
 
 from weedsight.core.card import PURE_PLOTS
-from weedsight.core.classes import palette, weed_indices
 from weedsight.data.imagery.flaws import COLLAR
-from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap
-from weedsight.reports import pictures
-from weedsight.reports.page import Page, Section, overruled
+from weedsight.mapping.weed_map import MapRecord, WeedMap
+from weedsight.reports.close_ups import weed_close_ups
+from weedsight.reports.overviews import weed_density, weed_names
+from weedsight.reports.page import TONES, Decision, Page, Section, area, counted, overruled, sentence
 
-UNSEEN = (255, 170, 0)
-CAPTION = "Each dot is a weed. Orange ground is too flawed to judge, and white ground was not flown or not mapped."
 NO_CRS = "The raster has no coordinate system: positions are in pixels, and no prescription can follow."
 
 
-def map_page(weed_map: WeedMap, more: Sequence[Section] = ()) -> Page:
+def map_page(weed_map: WeedMap, more: Sequence[Section] = (), flight: Path | None = None) -> Page:
+    """Report on a map. Close-ups need its `flight`."""
     record = weed_map.record()
     size = f"{record.pixel_size * 1000:.3g} mm" if record.pixel_size else "unknown"
     if record.native_pixel_size and record.native_pixel_size != record.pixel_size:
@@ -30,72 +24,98 @@ def map_page(weed_map: WeedMap, more: Sequence[Section] = ()) -> Page:
     gains = [f"{band} ×{gain:.2f}" for band, gain in record.colour_gains.items() if abs(gain - 1) >= 0.005]
     facts = [
         ("Model", f"{record.model}, {record.quality} network, threshold {record.threshold:g}"),
-        ("Its verdict", about_the_model(weed_map)),
         ("Pixel size", size),
         ("Colour", f"Brought to the model's by the soil: {', '.join(gains)}" if gains else "As flown"),
-        ("Ground seen", f"{hectares(record.seen_m2 / 10_000)} ha" if record.seen_m2 else "unknown"),
+        ("Ground seen", area(record.seen_m2 / 10_000) if record.seen_m2 else "unknown"),
         ("Not seen", not_seen(record) or "No flaw in the imagery"),
         ("Mapped", f"{record.megapixels:,.1f} megapixels in {record.seconds:.0f} s, with {record.runtime}"),
     ]
-    picture = pictures.encoded(weeds_picture(weed_map, _with_flaws(weed_map))), CAPTION
-    sections = [Section("Map", rows=facts, pictures=[picture]), *more, stands(record), lineage(record)]
+    density = weed_density(weed_map)
+    sections = [
+        Section("Where the weeds are", pictures=[(density.overview.framed(), density.caption)], keys=[density.key]),
+        *(weed_close_ups(weed_map, flight) if flight else ()),
+        *more,
+        stands(record),
+        _gis_files(weed_map),
+        Section("How it was mapped", rows=facts),
+        lineage(record),
+    ]
     warnings = [*overruled(record.overruled), *[NO_CRS] * (not record.crs), *[PURE_PLOTS] * record.pure_plots]
     warnings += record.caveats
-    return Page(f"Weed map of {record.source}", sections, record.synthetic, warnings)
+    return Page(f"Weed map of {record.source}", [_decision(weed_map)], sections, record.synthetic, warnings)
+
+
+def _decision(weed_map: WeedMap) -> Decision:
+    record, grade = weed_map.record(), weed_map.verdict().grade
+    weeds = [record.stands[name] for name in weed_names(record)]
+    count = sum(stand.plants for stand in weeds)
+    found = f"The map shows {counted(count, 'weed') if count else 'no weeds'}"
+    if record.seen_m2:
+        found += f" on {area(record.seen_m2 / 10_000)}" + f", or {count / record.seen_m2:,.3g} per m²" * bool(count)
+    trust = "Look at them before you spray." if count else "Walk the field before you rely on that."
+    step = (
+        "Look at the close-ups below. `weedsight review` shows the whole flight, and there you can correct the map, "
+        "spot-check it and prescribe. Or run `--pipeline=prescribe` with your `rate`."
+    )
+    if grade == "unfit":
+        trust, step = "Do not spray by it.", "Label more plants and train again, or map with `--pipeline=scout`."
+    elif not record.crs:
+        trust, step = "No sprayer can follow it.", "Export the orthomosaic with its coordinate system, and map again."
+    elif grade == "fit" and count and not record.overruled:
+        trust = "Its model is fit to spray by."
+    rests_on = [f"{record.model} made it.", about_the_model(weed_map), "The map itself is not checked on this field."]
+    tone = "caution" if grade == "fit" and (record.overruled or not record.crs) else TONES[grade]
+    return Decision(f"{found}. {trust}", rests_on, step, tone)
+
+
+def _gis_files(weed_map: WeedMap) -> Section:
+    text = (
+        f"They are in `{weed_map.folder}`. Those of the newest map are also in the output's `fields`, in this field's "
+        "folder `map`. Drag them into QGIS, over the flight."
+    )
+    rows = [
+        (weed_map.plants.name, "Each plant's outline, class, area and confidence, and the ground that was seen"),
+        (weed_map.classes.name, "Each pixel's class. 255 is not seen"),
+        (weed_map.probability.name, "Each pixel's probability of being a weed, in percent"),
+    ]
+    return Section("GIS files", [text], rows=rows)
 
 
 def about_the_model(weed_map: WeedMap) -> str:
     """Give the model's verdict and the crop that it knows, and say that neither was measured on this field."""
-    crops, verdict = weed_map.record().crops, str(weed_map.verdict())
+    crops, verdict = weed_map.record().crops, sentence(weed_map.verdict())
     if weed_map.record().taught_by:
         spared = "It knows no crop: every plant is a weed" if not crops else "It knows that flight's crop, and no other"
-        return f"{verdict[0].upper()}{verdict[1:]}. {spared}."
+        return f"{verdict} {spared}."
     knows = f"It knows the crop {', '.join(crops)}, and no other" if crops else "Its labels name no crop"
-    return f"{verdict[0].upper()}{verdict[1:]}. That is no figure of this flight. {knows}."
+    return f"{verdict} That is no figure of this flight. {knows}."
 
 
-def not_seen(record: MapRecord) -> str:
+def not_seen(record: MapRecord, unit: str = "L/ha") -> str:
     """List the ground with each flaw."""
     size = record.pixel_size
     areas = []
     for cause, pixels in record.not_seen.items():
-        area = f"{hectares(pixels * size**2 / 10_000)} ha" if size else f"{pixels:,.0f} pixels"
-        areas.append(f"{area} {'of untagged collar, outside the field' if cause == COLLAR else cause}")
+        ground = area(pixels * size**2 / 10_000, unit) if size else f"{pixels:,.0f} pixels"
+        areas.append(f"{ground} {'of untagged collar, outside the field' if cause == COLLAR else cause}")
     return "; ".join(areas)
 
 
-def _with_flaws(weed_map: WeedMap) -> np.ndarray:
-    picture, flaws = np.array(Image.open(weed_map.overview)), weed_map.layer(Layer.NOT_SEEN, ("cause",))
-    if len(shapes := flaws.geometry[flaws["cause"] != COLLAR]):
-        grid = rasterio.Affine(*weed_map.record().overview_transform)
-        flawed = rasterio.features.geometry_mask(shapes, picture.shape[:2], grid, invert=True)
-        picture[flawed] = picture[flawed] // 2 + np.array(UNSEEN, np.uint8) // 2
-    return picture
-
-
-def hectares(area: float) -> str:
-    return f"{area:,.2f}" if area >= 1 else f"{area:.4f}"
+def hectares(size: float) -> str:
+    """Write a number of hectares without their name."""
+    return area(size).removesuffix(" ha")
 
 
 def stands(record: MapRecord) -> Section:
     pairs = zip(record.classes, record.stands.values(), strict=True)
     rows = [(plant.name, plant.role, stand.plants, f"{stand.cover:.2%}", stand.plants_per_m2) for plant, stand in pairs]
     text = "Cover is that of the plants' boxes." if record.boxes else "Plants of one class that touch count as one."
+    text = f"These are the map's own counts, and the share of the ground seen that each class takes up. {text}"
     return Section("Cover and density", [text], ["Class", "Role", "Plants", "Cover", "Plants per m²"], rows)
 
 
-def weeds_picture(weed_map: WeedMap, picture: np.ndarray | None = None) -> np.ndarray:
-    record = weed_map.record()
-    picture = np.array(Image.open(weed_map.overview)) if picture is None else picture
-    names = gpd.read_file(weed_map.plants, layer=Layer.PLANTS, columns=["class"], ignore_geometry=True)["class"]
-    bounds = pyogrio.read_bounds(weed_map.plants, layer=Layer.PLANTS)[1]
-    centres = ~rasterio.Affine(*record.overview_transform) * tuple((bounds[:2] + bounds[2:]) / 2)
-    spots = np.transpose(centres).round().astype(int)
-    colours = palette(record.classes)
-    for index in weed_indices(record.classes):
-        for spot in spots[names == record.classes[index - 1].name].tolist():
-            cv2.circle(picture, spot, 3 if len(spots) < 5000 else 0, colours[index], -1)
-    return picture
+def weeds_picture(weed_map: WeedMap) -> np.ndarray:
+    return weed_density(weed_map).overview.pixels
 
 
 def lineage(record: MapRecord) -> Section:
@@ -109,4 +129,4 @@ def lineage(record: MapRecord) -> Section:
         ("Fingerprint of its weights", record.model_fingerprint),
         ("Fingerprint of its training data", record.model_data_fingerprint),
     ]
-    return Section("Where it comes from", ["Each run is in MLflow, with its parameters."], rows=rows)
+    return Section("Where it comes from", ["Each run is in MLflow, with its parameters."], rows=rows, folded=True)

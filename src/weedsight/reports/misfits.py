@@ -11,7 +11,7 @@ from weedsight.checks.misfit import MisfitError
 from weedsight.core.files import atomic_write, fingerprint
 from weedsight.data.imagery.display import as_rgb
 from weedsight.reports import pictures
-from weedsight.reports.page import Section, render
+from weedsight.reports.page import Decision, Section, render, sentence
 
 CLOSE_UPS = 6
 AGREED, FALSE, MISSED = (255, 255, 255), (230, 40, 40), (40, 110, 255)
@@ -27,10 +27,11 @@ def showing_misfits(folder: Path | None) -> Iterator[None]:
             raise
         text = "On the right, white is a plant found, red one where nothing is green, and blue a missed leaf."
         shown = [(pictures.encoded(_close_up(one)), "") for one in most_telling(misfit.evidence, CLOSE_UPS)]
-        sections = [Section("What to do", [misfit.next_step]), Section("Close-ups", [text], pictures=shown)]
-        warnings = [f"{doubt[0].upper()}{doubt[1:]}." for doubt in misfit.doubts]
+        sections = [Section("Close-ups", [text], pictures=shown)]
+        verdict = "The model does not fit these images, so the run stopped."
+        decision = Decision(verdict, [*map(sentence, misfit.doubts)], misfit.next_step, "bad")
         with atomic_write(page := folder / f"misfit-{fingerprint(misfit.source)[:8]}.html") as scratch:
-            scratch.write_text(render(misfit.title, sections, misfit.evidence[0].card.synthetic, warnings), "utf-8")
+            scratch.write_text(render(misfit.title, [decision], sections, misfit.evidence[0].card.synthetic), "utf-8")
         raise MisfitError(misfit.source, misfit.doubts, close_ups=page, evidence=misfit.evidence) from None
 
 

@@ -5,76 +5,140 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pyproj
 import rasterio
-import rasterio.features
 import shapely
-from PIL import Image
 
-from weedsight.checks.verdict import least_share
-from weedsight.data.labels.projections import WGS84
+from weedsight.checks.verdict import FIT_FOUND, UNFIT_FOUND, least_share
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.reports import pictures
-from weedsight.reports.maps import UNSEEN, about_the_model, hectares, lineage, not_seen, stands, weeds_picture
-from weedsight.reports.page import Page, Section, overruled
+from weedsight.reports.maps import about_the_model, lineage, not_seen, stands
+from weedsight.reports.overviews import UNSEEN, Overview, shown_in, weed_density
+from weedsight.reports.page import Decision, Key, Page, Section, Tone, area, counted, overruled
 from weedsight.spraying.exports import Export
 from weedsight.spraying.names import field_title
 from weedsight.spraying.prescription import Prescription
 from weedsight.spraying.settings import ISOXML, UNITS
 from weedsight.spraying.tradeoff import COVERED_SHARE
 
-SPRAYED, BARRED = (30, 110, 255), (60, 60, 60)
-CAPTION = "Blue is sprayed for weeds, orange because it was not seen. Dark ground may not be sprayed. Dots are weeds."
+RATE_COLOURS, BARRED = ((175, 205, 255), (30, 90, 255), (75, 0, 130)), (40, 40, 40)
+"""Rates run through these colours, from the lowest to the highest."""
+UNCHECKED = "How many of the weeds it covers is not checked on this field."
+MEND = "mark missed weeds in `weedsight review` and let it learn, or widen the `buffer`. Then check again."
 
 
 def prescription_pages(weed_map: WeedMap, prescription: Prescription, exports: dict[str, Export]) -> tuple[Page, Page]:
     """Return the one-page operator sheet, and the report."""
-    record = prescription.record
-    zones = Section("Zones", pictures=[(pictures.encoded(_zones_picture(weed_map, prescription)), CAPTION)])
-    sheet = [_job(weed_map, prescription, exports["geojson"]), _files(prescription, exports), zones]
+    record, decisions = prescription.record, [_decision(weed_map, prescription, exports)]
+    sheet = [_files(prescription, exports), _zones(weed_map, prescription), _job(prescription, exports["geojson"])]
     name, warnings = field_title(record.source), [*overruled(record.overruled), *prescription.warnings]
-    page = Page(f"Operator sheet: {name}", sheet, record.synthetic, warnings)
+    page = Page(f"Operator sheet: {name}", decisions, sheet, record.synthetic, warnings)
     sections = [*sheet, _trade_off(prescription), stands(record), lineage(record)]
-    return page, Page(f"Prescription for {name}", sections, record.synthetic, warnings)
+    return page, page._replace(title=f"Prescription for {name}", sections=sections)
 
 
-def _job(weed_map: WeedMap, prescription: Prescription, exact: Export) -> Section:
+def _decision(weed_map: WeedMap, prescription: Prescription, exports: dict[str, Export]) -> Decision:
+    check, unit = prescription.check, prescription.settings.unit
+    sticks = [file for key, file in exports.items() if key != "geojson"]
+    copy = "your terminal's folder, which is named below,"
+    if len(sticks) == 1:
+        copy = "the folder `{}`, which is in `{}`,".format(*_to_copy(sticks[0]))
+    load = f"{copy} to the top of a USB stick."
+    tone: Tone = "caution"
+    if not prescription.levels.any():
+        opening, step = (
+            "Nothing to spray",
+            "Walk the field, or spot-check it in `weedsight review`, before you leave it.",
+        )
+    elif check and check.least >= FIT_FOUND:
+        opening, step, tone = "Ready to spray", f"Copy {load}", "good"
+    elif check and check.share < UNFIT_FOUND:
+        opening, step, tone = "Do not spray by this", f"It misses most weeds: {MEND}", "bad"
+    elif check:
+        opening, step = "It may miss many weeds", f"If that is enough, copy {load} If not, {MEND}"
+    elif prescription.verdict.grade == "unfit":
+        opening, step, tone = (
+            "Do not spray by this",
+            "Map with a better model, or spot-check in `weedsight review`.",
+            "bad",
+        )
+    else:
+        opening, step = "Check before you spray", f"Make the spot check in `weedsight review`. Then copy {load}"
+    # One terminal's file may treat more than the exact zones, and the tank is filled for that file.
+    file = sticks[0] if len(sticks) == 1 else exports["geojson"]
+    job = f"{area(file.hectares, unit)} of {area(prescription.field_hectares, unit)}, with {_tank(file, unit)}"
+    verdict = f"{opening}: it treats {job}, and saves {file.saving:.0%}." if file.hectares else f"{opening}."
+    model = f"The model is {prescription.record.model}, {prescription.record.quality} network."
+    return Decision(
+        f"{verdict} {check or UNCHECKED}", [_weeds(prescription), model, about_the_model(weed_map)], step, tone
+    )
+
+
+def _weeds(prescription: Prescription) -> str:
+    """Give the map's count of the targets, and say why the zones go by another, if they do."""
+    mapped = sum(prescription.record.stands[name].plants for name in prescription.targets)
+    text, least = f"The map shows {counted(mapped, 'weed')} to spray.", f"{prescription.threshold:.0%}"
+    if (more := prescription.weeds - mapped) > 0:
+        text += f" To be safe, the zones also take faint and tiny patches from {least} confidence up: {more:,} more."
+    elif more:
+        text += f" The zones take only those from {least} confidence up: {-more:,} fewer."
+    if marked := prescription.marked_weeds:
+        text += f" They also take {counted(marked, 'weed')} that you marked."
+    return text
+
+
+def _tank(file: Export, unit: str) -> str:
+    return f"{file.amount:,.1f} {UNITS[unit].amount}"
+
+
+def _to_copy(file: Export) -> tuple[str, str]:
+    """Name the folder that goes to the top of the stick, and the one that it lies in."""
+    parent, folder, *_ = file.path.split("/")
+    return folder, parent
+
+
+def _job(prescription: Prescription, exact: Export) -> Section:
     record, settings, ground = prescription.record, prescription.settings, prescription.ground
-    cells, unseen, flaws = ground.cells, hectares(ground.hectares(ground.unseen)), not_seen(record)
-    boundary = settings.boundary or record.boundary
+    unit, boundary = settings.unit, settings.boundary or record.boundary
+    cells, unseen, flaws = ground.cells, area(ground.hectares(ground.unseen), unit), not_seen(record, unit)
     limits = [f"inside {Path(boundary).name}" if boundary else "to the flight's edge"]
     limits += [f"not in {path.name}" for path in settings.no_spray or ()]
-    steps = ["", *(f" from {step:.1%} weed cover" for step in settings.rate_steps or ())]
-    rates = [f"{rate:g} {settings.unit}{step}" for rate, step in zip(prescription.rates[1:], steps, strict=True)]
-    tank = f"{exact.amount:,.1f} {UNITS[settings.unit].amount}"
-    left = f"{prescription.weeds_left:,} weeds"
+    left = f"{prescription.weeds_left:,} of the zones' weeds and patches"
     rows = [
-        ("Field", f"{record.source}: {hectares(prescription.field_hectares)} ha may be sprayed, {', '.join(limits)}"),
+        ("Field", f"{record.source}: {area(prescription.field_hectares, unit)} may be sprayed, {', '.join(limits)}"),
         ("Date", f"{datetime.date.today()} (mapped {record.date})"),
-        ("Model", f"{record.model}, {record.quality} network. {about_the_model(weed_map)}"),
-        ("Targets", f"{', '.join(prescription.targets)}: {prescription.weeds:,} found"),
-        ("Rate", "; ".join(rates)),
-        ("On the terminal", f"Choose the column RATE and the unit {settings.unit}. Turn section control on."),
-        ("Treated", f"{hectares(exact.hectares)} ha, {unseen} ha of it because it was not seen"),
+        ("Targets", ", ".join(prescription.targets)),
+        ("Rate", "; ".join(_rates(prescription))),
+        ("On the terminal", f"Choose the column RATE and the unit {unit}. Turn section control on."),
+        ("Treated", f"{area(exact.hectares, unit)}, {unseen} of it because it was not seen"),
         *[("Flaws in the imagery", flaws)] * bool(flaws),
-        ("Tank volume", f"{tank}, before any reserve for priming and overlap"),
-        ("Saving", f"{exact.saving:.0%} against a blanket spray at {prescription.rates.max():g} {settings.unit}"),
+        ("Tank volume", f"{_tank(exact, unit)}, before any reserve for priming and overlap"),
+        ("Saving", f"{exact.saving:.0%} against a blanket spray at {prescription.rates.max():g} {unit}"),
         ("Zoning", f"{cells.side:g} m cells, {prescription.buffer:g} m buffer, threshold {prescription.threshold:g}"),
         ("Left unsprayed", f"{left}, in part or whole: at the boundary, by a no-spray area, or too sparse"),
     ]
     return Section("Job", rows=rows)
 
 
+def _rates(prescription: Prescription) -> list[str]:
+    steps = ["", *(f" from {step:.1%} weed cover" for step in prescription.settings.rate_steps or ())]
+    pairs = zip(prescription.rates[1:], steps, strict=True)
+    return [f"{rate:g} {prescription.settings.unit}{step}" for rate, step in pairs]
+
+
 def _files(prescription: Prescription, exports: dict[str, Export]) -> Section:
     text = (
-        "Copy what is in your terminal's folder to the top of the stick, and fill the tank for its row. "
+        "Copy your terminal's folder to the top of the stick, and fill the tank for its row. "
         "These files were not tried on a real terminal: check on the screen that rate 0 closes the sections, "
         "and that the map lies on the field."
     )
-    header = ["For", "File", "Polygons", "Treated (ha)", f"Tank ({UNITS[prescription.settings.unit].amount})", "Saving"]
-    files = exports.values()
-    rows = [(f.title, f.path, f.polygons, hectares(f.hectares), f"{f.amount:,.1f}", f"{f.saving:.0%}") for f in files]
-    return Section("Files", [text, *[_edge_of_grid(prescription)] * (ISOXML in exports)], header, rows)
+    unit, rows = prescription.settings.unit, []
+    for key, file in exports.items():
+        if key != "geojson":
+            figures = f"{_tank(file, unit)} for {area(file.hectares, unit)}, saving {file.saving:.0%}"
+            rows.append((file.title, "{}, in {}".format(*_to_copy(file)), Path(file.path).name, figures))
+    notes = [text, *[_edge_of_grid(prescription)] * (ISOXML in exports)]
+    notes[-1] += f" For a GIS, open `{exports['geojson'].path}`."
+    return Section("What to copy", notes, ["Terminal", "Folder to copy", "File to choose", "Tank"], rows)
 
 
 def _edge_of_grid(prescription: Prescription) -> str:
@@ -90,7 +154,7 @@ def _edge_of_grid(prescription: Prescription) -> str:
 def _trade_off(prescription: Prescription) -> Section:
     table, title = prescription.trade_off, "Weeds covered against area sprayed, on the validation images"
     if prescription.record.taught_by:
-        return Section("Weeds covered", ["The map was made without labels, so no share of weeds covered is known."])
+        return Section("Weeds covered", ["The map was made without labels, so only a spot check can tell."])
     if table.empty:
         return Section(title, ["The model's validation images hold none of the targets."])
     chosen = table[(table["threshold"] == prescription.threshold) & (table["buffer"] == prescription.buffer)]
@@ -111,20 +175,36 @@ def _trade_off(prescription: Prescription) -> Section:
     return Section(title, [text, "Covered / sprayed, by threshold and buffer:"], header, rows, [chart])
 
 
-def _zones_picture(weed_map: WeedMap, prescription: Prescription) -> np.ndarray:
-    record, ground, picture = prescription.record, prescription.ground, np.array(Image.open(weed_map.overview))
-    height, width = picture.shape[:2]
+def _zones(weed_map: WeedMap, prescription: Prescription) -> Section:
+    (zones, key), unit = zones_picture(weed_map, prescription), prescription.settings.unit
+    weeds = weed_density(weed_map, prescription.targets)
+    shown = [(zones.framed(unit), "Plain ground has rate 0."), (weeds.overview.framed(unit), weeds.caption)]
+    return Section("Zones and weeds", pictures=shown, keys=[key, weeds.key])
+
+
+def zones_picture(weed_map: WeedMap, prescription: Prescription) -> tuple[Overview, Key]:
+    """Draw each rate in a colour of its own."""
+    overview, ground, rates = Overview.of(weed_map), prescription.ground, _rates(prescription)
+    along = np.linspace(0, 2, len(rates)) if len(rates) > 1 else [1]
+    shades = np.transpose([np.interp(along, range(3), band) for band in np.transpose(RATE_COLOURS)]).astype(int)
+    key = [(tuple(shade), rate) for shade, rate in zip(shades.tolist(), rates, strict=True)]
+    key += [
+        (UNSEEN, f"Not seen, so {prescription.rates.max():g} {prescription.settings.unit}"),
+        (BARRED, "May not be sprayed"),
+    ]
+    height, width = overview.pixels.shape[:2]
     # Over one field, the way from pixels to cells is as good as affine.
     corners = np.array([(0, 0), (width, 0), (0, height)], np.float32)
-    on_map = [rasterio.Affine(*record.overview_transform) * corner for corner in corners.tolist()]
-    degrees = np.array(list(pyproj.Transformer.from_crs(record.crs, WGS84, always_xy=True).itransform(on_map)))
-    in_cells = shapely.get_coordinates(ground.cells.from_degrees(shapely.points(degrees))) - 0.5
-    kinds = np.select([ground.unseen, prescription.levels > 0, ~ground.allowed], [2, 1, 3]).astype(np.uint8)
+    in_cells = shapely.get_coordinates(ground.cells.from_degrees(shapely.points(overview.degrees(corners)))) - 0.5
+    kinds = np.select(
+        [~ground.allowed, ground.unseen], [np.uint8(len(key)), np.uint8(len(key) - 1)], prescription.levels
+    )
     to_cells = cv2.getAffineTransform(corners, in_cells.astype(np.float32))
-    shown = cv2.warpAffine(kinds, to_cells, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    shown = cv2.warpAffine(
+        kinds.astype(np.uint8), to_cells, (width, height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    )
     to_pixels = cv2.invertAffineTransform(to_cells.astype(float))
     field = shapely.transform(ground.field, lambda xy: np.c_[xy - 0.5, np.ones(len(xy))] @ to_pixels.T)
-    shown[rasterio.features.geometry_mask([field], shown.shape, rasterio.Affine.identity())] = 3
-    colours = np.array([(0, 0, 0), SPRAYED, UNSEEN, BARRED], np.uint8)
-    tinted = cv2.addWeighted(picture, 0.5, colours[shown.astype(int)], 0.5, 0)
-    return weeds_picture(weed_map, np.where(shown[..., None] > 0, tinted, picture))
+    shown[~overview._replace(grid=rasterio.Affine.identity()).mask([field])] = len(key)
+    in_use = [entry for entry in key if entry[1] in rates or entry in shown_in(shown, key)]
+    return overview.tinted(shown, [colour for colour, _ in key], 0.75), in_use

@@ -1,25 +1,13 @@
-"""This module reports on a trained model: its verdict and its learning curves."""
+"""This module reports on a trained model: how its training went."""
 
 import json
 
-from weedsight.checks.verdict import verdict_on
 from weedsight.core.card import SavedModel
 from weedsight.reports import pictures
 from weedsight.reports.page import Section
-from weedsight.reports.scores import score_title
+from weedsight.reports.scores import explained, score_title
 
 CURVES = ("weed_iou", "miou", "accuracy", "cross_entropy", "map")
-
-
-def verdict_section(model: SavedModel) -> Section:
-    """Say whether a model is fit to spray by, and what follows from that."""
-    verdict = verdict_on(model)
-    follows = {
-        "fit": "That holds for fields like its training images. `map` checks each flight against those.",
-        "doubtful": "Its prescriptions say so. More labels, on more of the field, are the mend.",
-        "unfit": "It becomes no champion, and `prescribe` stops at its maps. Check the labels in the data report.",
-    }
-    return Section("Verdict", [f"{model.name} is {verdict}.", follows[verdict.grade]])
 
 
 def training_section(model: SavedModel) -> Section:
@@ -36,10 +24,10 @@ def training_section(model: SavedModel) -> Section:
         label = "Training loss" if key == "loss" else f"Validation: {score_title(key)}"
         lines = {str(quality): (steps[quality], [at[key] for at in run["history"]]) for quality, run in runs.items()}
         charts.append((pictures.chart(lines, "Step", label), label))
-    text = ["Validation alone chose the checkpoint and the threshold."]
+    text = ["Validation alone chose the checkpoint and the threshold.", explained(names)]
     if "fast" in card.networks:
         text.append(f"Mapping takes the {model.quality(None, prefer_fast=True)} network by default.")
     if card.second_stage:
         text.append("The classifier is its second stage.")
     header = ["Network", "Steps", "Minutes", *(f"{score_title(name)} (validation)" for name in names)]
-    return Section(f"Training of {model.name}", text, header, rows, charts)
+    return Section(f"Training of {model.name}", text, header, rows, charts, folded=True)

@@ -1,0 +1,53 @@
+"""This module says what each score means, in words for someone who has never met it."""
+
+_OVERLAP = "the overlap of predicted and labelled pixels, over their union"
+_SHAPE = "how well the weed mask matches in outline and as a whole, at {}; 1 is best"
+_BALANCE = "a balance of the precision and recall of weed pixels, at {}; 1 is best"
+_THRESHOLDS = {
+    "adaptive": "each image's own threshold",
+    "mean": "all thresholds on average",
+    "max": "the best threshold",
+}
+MEANINGS = {
+    "weeds_found": "the share of labelled weeds that it finds; a missed one may go unsprayed",
+    "weed_iou": f"for weeds, {_OVERLAP}; false weeds lower it too, and 0.4 is enough to spray by",
+    "miou": "the IoU of each class and of the background, averaged; easy soil lifts it",
+    "iou": _OVERLAP,
+    "accuracy": "the share of plants, or of a segmenter's pixels, that get the right class; a common class lifts it",
+    "precision": "the share of what it calls this class that is so",
+    "recall": "the share of this class that it finds",
+    "f1": "a balance of precision and recall; 1 is best",
+    "macro_f1": "a balance of mistakes and misses in which each class counts alike; 1 is best",
+    "macro_precision": "the share of its calls that are right, with each class counting alike",
+    "macro_recall": "the share of plants that it names rightly, with each class counting alike",
+    "weighted_precision": "the share of its calls that are right, with each class counting by its plants",
+    "weighted_recall": "the share of all plants that it names rightly",
+    "weighted_f1": "a balance of mistakes and misses in which each class counts by its plants; 1 is best",
+    "weighted_auc": "the AUC with each class counting by its plants; 0.5 is guessing",
+    "auc": "the chance that a plant of this class scores higher for it than another plant; 0.5 is guessing",
+    "macro_auc": "the chance that a plant scores higher for its class than another plant does; 0.5 is guessing",
+    "ap": "precision, averaged over all levels of recall; 1 is best",
+    "ap50": "average precision where a box need only overlap its label by half",
+    "map": "how well its boxes find, name and fit the plants, from loose to tight fits; 1 is best",
+    "map50": "how well its boxes find and name the plants where half an overlap will do; 0.4 is enough to spray by",
+    "map75": "mAP where a box must overlap its label by three quarters",
+    **{f"map_{size}": f"mAP on COCO's {size} boxes alone" for size in ("small", "medium", "large")},
+    **{f"recall_{size}": f"the share of COCO's {size} boxes that it finds" for size in ("small", "medium", "large")},
+    **{f"recall_{count}": f"the share found by the surest {count} of a class in each image" for count in (1, 10, 100)},
+    "macro_map": "how well each class's pixels rank above the others, averaged over classes; 1 is best",
+    "micro_auprc": "how well the right class ranks above the others, over all pixels; 1 is best",
+    "map_over_iou": "average precision of whole regions, from loose to tight overlaps; 1 is best",
+    "s": "how alike the predicted and labelled weeds are in structure; 1 is best",
+    "weighted_f": "a balance of mistakes and misses in which those far from a weed weigh more; 1 is best",
+    "mae": "the mean error of a pixel's weed probability; 0 is best",
+    **{f"{kind}_e": _SHAPE.format(at) for kind, at in _THRESHOLDS.items()},
+    **{f"{kind}_f": _BALANCE.format(at) for kind, at in _THRESHOLDS.items()},
+    "calibration_error": "the mean gap between its confidence and how often it is right; 0 is best",
+    "cross_entropy": "how surprised it is by the labels; 0 is best",
+    "unknown": "the share of plants that look like none that it knows",
+    "threshold": "the least confidence at which it calls something a weed",
+    "weed_plants": "the labelled weeds behind these scores",
+    "support": "the labelled plants behind the scores",
+    "images": "the images behind these scores",
+    "crowded_images": "the images with more plants of a class than COCO scores",
+}
