@@ -13,6 +13,7 @@ from sown import COLOURS, CROP, GRID, sow, straight, within
 
 from support import ROOT, UTM, command_line, run, write_raster
 from weedsight.app import store
+from weedsight.core.card import SavedModel
 from weedsight.mapping.weed_map import Layer, WeedMap
 from weedsight.scouting import teaching
 
@@ -66,7 +67,7 @@ def test_ground_without_rows_is_shown_and_named_on_the_sheet(scouted):
     without = WeedMap(scouted.path("Weed map")).layer(Layer.NO_ROWS).affine_transform((~GRID).to_shapely()).union_all()
     assert without.intersection(UNSOWN).area > 0.7 * max(UNSOWN.area, without.area)
     assert "of the field shows no rows" in (scouted.path("Prescription") / "operator_sheet.html").read_text("utf-8")
-    assert ("Close-ups" in scouted.report, scouted.report.count("<img")) == (True, 8)
+    assert ("Close-ups" in scouted.report, scouted.report.count("<img")) == (True, 20)
 
 
 def test_no_score_on_its_own_labels_is_shown_and_no_cover_promised(flight, scouted):
@@ -157,6 +158,8 @@ def test_fallow_needs_no_training_and_spares_what_is_too_small(tmp_path):
 def test_a_base_is_adapted_to_another_light_and_left_out_where_it_is_wrong(scouted, tmp_path, monkeypatch):
     base, field = scouted.output / "models/scout/model", sow(straight(1024, degrees=40), seed=2)
     field.pixels[:] = field.pixels * [0.88, 1, 1.15]
+    base = shutil.copytree(base, tmp_path / "base")
+    SavedModel.open(base).card.model_copy(update={"taught_by": []}).write(base)  # As if labels had taught it.
     given = {"base": base, "extra": "scout.tiles=16,scout.training.steps=3"}  # Far too few to learn from nothing.
     result = run("scout", tmp_path / "out", source=field.write(tmp_path / "bluer.tif"), **given)
     assert (called(result.path("Weed map"), field.plants["weed"]) == "weed").mean() > 0.9
@@ -218,10 +221,35 @@ def test_a_folder_gets_a_model_for_each_field_and_a_killed_run_goes_on(flight, s
         assert plain_run(tmp_path / "out", given).exit_code
     with monkeypatch.context() as patch:
         patch.setattr("weedsight.engine.trainer.Trainer.step", None)
-        patch.setattr("weedsight.scouting.row_search._write_cover", None)
+        patch.setattr("weedsight.scouting.row_search._rows_at", None)
         maps = [WeedMap(folder) for folder in plain_run(tmp_path / "out", given).paths("Weed map")]
     assert [weed_map.record().model for weed_map in maps] == ["scout/1", "scout/2"]
     assert [one.layer(Layer.ROWS, ("spacing_m",))["spacing_m"].median() for one in maps] == pytest.approx(
         [0.5, 0.7], 0.05
     )
     assert maps[0].record().stands == WeedMap(scouted.path("Weed map")).record().stands
+
+
+def test_plants_between_the_rows_are_sprayed_although_they_look_like_the_crop(tmp_path):
+    field = sow(straight(1024))
+    volunteers = [(26 + 100 * n, 900) for n in range(8)]
+    crop = next(
+        np.s_[y - 8 : y + 9, x - 8 : x + 9] for x, y in field.plants["crop"] if 20 < min(x, y) <= max(x, y) < 1000
+    )
+    for x, y in volunteers:
+        field.pixels[y - 8 : y + 9, x - 8 : x + 9] = field.pixels[crop]
+    given = f"source={field.write(tmp_path / 'field.tif')},rate=200,scout.tiles=3,scout.training.steps=150"
+    assert set(called(plain_run(tmp_path / "out", given).path("Weed map"), volunteers)) == {"weed"}
+
+
+def test_all_of_an_outline_marked_as_weed_is_sprayed_green_or_not(tmp_path):
+    field, outline = sow([], weeds=40), shapely.box(200, 200, 400, 400)
+    marks = gpd.GeoDataFrame(
+        {"label": ["weed"]}, geometry=[shapely.affinity.affine_transform(outline, GRID.to_shapely())], crs=UTM
+    )
+    marks.to_file(tmp_path / "marks.gpkg")
+    result = plain_run(
+        tmp_path / "out", f"source={field.write(tmp_path / 'field.tif')},rate=200,crop=none,marks={tmp_path}/marks.gpkg"
+    )
+    assert field.truth[200:400, 200:400].any()
+    assert sprayed(result, np.argwhere(np.ones((20, 20))) * 10 + 205).all()

@@ -30,6 +30,7 @@ source_images: {<<: *images, place: "${_source}", sample: photos}
 source_flight: {<<: *images, place: "${_source}", sample: field}
 test_images: {<<: *images, place: "${absolute:${parameter:test}}"}
 leaf_photos: {<<: *images, place: "${absolute:${parameter:leaves}}", sample: leaves}
+field_notes: {<<: *input, type: weedsight.datasets.NotesDataset}
 
 chosen_model: {<<: *input, type: weedsight.datasets.ModelChoiceDataset, reference: "${parameter:model}"}
 base_model: {<<: *input, type: weedsight.datasets.ModelReferenceDataset, reference: "${parameter:base}"}

@@ -5,6 +5,7 @@ Importing this module costs nothing, since every `import weedsight` does it.
 
 import json
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,7 +77,10 @@ def main() -> None:
     _configure()
     from weedsight.app import cli
 
-    cli.run(prog_name="weedsight")
+    if sys.argv[1:2] == ["review"]:
+        cli.review(sys.argv[2:], prog_name="weedsight review")
+    else:
+        cli.run(prog_name="weedsight")
 
 
 def _configure() -> None:

@@ -19,6 +19,10 @@ Take a flight with no labels to the sprayer's files:
 
   {run} --params=source=field.tif,rate=200
 
+Look at its map, correct it and check it, in the browser:
+
+  weedsight review field.tif
+
 Or train a model on labelled photos, map a flight with it, and write those files:
 
   {run} --pipeline=swnet --params=source=my_photos,pixel_size=0.0025
@@ -85,4 +89,21 @@ class RunCommand(click.Command):
 _params = click.Option(["--params"], multiple=True, callback=parse_parameters, help="key=value,key=value")
 _options = [*(option for option in kedro_run.params if option.name != "params"), _params]
 run = RunCommand("run", kedro_run.context_settings, _run, _options)
-cli = click.Group(commands=[run])
+
+
+@click.command()
+@click.argument("field")
+@click.option("--output", help="The folder of the results, as for a run.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any that is free.")
+@click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+def review(field: str, output: str | None, port: int, no_browser: bool) -> None:
+    """Look at a flight and its weed map in the browser: correct it, check it, and prescribe by it."""
+    from weedsight.app.review.server import serve
+
+    try:
+        serve(field, output, port, not no_browser)
+    except WeedsightError as error:
+        raise click.ClickException(str(error)) from error
+
+
+cli = click.Group(commands=[run, review])

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from weedsight.core.environment import TEAM_STORE
 from weedsight.core.files import fingerprint
 from weedsight.data import s3
+from weedsight.mapping.notes import FieldNotes
 
 STORE, DATABASE, LOCK = "mlflow", "mlflow.db", "lock"
 
@@ -37,3 +38,14 @@ def artifact_root(output: object) -> str | None:
     """Return where the local store keeps its artefacts. A team's server keeps them where it likes."""
     served = TEAM_STORE.startswith(("http", "databricks"))
     return None if served else Path(f"{absolute(output)}/{STORE}/artifacts").as_uri()
+
+
+def notes_of(output: Path, flight: Path | str) -> FieldNotes:
+    """Return a flight's notes. They lie in 03_primary, which `prune` leaves alone."""
+    name = flight if isinstance(flight, str) else s3.display_name(flight)
+    return FieldNotes(output / "03_primary" / "review" / source_key(name))
+
+
+def newest_map(output: Path, flight: str) -> Path | None:
+    """Return the folder of the catalog's newest weed map of a flight."""
+    return max((output / "07_model_output/map" / source_key(flight) / "weed_map").glob("*/weed_map"), default=None)

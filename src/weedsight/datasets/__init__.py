@@ -9,4 +9,4 @@ from weedsight.datasets.registry import (
     ModelVersionDataset,
     TaggedVersionsDataset,
 )
-from weedsight.datasets.sources import SourceDataset
+from weedsight.datasets.sources import NotesDataset, SourceDataset

@@ -1,13 +1,17 @@
 """The user's images enter the graph through this dataset."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from kedro.io import AbstractDataset
 
+from weedsight.app.places import notes_of
 from weedsight.core.workspace import Workspace
 from weedsight.data import sample
 from weedsight.data.sources.source import Source
+from weedsight.mapping.notes import FieldNotes
 
 SAMPLES = {"photos": sample.sample_photos, "field": sample.sample_field, "leaves": sample.sample_leaves}
 
@@ -42,3 +46,10 @@ class SourceDataset(InputDataset):
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": self.settings["place"] or ("the synthetic sample" if "sample" in self.settings else "none")}
+
+
+class NotesDataset(InputDataset):
+    """It loads a function that gives a flight's notes: what people marked, drew and answered in `review`."""
+
+    def load(self) -> Callable[[Path | str], FieldNotes]:
+        return partial(notes_of, self.workspace.root)

@@ -14,7 +14,7 @@ from weedsight.data.sources.source import Source
 from weedsight.errors import DataError
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.pipelines.map import by_name, one_report
-from weedsight.pipelines.wiring import REPORT, Graph, params
+from weedsight.pipelines.wiring import REPORT, Graph, Notes, params
 from weedsight.reports.page import render
 from weedsight.spraying.settings import PrescriptionSettings
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def zone_field(
-    maps: list[WeedMap], source: Source, overrule: bool, output: Workspace, **asked: Any
+    maps: list[WeedMap], source: Source, notes: Notes, overrule: bool, output: Workspace, **asked: Any
 ) -> tuple[Path, str, dict[str, Any]]:
     """Write a prescription by the settings that are `asked` for. Of several fields, each gets a folder of its own."""
     from weedsight.reports.prescriptions import prescription_pages
@@ -38,7 +38,8 @@ def zone_field(
     with output.staging() as folder:
         for name, weed_map in by_name(maps, source).items():
             record = weed_map.record()
-            prescription = prescribe(weed_map, settings, s3.local_path(record.source, source.cache), overrule)
+            flight = s3.local_path(record.source, source.cache)
+            prescription = prescribe(weed_map, settings, flight, overrule, notes(record.source))
             exports = export(prescription, folder / name)
             sheet, page = prescription_pages(weed_map, prescription, exports)
             (folder / name / "operator_sheet.html").write_text(render(*sheet), encoding="utf-8")
@@ -67,12 +68,13 @@ def _require_all_mapped(maps: list[WeedMap], source: Source) -> None:
 
 def _metrics(prescription: "Prescription", exports: dict[str, "Export"]) -> dict[str, Any]:
     record, exact = prescription.record, exports["geojson"]
-    chosen = ("targets", "threshold", "buffer", "weeds", "weeds_left", "weeds_left_by_grid", "warnings")
+    chosen = "targets", "threshold", "buffer", "weeds", "marked_weeds", "weeds_left", "weeds_left_by_grid", "warnings"
     return {
         **prescription.settings.model_dump(mode="json"),
         **record.model_dump(include={"source", "model", "model_run", "quality", "synthetic", "overruled"}),
         **{key: getattr(prescription, key) for key in chosen},
         "verdict": prescription.verdict.model_dump(),
+        "spot_check": prescription.check and prescription.check._asdict(),
         "map_run": record.run,
         "rate": prescription.rates[1:].tolist(),
         "field_hectares": prescription.field_hectares,
@@ -86,6 +88,6 @@ def _metrics(prescription: "Prescription", exports: dict[str, "Export"]) -> dict
 
 
 def create_pipeline() -> Pipeline:
-    inputs = {"maps": "map.weed_map", "source": "source_flight"}
+    inputs = {"maps": "map.weed_map", "source": "source_flight", "notes": "field_notes"}
     inputs |= params("overrule", "output", *PrescriptionSettings.model_fields)
     return Graph("prescribe").add(zone_field, ["prescription", *REPORT], **inputs).pipeline()

@@ -1,9 +1,7 @@
 """`scout` maps each flight of a source without labels, by a network that the flight itself teaches."""
 
 import logging
-import shutil
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -17,10 +15,12 @@ from weedsight.core.workspace import Workspace
 from weedsight.data import s3
 from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.source import Source
+from weedsight.errors import ParameterError
+from weedsight.mapping.notes import if_there
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.pipelines.jobs import RunSettings, new_job
 from weedsight.pipelines.map import empty_maps, write_report
-from weedsight.pipelines.wiring import REPORT, Graph, Models, Reported, params
+from weedsight.pipelines.wiring import REPORT, Graph, Models, Notes, Reported, params
 from weedsight.reports.misfits import showing_misfits
 from weedsight.reports.page import Section
 from weedsight.scouting.recipe import Crop, ScoutRecipe
@@ -36,16 +36,24 @@ def _key(flight: Path) -> str:
     return source_key(s3.display_name(flight))
 
 
-def _fields(source: Source, survey: Path, boundary: Path | None, marks: Path | None = None) -> Iterator["Field"]:
-    """Yield each field of a source. Every stage has a folder for it, named as its survey's is."""
+def _fields(
+    source: Source, survey: Path, notes: Notes, boundary: Path | None, marks: Path | None = None
+) -> Iterator["Field"]:
+    """Yield each field of a source, with the boundary and marks that are given, or else with those of its notes.
+
+    Every stage has a folder for it, named as its survey's is.
+    """
     from weedsight.data.sources.flights import fields_in
     from weedsight.scouting.field import Field
 
-    return (Field(flight, survey / _key(flight), boundary, marks) for flight in fields_in(source.path))
+    for flight in fields_in(source.path):
+        drawn, marked = if_there(notes(flight).boundary), if_there(notes(flight).marks)
+        yield Field(flight, survey / _key(flight), boundary or drawn, marks or marked)
 
 
 def survey_field(
     source: Source,
+    notes: Notes,
     crop: Crop,
     boundary: Path | None,
     output: Workspace,
@@ -57,13 +65,13 @@ def survey_field(
     from weedsight.scouting.row_search import find_rows
 
     with output.staging() as folder:
-        for field in _fields(source, folder, boundary):
+        for field in _fields(source, folder, notes, boundary):
             field.folder.mkdir()
-            card = colour_model(field.source, boundary, least_weed, field.folder).card
+            card = colour_model(field.source, field.boundary, least_weed, field.folder).card
             if crop == "rows":
-                work = output.work / "scouting" / field.folder.name
-                output.cleanups.append(partial(shutil.rmtree, work, ignore_errors=True))
-                (rows := find_rows(field.source, card, boundary, row_spacing, work)).write(field.rows_file)
+                (rows := find_rows(field.source, card, field.boundary, row_spacing, output.cache)).write(
+                    field.rows_file
+                )
                 log.info("%s has %d rows, %.2f m apart.", field.name, len(rows.lines), rows.spacing)
     return folder
 
@@ -71,6 +79,7 @@ def survey_field(
 def label_sample(
     source: Source,
     survey: Path,
+    notes: Notes,
     base: SavedModel | None,
     recipe: ScoutRecipe,
     marks: Path | None,
@@ -81,7 +90,9 @@ def label_sample(
     """Label a sample of each field by its rows, its marks and the base."""
     from weedsight.scouting.sample import labelled_sample, require_marks_on
 
-    require_marks_on(fields := list(_fields(source, survey, boundary, marks)))
+    fields = list(_fields(source, survey, notes, boundary, marks))
+    if marks:
+        require_marks_on(fields, marks)
     with output.staging() as folder:
         for field in fields:
             (own := folder / field.folder.name).mkdir()
@@ -117,6 +128,7 @@ def register(networks: Path) -> dict[str, NewVersion]:
 def map_field(
     source: Source,
     survey: Path,
+    notes: Notes,
     marks: Path | None,
     output: Workspace,
     models: Models | None = None,
@@ -127,13 +139,16 @@ def map_field(
     from weedsight.mapping.mapper import Mapper
     from weedsight.scouting.finishing import finish
 
-    fields = list(_fields(source, survey, options["boundary"], marks))
+    fields = list(_fields(source, survey, notes, options["boundary"], marks))
     options |= {"run": tracking.run_id(), "cleanups": output.cleanups}
     with output.staging() as folder, showing_misfits(output.misfits):
         maps = empty_maps(source, folder)
         for field in fields:
             model = models[field.folder.name] if models else field.colour_model
-            mapper = Mapper(model, "best", output.work / "maps", output.cache, prior=field.prior, **options)
+            if "rows" in model.card.taught_by and not field.rows:
+                raise ParameterError(f"The newest survey of {field.name} has no rows. Run `scout` from its start.")
+            options |= {"prior": field.prior, "boundary": field.boundary}
+            mapper = Mapper(model, "best", output.work / "maps", output.cache, **options)
             record = mapper.map(field.source, maps[field.source])
             tracking.log_input(record.source, record.source_fingerprint, "mapping")
             caveats = (
@@ -160,17 +175,21 @@ def create_pipeline(fallow: bool = False) -> Pipeline:
     """On `fallow`, colour alone makes the map, and nothing is trained."""
     scouting, mapping = Graph("scout"), Graph("map")
     settings = params("crop", "boundary", "output", "least_weed" if fallow else "row_spacing")
-    scouting.add(survey_field, "survey", source="source_flight", **settings)
+    scouting.add(survey_field, "survey", source="source_flight", notes="field_notes", **settings)
     learned = {} if fallow else {"models": "scout.model_version", "samples": "scout.own_labels"}
     if not fallow:
         inputs = {"source": "source_flight", "survey": "survey", "base": "base_model", "recipe": "params:scout"}
-        scouting.add(label_sample, "own_labels", **inputs, **params("marks", "boundary", "seed", "output"))
+        scouting.add(
+            label_sample, "own_labels", notes="field_notes", **inputs, **params("marks", "boundary", "seed", "output")
+        )
         scouting.add(
             train, "networks", samples="own_labels", recipe="params:scout", **params("minutes", "seed", "output")
         )
         scouting.add(register, "model_version", networks="networks")
     options = params("marks", "output", "overrule", "cluster", "boundary")
-    mapping.add(map_field, "weed_map", source="source_flight", survey="scout.survey", **learned, **options)
+    mapping.add(
+        map_field, "weed_map", source="source_flight", survey="scout.survey", notes="field_notes", **learned, **options
+    )
     learned.pop("models", None)
     mapping.add(report_scouting, REPORT, "write_report", maps="weed_map", source="source_flight", **learned)
     return scouting.pipeline() + mapping.pipeline()

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial, update_wrapper
+from pathlib import Path
 from typing import Any, Self
 
 from kedro.pipeline import Node, Pipeline
 
 from weedsight.core.card import SavedModel
+from weedsight.mapping.notes import FieldNotes
 from weedsight.reports.page import Section
 
 SCORES, REPORT = ["scores", "score_sections"], ["report", "metrics"]
@@ -17,6 +19,7 @@ LABELLED = {"source": "source_images", "test": "test_images"}
 Scored = tuple[dict[str, Any], list[Section]]
 Reported = tuple[str, dict[str, Any]]
 Models = dict[str, SavedModel]
+Notes = Callable[[Path | str], FieldNotes]
 
 
 def params(*names: str) -> dict[str, str]:

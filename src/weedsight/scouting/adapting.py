@@ -77,3 +77,8 @@ def with_base(
         if count and share < least
     ]
     return merged, misfits
+
+
+def knows_no_more(base: Card, flight: str) -> bool:
+    """Tell whether a base has nothing to teach a flight: it learned from rows alone, or from this very flight."""
+    return base.taught_by == ["rows"] or (bool(base.taught_by) and base.sources[0] == flight)

@@ -7,6 +7,7 @@ import numpy as np
 
 from weedsight.core.classes import BACKGROUND, IGNORE
 from weedsight.core.hardware import thread_map
+from weedsight.errors import ScoutingError
 from weedsight.scouting.tiles import Tile
 
 CELL, RADII = 0.01, (0.012, 0.03, 0.07)
@@ -29,6 +30,10 @@ class Likeness:
                     rows.append(features[chosen])
                     labels += [index] * len(chosen)
                     by_mark += [are_marks] * len(chosen)
+        if not rows:
+            raise ScoutingError(
+                "There is no plant to learn from. Is the `boundary` wide enough, and are marks on plants?"
+            )
         group = np.array(labels) * 2 + by_mark  # Each class's marks weigh as much as all its other labels.
         self._trees = ExtraTreesClassifier(60, min_samples_leaf=20, random_state=0)
         self._trees.fit(np.concatenate(rows), labels, 1 / np.bincount(group)[group])

@@ -72,7 +72,7 @@ class Marks:
     def __len__(self) -> int:
         return len(self.shapes)
 
-    @property
+    @cached_property
     def are_weeds(self) -> np.ndarray:
         return np.isin(self.indices, weed_indices(self.classes))
 
@@ -90,10 +90,11 @@ class Marks:
     def _tree(self) -> shapely.STRtree:
         return shapely.STRtree(self.shapes)
 
-    def painted(self, plants: np.ndarray, window: Window) -> np.ndarray | None:
+    def painted(self, plants: np.ndarray, window: Window, whole_weeds: bool = False) -> np.ndarray | None:
         """Return the class of each marked pixel of a window with these `plants`, and `IGNORE` elsewhere.
 
-        Where marks overlap, a weed wins. A window with no marks gives None.
+        Where marks overlap, a weed wins. An outline marks the plants in it or, with `whole_weeds`, all of a weed's
+        ground. A window with no marks gives None.
         """
         near = self._tree.query(pixel_box(window), "dwithin", WHOLE_PLANT / self.pixel_size)
         if not len(near):
@@ -105,7 +106,9 @@ class Marks:
             left, top, right, bottom = (shapely.bounds(shape) + margin).clip(0, plants.shape[::-1] * 2).astype(int)
             if right > left and bottom > top:
                 box = np.s_[top:bottom, left:right]
-                labels[box][self._marked(shape, patches[box], (left, top), self.indices[mark])] = self.indices[mark]
+                is_whole = whole_weeds and self.are_weeds[mark] and shape.geom_type != "Point"
+                marked = self._marked(shape, patches[box] * (not is_whole), (left, top), self.indices[mark])
+                labels[box][marked] = self.indices[mark]
         return labels
 
     def _marked(self, shape: shapely.Geometry, patches: np.ndarray, corner: tuple[int, int], index: int) -> np.ndarray:

@@ -23,6 +23,7 @@ from weedsight.data.imagery.greenness import Greenness
 from weedsight.data.imagery.orthomosaic import Grid
 from weedsight.engine.outlines import outlines
 from weedsight.errors import ScoutingError
+from weedsight.mapping.boundaries import read_boundary
 from weedsight.mapping.flight import Flight
 from weedsight.scouting.colour_model import opened
 from weedsight.scouting.row_lines import joined, rows_in
@@ -34,24 +35,27 @@ PIXEL, WINDOW, BLOCK_MARGIN = 0.01, 1024, 80
 UNSEEN, SOIL, PLANT = range(3)
 LEAST_IN_ROWS = 0.2
 """At least this share of the plant cover must be on ground with rows."""
-MOST_SAMPLES = 24
+MOST_SAMPLES, SAMPLE_SIDE = 24, 10
+"""The usual spacing is measured on this many squares of this many metres."""
 
 
-def find_rows(source: Path, card: Card, boundary: Path | None, spacing: float | None, work: Path) -> Rows:
-    """Find the rows of a flight, or stop if it has none. `work` keeps its plant cover, in case the run is killed."""
-    with opened(source, card, boundary, max(card.pixel_size or 0, PIXEL)) as (flight, spots):
-        grid, size = flight.grid, flight.pixel_size or PIXEL
-        if not (
-            path := work / f"cover-{fingerprint(card.data_fingerprint, flight.boundary, __version__)}.tif"
-        ).exists():
-            _write_cover(flight, Greenness.of(spots, card.band_names, size), path)
-    cover = _Cover(path, grid)
-    stated, spacing = (
-        spacing,
-        spacing or usual_spacing(cover.samples(round(10 / size), 512), round(10 / size) * size / 512),
+def find_rows(source: Path, card: Card, boundary: Path | None, stated: float | None, cache: Path) -> Rows:
+    """Find the rows of a flight, `stated` metres apart if that is known, or stop if it has none.
+
+    The plant cover and the rows are kept in the `cache`, for a run that is killed or that has new marks.
+    """
+    key = fingerprint(
+        card.data_fingerprint, boundary and read_boundary(boundary, None).to_wkb(hex=True).tolist(), __version__
     )
-    rows = spacing and _rows_at(cover, spacing, size)
-    if not rows:
+    if (kept := cache / f"rows-{fingerprint(key, stated)}.parquet").exists():
+        return Rows.read(kept)
+    with opened(source, card, boundary, max(card.pixel_size or 0, PIXEL)) as (flight, spots):
+        cover, size = _Cover(cache / f"cover-{key}.tif", flight.grid), flight.pixel_size or PIXEL
+        if not cover.path.exists():
+            _write_cover(flight, Greenness.of(spots, card.band_names, size), cover.path)
+    side = round(SAMPLE_SIDE / size)
+    spacing = stated or usual_spacing(cover.samples(side, BLOCK), side * size / BLOCK)
+    if not (rows := _rows_at(cover, spacing, size) if spacing else None):
         advice = (
             f"Check row_spacing={stated:g}, which is in metres" if stated else "If it has, give row_spacing in metres"
         )
@@ -60,6 +64,8 @@ def find_rows(source: Path, card: Card, boundary: Path | None, spacing: float | 
             "shows much else. For fallow or stubble, where every plant is a weed, give crop=none. For a crop "
             "without rows, mark some crop plants and weeds, and give crop=marks,marks=FILE."
         )
+    with atomic_write(kept) as path:
+        rows.write(path)
     return rows
 
 

@@ -78,6 +78,12 @@ class RowsOnGrid:
         """Tell which points lie within the crop's reach of a row."""
         return np.isin(np.arange(len(points)), self._tree.query(points, "dwithin", self.reach * self.spacing)[0])
 
+    def are_clear(self, positions: Positions) -> np.ndarray:
+        """Tell which plant pixels stand clear of every row, and so are weeds' whatever they look like."""
+        own, least, mean, weediness = positions
+        is_in_mat = (own > 1.6 * self.reach) & (weediness > 0.3)  # A mat of weeds touches the rows, but is no crop.
+        return ((least > 0.3 * self.reach) & (mean > self.reach)) | is_in_mat | (own > NO_ROWS)
+
     def distances(self, window: Window, cell: int = 1) -> np.ndarray:
         """Return how many row spacings each `cell` of a window is from the nearest row, exactly up to `NO_ROWS`."""
         margin, size = math.ceil(1.1 * NO_ROWS * self.spacing / cell), -(-np.array(window.flatten()[2:]) // cell)

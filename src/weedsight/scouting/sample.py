@@ -24,7 +24,7 @@ from weedsight.data.sources.ingest import manifest_of
 from weedsight.data.sources.manifest import Manifest
 from weedsight.errors import DataError, ScoutingError
 from weedsight.mapping.flight import Flight
-from weedsight.scouting.adapting import in_this_light, with_base
+from weedsight.scouting.adapting import in_this_light, knows_no_more, with_base
 from weedsight.scouting.colour_model import CROP, WEED, opened
 from weedsight.scouting.field import Field
 from weedsight.scouting.marks import Marks
@@ -42,13 +42,15 @@ def labelled_sample(
 ) -> Manifest:
     """Label `count` tiles of a field. If the `base` fits the flight, write its network into `folder` to go on from."""
     card = field.colour_model.card
+    earlier = base if base and knows_no_more(base.card, field.name) else None
     if base:
         base = in_this_light(base, field.source, card, field.boundary, folder)
     known = [*base.card.classes] if base else []
     known += [one for one in (WEED, CROP) if one.role not in {plant.role for plant in known}]
     with opened(field.source, base.card if base else card, field.boundary) as (flight, spots):
+        base = None if earlier else base  # Its weights are then a start, but it gives no labels.
         marks, rows = field.marks_on(flight, known), field.rows_on(flight)
-        greenness = Greenness.of(spots, flight.card.band_names, marks.pixel_size) if base else Greenness.of_card(card)
+        greenness = Greenness.of(spots, flight.card.band_names, marks.pixel_size)
         _check_marks(field, marks, rows, bool(base))
         tiles = sample_tiles(flight, greenness, marks, count, seed)
     labels = list(thread_map(lambda tile: by_rows(tile, rows, known) if rows else tile.soil_labels(), tiles))
@@ -69,7 +71,10 @@ def labelled_sample(
     images = _manifest(field.source, flight, marks.classes, pairs, cache)
     taught_by = ["rows"] * bool(rows) + ["marks"] * bool(len(marks)) or ["colour"]
     about = images.about.model_copy(
-        update={"taught_by": taught_by, "notes": [f"It went on from {base.name}."] if base else []}
+        update={
+            "taught_by": taught_by,
+            "notes": [f"It went on from {start.name}."] if (start := base or earlier) else [],
+        }
     )
     return replace(images, about=about).noting(*_few_weeds(pairs, marks.classes))
 
@@ -85,9 +90,9 @@ def labelled_by(model: SavedModel, source: Path, cache: Path) -> Manifest:
     return replace(images, about=images.about.model_copy(update={"taught_by": card.taught_by}))
 
 
-def require_marks_on(fields: list[Field]) -> None:
+def require_marks_on(fields: list[Field], path: Path) -> None:
     """Stop at a file of marks of which none lies on any of the fields, since it is not the file that was meant."""
-    if not (path := fields[0].marks_file) or read_features(path, None).empty:
+    if read_features(path, None).empty:
         return
     for field in fields:
         with open_field(field.source, describe(field.source)) as raster:

@@ -8,7 +8,7 @@ from weedsight.core.classes import BACKGROUND, IGNORE, Classes, weed_indices
 from weedsight.core.hardware import thread_map
 from weedsight.scouting.likeness import Likeness
 from weedsight.scouting.marks import Marks
-from weedsight.scouting.rows import NO_ROWS, RowsOnGrid
+from weedsight.scouting.rows import RowsOnGrid
 from weedsight.scouting.tiles import Tile
 
 MOST_WEEDINESS = 0.2
@@ -23,10 +23,8 @@ def first_of_role(classes: Classes, role: str) -> int:
 
 def by_rows(tile: Tile, rows: RowsOnGrid, classes: Classes) -> np.ndarray:
     """Label the plants that stand on a row as crop, and those that stand clear of every row as weed."""
-    labels, (at, (own, least, mean, weediness)) = tile.soil_labels(), rows.positions(tile.plants, tile.window)
-    is_clear = (least > 0.3 * rows.reach) & (mean > rows.reach)
-    is_in_mat = (own > 1.6 * rows.reach) & (weediness > 0.3)  # Its patch touches a row, but so does all a mat of weeds.
-    is_weed = is_clear | is_in_mat | (own > NO_ROWS)
+    labels, (at, positions) = tile.soil_labels(), rows.positions(tile.plants, tile.window)
+    (own, least, mean, weediness), is_weed = positions, rows.are_clear(positions)
     is_crop = (least < 0.2 * rows.reach) & (np.minimum(own, mean) < 0.6 * rows.reach) & (weediness < MOST_WEEDINESS)
     labels[at] = np.select([is_weed, is_crop], [first_of_role(classes, role) for role in ("weed", "crop")], IGNORE)
     return labels

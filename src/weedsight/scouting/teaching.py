@@ -1,5 +1,6 @@
 """A field's network is trained on the labels that the field gave itself. It is scored on none of them."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,13 @@ from weedsight.engine.job import Job
 from weedsight.engine.planning import first_card, with_field_traits
 from weedsight.engine.settings import Logger
 from weedsight.models.base import Segmenter
+from weedsight.scouting.adapting import knows_no_more
 from weedsight.scouting.recipe import ScoutRecipe
 from weedsight.scouting.tiles import stride_for
 from weedsight.tasks.segmentation.objective import SegmentationObjective
+
+AGAIN = 0.3
+"""Going on from the same flight's own model takes this share of the steps, and of the learning rate."""
 
 
 class SelfTaught(SegmentationObjective):
@@ -42,7 +47,10 @@ def teach(job: Job[ScoutRecipe], folder: Path, logger: Logger) -> SavedModel:
     card = with_field_traits(card, job.manifest.where(~job.manifest.table["digest"].duplicated()), job.base)
     recipe = recipe.model_copy(update={"crop": recipe.crop * stride // 2})
     training = recipe.training
-    if job.base:
+    if job.base and job.base.card.taught_by and job.base.card.sources[0] == about.source and training.steps:
+        shorter = {"steps": math.ceil(training.steps * AGAIN), "rate": training.rate * AGAIN}
+        training = training.model_copy(update=shorter)
+    elif job.base and not knows_no_more(job.base.card, about.source):
         training = training.model_copy(update={"rate": recipe.base_rate, "encoder_rate": None, "frozen_norms": True})
     network = start_network(job, card, training.pretrained)
     progress = fit_network(

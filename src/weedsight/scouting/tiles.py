@@ -1,8 +1,10 @@
 """A flight is learned from a bounded sample of tiles: those with marks, and others at random."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
+import cv2
 import numpy as np
 import shapely
 from rasterio.windows import Window
@@ -13,6 +15,7 @@ from weedsight.data.imagery.greenness import Greenness
 from weedsight.mapping.flight import Flight
 from weedsight.scouting.marks import Marks
 
+CUTS = 12
 SIDE = 128
 """A tile is this many of the network's strides across, and has a margin of an eighth of that for context."""
 
@@ -31,10 +34,11 @@ class Tile:
     green: np.ndarray
     marked: np.ndarray | None
 
-    @property
+    @cached_property
     def plants(self) -> np.ndarray:
-        """Return its plants. A faint one counts in as many tiles as it is likely, which teaches its probability."""
-        return self.green > np.random.default_rng(self.window.flatten()).uniform(0.1, 0.9)
+        """Return its plants. Faint ones count in as many places as they are likely, which teaches their probability."""
+        cuts = np.random.default_rng(self.window.flatten()).uniform(0.1, 0.9, (CUTS, CUTS))
+        return self.green > cv2.resize(cuts, self.green.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
     def with_marks(self, labels: np.ndarray) -> np.ndarray:
         """Return the labels, with the marks' in their place wherever there are any."""
@@ -74,7 +78,7 @@ def sample_tiles(flight: Flight, greenness: Greenness, marks: Marks, count: int,
     others = (at for at in order if at not in marked and flight.reaches(Window(at[0] * side, at[1] * side, side, side)))
     tiles, bare = [tile for tile in thread_map(read, marked[:count]) if tile.seen.any()], 0
     wanted = len(tiles) + count
-    for tile in islice((one for one in thread_map(read, others) if one.seen[one.inner].mean() > 0.3), 4 * count):
+    for tile in islice((one for one in thread_map(read, others) if one.seen[one.inner].mean() > 0.1), 4 * count):
         bare += (is_bare := not tile.plants[tile.inner].any())
         tiles += [] if is_bare and bare > count / 10 else [tile]
         if len(tiles) == wanted:

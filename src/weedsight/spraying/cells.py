@@ -42,6 +42,11 @@ class Cells:
             )
         return cls(west, south, east_step, north_step, shape, side)
 
+    @property
+    def transform(self) -> rasterio.Affine:
+        """Return the way from cell units to degrees."""
+        return rasterio.Affine(self.east_step, 0, self.west, 0, self.north_step, self.south)
+
     def from_degrees(self, shapes: Any) -> Any:
         return shapely.transform(shapes, lambda xy: (xy - (self.west, self.south)) / (self.east_step, self.north_step))
 

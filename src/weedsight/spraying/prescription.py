@@ -7,19 +7,27 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import shapely
+import xxhash
 
 from weedsight.checks.verdict import FIT_WEEDS, Verdict
 from weedsight.core.card import PURE_PLOTS
-from weedsight.core.classes import Classes, class_key
+from weedsight.core.classes import SOIL, Classes, class_indices, class_key
+from weedsight.core.files import fingerprint
 from weedsight.data.labels.projections import WGS84, reprojected
 from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import field_fingerprint, open_field, reading_fingerprint
 from weedsight.errors import PrescriptionError
+from weedsight.mapping.notes import FieldNotes, if_there
 from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap, stamps
 from weedsight.spraying import tradeoff
+from weedsight.spraying.cells import Cells
 from weedsight.spraying.ground import Ground, build_ground
 from weedsight.spraying.settings import PrescriptionSettings
+from weedsight.spraying.spot_check import Cover, SpotCheck
 from weedsight.spraying.zoning import RIM, Zoning, outline_kinds
+
+MARK_RADIUS = 0.03
+"""A marked weed is taken to reach this many metres from its mark."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class Prescription:
     """This gives each cell a rate: `levels` indexes `rates`, whose first is 0. Only allowed cells are ever sprayed.
 
     `weeds_left` counts the weeds that its polygons do not wholly spray, and `weeds_left_by_grid` those of its grid.
+    `marked_weeds` counts those in the field's `notes`, which are sprayed whatever the map says.
     """
 
     record: MapRecord
@@ -43,6 +52,24 @@ class Prescription:
     weeds: int
     weeds_left: int
     weeds_left_by_grid: int
+    marked_weeds: int = 0
+    notes: FieldNotes | None = None
+
+    @cached_property
+    def key(self) -> str:
+        """Identify the ground that is sprayed, and the model that chose it. A spot check holds for no other."""
+        ground = xxhash.xxh3_128_hexdigest(np.packbits([self.levels > 0, self.ground.allowed]).data)
+        return fingerprint(self.record.source_fingerprint, self.record.model_fingerprint, self.ground.cells, ground)
+
+    @property
+    def spot_check(self) -> SpotCheck | None:
+        kept = self.notes and self.notes.checks().get(self.key)
+        return SpotCheck.model_validate(kept) if kept else None
+
+    @property
+    def check(self) -> Cover | None:
+        """Return the share of this field's weeds that it covers, if a spot check of it is finished."""
+        return spot_check.cover() if (spot_check := self.spot_check) else None
 
     @cached_property
     def zones(self) -> tuple[np.ndarray, ...]:
@@ -75,9 +102,20 @@ class Prescription:
 
 
 def prescribe(
-    weed_map: WeedMap, settings: PrescriptionSettings, source: Path | None = None, overrule: bool = False
+    weed_map: WeedMap,
+    settings: PrescriptionSettings,
+    source: Path | None = None,
+    overrule: bool = False,
+    notes: FieldNotes | None = None,
 ) -> Prescription:
-    """Make a prescription. `source` is the flight's path if the map has a URL; `overrule` accepts an unfit model."""
+    """Make a prescription. `source` is the flight's path if the map has a URL; `overrule` accepts an unfit model.
+
+    A field's `notes` add its drawn no-spray areas and its marked weeds, and its boundary unless another is given.
+    """
+    if notes:
+        no_spray = [*(settings.no_spray or ()), *filter(Path.exists, [notes.no_spray])]
+        drawn = {"boundary": settings.boundary or if_there(notes.boundary), "no_spray": no_spray or None}
+        settings = settings.model_copy(update=drawn)
     record, verdict = weed_map.record(), weed_map.verdict()
     rates = np.array([0, *settings.rates(record.synthetic)])
     if not (record.crs and record.pixel_size and record.model_pixel_size):
@@ -106,6 +144,9 @@ def prescribe(
     kinds = outline_kinds(confidence, (weeds["rim"] == 1).to_numpy(), record.threshold)
     zoning = Zoning(outlines, confidence, ground.cells.shape, reach, settings, kinds)
     levels = np.where(ground.unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * ground.allowed
+    marked = _marked_weeds(notes, record, settings, ground.cells) if notes else np.empty(0, object)
+    around_marks = Zoning(marked, np.ones(len(marked)), ground.cells.shape, reach, PrescriptionSettings())
+    levels = np.maximum(levels, around_marks.levels(0, reach) * ground.allowed)
     shapely.prepare(ground.field)
     outside = np.flatnonzero((kinds != RIM) & ~shapely.contains(ground.field, outlines) & bool(settings.boundary))
     return Prescription(
@@ -123,7 +164,19 @@ def prescribe(
         weeds=int((kinds != RIM).sum()),
         weeds_left=len(np.union1d(zoning.uncovered(levels), outside)),
         weeds_left_by_grid=len(zoning.uncovered(levels * ground.allowed_whole)),
+        marked_weeds=len(marked),
+        notes=notes,
     )
+
+
+def _marked_weeds(notes: FieldNotes, record: MapRecord, settings: PrescriptionSettings, cells: Cells) -> np.ndarray:
+    """Return the outlines, in cells, of the marks on plants to spray: whatever is not soil or a crop."""
+    marks, source = notes.shapes(notes.marks), Path(record.source)
+    stated = describe(source).plant_classes if source.exists() else []
+    spared = {SOIL, "crop", *class_indices([plant for plant in (*record.classes, *stated) if plant.role == "crop"])}
+    names = marks["label"].astype(str).map(class_key)
+    wanted = names.isin(list(map(class_key, settings.targets))) if settings.targets else ~names.isin(spared)
+    return shapely.buffer(cells.from_degrees(marks.geometry[wanted].to_numpy()), MARK_RADIUS / cells.side, 2)
 
 
 def target_indices(classes: Classes, names: list[str] | None) -> list[int]:

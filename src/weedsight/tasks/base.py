@@ -72,7 +72,7 @@ class Task(ABC):
     """An instance is a trained model that is ready to run. Its class trains such models, and describes them.
 
     Attributes:
-        main_scores: The scores that sum a model up. An export is judged by the first.
+        main_scores: The scores that sum a model up. An export is judged by the first. Higher must be better.
         summary_name: What `Prediction.summary` gives, such as `cover`.
         served_columns: The MLflow type of each column that a served model answers with.
         onnx_outputs: The names of an exported graph's outputs.
@@ -128,7 +128,7 @@ class Task(ABC):
 
     @abstractmethod
     def compare(self, images: ModelImages, truth: Truth) -> dict[str, Score]:
-        """Return scores that can be resampled by image, so that two models can be compared."""
+        """Return scores that can be resampled by image, so that two models can be compared. Higher is better."""
 
     def map_window(
         self, pixels: np.ndarray, seen: np.ndarray, corner: tuple[int, int], margin: int, prior: Prior | None = None

@@ -68,7 +68,7 @@ def for_fields(model: SavedModel) -> SavedModel:
     if not task_of((model := model.dense_form or model).card.task).finds_plants:
         detector = "uav-detector, which can have a classifier as its second stage"
         advice = f"Use {detector}; a `ccnn` that learned from outlines; or a segmenter."
-        raise ModelError(f"{model.name} names a plant, but cannot find one in a field. {advice}")
+        raise ModelError(f"{model.name} takes an image whole, and cannot find plants in a field. {advice}")
     return model
 
 

@@ -56,7 +56,7 @@ def are_unlabelled_flights(source: Path, other_files: Sequence[Path | None]) -> 
     if not source.exists() or {path.resolve() for path in _label_files(source, describe(source))} - set(other_files):
         return False
     if source.is_file():
-        return is_raster(source)
+        return is_raster(source) or bool(describe(source).pixel_size)
     return any(is_larger_than(field, 2 * TILE) for field in fields_in(source))
 
 
