@@ -77,8 +77,8 @@ def weed_close_ups(weed_map: WeedMap, flight: Path) -> list[Section]:
                 outlines(weed_map, chosen), chosen["class"], chosen["confidence"], strict=True
             ):
                 close_up = look(plant, LEAST_PIXELS)
-                across = f", {close_up.window.width * metres:.2g} m across" if metres else ""
-                yield pictures.encoded(_outlined(close_up, plant)), f"{name}, {confidence:.0%} sure{across}"
+                across = f". The picture is {close_up.window.width * metres:.2g} m wide." if metres else ""
+                yield pictures.encoded(_outlined(close_up, plant)), f"{name}, confidence {confidence:.0%}{across}"
 
         return [Section(title, [text], pictures=[*shown(chosen)], gallery=True) for title, text, chosen in groups]
 

@@ -10,7 +10,7 @@ from weedsight.data.imagery.flaws import COLLAR
 from weedsight.mapping.weed_map import MapRecord, WeedMap
 from weedsight.reports.close_ups import weed_close_ups
 from weedsight.reports.overviews import weed_density, weed_names
-from weedsight.reports.page import TONES, Decision, Page, Section, area, counted, overruled, sentence
+from weedsight.reports.page import TONES, Decision, Page, Section, area, counted, figure, overruled, sentence
 
 NO_CRS = "The raster has no coordinate system: positions are in pixels, and no prescription can follow."
 
@@ -51,7 +51,7 @@ def _decision(weed_map: WeedMap) -> Decision:
     count = sum(stand.plants for stand in weeds)
     found = f"The map shows {counted(count, 'weed') if count else 'no weeds'}"
     if record.seen_m2:
-        found += f" on {area(record.seen_m2 / 10_000)}" + f", or {count / record.seen_m2:,.3g} per m²" * bool(count)
+        found += f" on {area(record.seen_m2 / 10_000)}" + f", or {figure(count / record.seen_m2)} per m²" * bool(count)
     trust = "Look at them before you spray." if count else "Walk the field before you rely on that."
     step = (
         "Look at the close-ups below. `weedsight review` shows the whole flight, and there you can correct the map, "
@@ -63,7 +63,11 @@ def _decision(weed_map: WeedMap) -> Decision:
         trust, step = "No sprayer can follow it.", "Export the orthomosaic with its coordinate system, and map again."
     elif grade == "fit" and count and not record.overruled:
         trust = "Its model is fit to spray by."
-    rests_on = [f"{record.model} made it.", about_the_model(weed_map), "The map itself is not checked on this field."]
+    rests_on = [
+        f"The model is {record.model}.",
+        about_the_model(weed_map),
+        "The map itself is not checked on this field.",
+    ]
     tone = "caution" if grade == "fit" and (record.overruled or not record.crs) else TONES[grade]
     return Decision(f"{found}. {trust}", rests_on, step, tone)
 
@@ -103,7 +107,7 @@ def not_seen(record: MapRecord, unit: str = "L/ha") -> str:
 
 def hectares(size: float) -> str:
     """Write a number of hectares without their name."""
-    return area(size).removesuffix(" ha")
+    return figure(size)
 
 
 def stands(record: MapRecord) -> Section:

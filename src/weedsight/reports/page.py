@@ -85,8 +85,9 @@ def cell(value: object) -> str:
     return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _number(size: float) -> str:
-    return f"{size:,.2f}" if size >= 1 else f"{size:.4f}"
+def figure(size: float) -> str:
+    """Write a size with two decimals, or with three digits if it is under 1."""
+    return f"{size:,.2f}" if size >= 1 else f"{float(f'{size:.3g}'):.7f}".rstrip("0").rstrip(".")
 
 
 def in_acres(unit: str) -> bool:
@@ -95,7 +96,7 @@ def in_acres(unit: str) -> bool:
 
 def area(hectares: float, unit: str = "L/ha") -> str:
     """Write an area in the measure that goes with a unit of rate: acres with gallons or pounds, and else hectares."""
-    return f"{_number(hectares * UNITS[unit].per_hectare)} {'acres' if in_acres(unit) else 'ha'}"
+    return f"{figure(hectares * UNITS[unit].per_hectare)} {'acres' if in_acres(unit) else 'ha'}"
 
 
 def counted(count: int, thing: str) -> str:

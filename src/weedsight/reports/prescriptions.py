@@ -81,6 +81,7 @@ def _weeds(prescription: Prescription) -> str:
         text += f" To be safe, the zones also take faint and tiny patches from {least} confidence up: {more:,} more."
     elif more:
         text += f" The zones take only those from {least} confidence up: {-more:,} fewer."
+    text += f" That makes {prescription.weeds:,}." * bool(more)
     if marked := prescription.marked_weeds:
         text += f" They also take {counted(marked, 'weed')} that you marked."
     return text
@@ -99,17 +100,21 @@ def _to_copy(file: Export) -> tuple[str, str]:
 def _job(prescription: Prescription, exact: Export) -> Section:
     record, settings, ground = prescription.record, prescription.settings, prescription.ground
     unit, boundary = settings.unit, settings.boundary or record.boundary
-    cells, unseen, flaws = ground.cells, area(ground.hectares(ground.unseen), unit), not_seen(record, unit)
+    cells, unseen, flaws = (
+        ground.cells,
+        f", {area(ground.hectares(ground.unseen), unit)} of it because it was not seen",
+        not_seen(record, unit),
+    )
     limits = [f"inside {Path(boundary).name}" if boundary else "to the flight's edge"]
     limits += [f"not in {path.name}" for path in settings.no_spray or ()]
-    left = f"{prescription.weeds_left:,} of the zones' weeds and patches"
+    left = f"{prescription.weeds_left:,} of the {prescription.weeds:,} weeds"
     rows = [
         ("Field", f"{record.source}: {area(prescription.field_hectares, unit)} may be sprayed, {', '.join(limits)}"),
         ("Date", f"{datetime.date.today()} (mapped {record.date})"),
         ("Targets", ", ".join(prescription.targets)),
         ("Rate", "; ".join(_rates(prescription))),
         ("On the terminal", f"Choose the column RATE and the unit {unit}. Turn section control on."),
-        ("Treated", f"{area(exact.hectares, unit)}, {unseen} of it because it was not seen"),
+        ("Treated", area(exact.hectares, unit) + unseen * bool(ground.unseen.any())),
         *[("Flaws in the imagery", flaws)] * bool(flaws),
         ("Tank volume", f"{_tank(exact, unit)}, before any reserve for priming and overlap"),
         ("Saving", f"{exact.saving:.0%} against a blanket spray at {prescription.rates.max():g} {unit}"),
