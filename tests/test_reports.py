@@ -77,6 +77,11 @@ def test_a_model_is_judged_by_the_network_that_maps(model):
         assert (decision.tone, found in " ".join(decision.rests_on)) == (tone, True)
 
 
+def test_a_fit_model_that_misses_the_test_weeds_is_not_shown_as_good(model):
+    decision = training_decision(model, POOR | {"weed_plants": 100})
+    assert decision.tone == "caution" and "missed 80%" in decision.verdict
+
+
 def test_flattering_or_weedless_images_show_no_model_fit(model):
     scores = GOOD | {"weed_plants": 500}
     assert evaluation_decision(model, "best", scores, None).tone == "good"

@@ -20,6 +20,7 @@ from weedsight.tasks.evaluation import held_out
 from weedsight.tasks.loading import ready_for, task_of
 
 FLATTERED = "Some of the images are model-labelled, or were learned from, so they cannot show that it is fit."
+PARTIAL = "Only some of their plants are labelled, so they cannot show that it is fit."
 log = logging.getLogger(__name__)
 
 
@@ -40,7 +41,10 @@ def score(images: Manifest, models: Models, quality: Quality | None) -> Scored:
     tracking.log_scores({"test": results[quality].scores})
     log.info("\n".join([*warnings, f"{headline(results[lead].scores, model)}."]))
     flattered = fair.by_model.any() or fair.table["digest"].isin(model.card.learned_from).any()
-    decision = evaluation_decision(model, lead, results[lead].scores, FLATTERED if flattered else None)
+    judged, caveat = results[lead].scores, FLATTERED if flattered else None
+    if fair.about.partly_labelled:  # Its false weeds come from all the ground, so only the weeds found are fair.
+        judged, caveat = {key: judged.get(key) for key in ("weeds_found", "weed_plants")}, PARTIAL
+    decision = evaluation_decision(model, lead, judged, caveat)
     scores = {"model": model.name, "quality": quality, "warnings": warnings, "decision": asdict(decision)}
     scores |= {"test": results[quality].scores} | {
         key: {"test": one.scores} for key, one in results.items() if key != quality

@@ -7,8 +7,8 @@ from weedsight.reports.page import TONES, Decision, Scores, counted, sentence
 from weedsight.tasks.loading import task_of
 
 RULE = (
-    f"A model is fit if it surely finds {FIT_FOUND:.0%} of {FIT_WEEDS} weeds or more, and scores {FIT_SCORE} or more "
-    "for calling only weeds weed."
+    f"To be fit, it must surely find {FIT_FOUND:.0%} of {FIT_WEEDS} weeds or more, and reach {FIT_SCORE} in a score "
+    "that also counts false weeds."
 )
 WORDS = {"fit": "is fit to spray by", "doubtful": "is doubtful to spray by", "unfit": "is unfit to spray by"}
 
@@ -28,7 +28,7 @@ def training_decision(model: SavedModel, test: Scores) -> Decision:
     """Judge the network that maps by its validation, and give its `test` scores."""
     mapper, quality = mapper_of(model)
     verdict, whole = verdict_on(mapper, quality), verdict_on(model)
-    rests_on = [sentence(verdict.reason), f"On the test images, which chose nothing, {_finding(test, mapper)}.", RULE]
+    rests_on = [sentence(verdict.reason), f"On the test images, {_finding(test, mapper)}.", RULE]
     if model.dense_form or len(model.card.networks) > 1:
         name = "dense form" if model.dense_form else f"{quality} network"
         rests_on.insert(0, f"These figures are of its {name}, which `map` takes.")
@@ -39,12 +39,17 @@ def training_decision(model: SavedModel, test: Scores) -> Decision:
         "doubtful": "Label more plants, on more of the field, and train again. Until then, spot-check what it sprays.",
         "unfit": "Check the labels in the data report, label more, and train longer. `prescribe` stops at its maps.",
     }
-    return Decision(f"{model.name} {WORDS[verdict.grade]}.", rests_on, steps[verdict.grade], TONES[verdict.grade])
+    words, grade = f"{model.name} {WORDS[verdict.grade]}", verdict.grade
+    if grade == "fit" and (found := test.get("weeds_found")) is not None and found < FIT_FOUND:
+        words, grade = f"{words} in validation, but it missed {1 - found:.0%} of the test images' weeds", "doubtful"
+    return Decision(f"{words}.", rests_on, steps[grade], TONES[grade])
 
 
 def evaluation_decision(model: SavedModel, quality: Quality, scores: Scores, caveat: str | None) -> Decision:
     """Judge a network on labelled images, by the rule for its validation. A `caveat` keeps it from being fit."""
     weeds = _weeds(scores, model)
+    if model.card.taught_by:
+        caveat = "It was made without labels, for one flight, and only a spot check shows what it covers there."
     grade = judged({key: value for key, value in scores.items() if isinstance(value, float)}, weeds, caveat).grade
     rests_on = [sentence(f"with its {quality} network, {_finding(scores, model)}"), caveat or "", RULE]
     if model.dense_form:
@@ -56,6 +61,8 @@ def evaluation_decision(model: SavedModel, quality: Quality, scores: Scores, cav
     step = f"Train on some of these images with `base={model.name}`, and evaluate on the others."
     if grade == "fit":
         step = "Use it on fields like these. `--pipeline=promote` tells whether it is as good as the champion."
+    elif model.card.taught_by:
+        step = "Spot-check its prescription in `weedsight review`."
     elif grade == "doubtful" and (caveat or weeds < FIT_WEEDS):
         step = f"Evaluate on images that it never saw, with {FIT_WEEDS} weeds or more that people labelled."
     return Decision(f"On these images, {model.name} {WORDS[grade]}.", rests_on, step, TONES[grade])

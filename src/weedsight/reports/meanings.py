@@ -10,7 +10,7 @@ _THRESHOLDS = {
 }
 MEANINGS = {
     "weeds_found": "the share of labelled weeds that it finds; a missed one may go unsprayed",
-    "weed_iou": f"for weeds, {_OVERLAP}; false weeds lower it too, and 0.4 is enough to spray by",
+    "weed_iou": f"for weeds, {_OVERLAP}; false weeds lower it too, and a fit model needs 0.4",
     "miou": "the IoU of each class and of the background, averaged; easy soil lifts it",
     "iou": _OVERLAP,
     "accuracy": "the share of plants, or of a segmenter's pixels, that get the right class; a common class lifts it",
@@ -29,7 +29,7 @@ MEANINGS = {
     "ap": "precision, averaged over all levels of recall; 1 is best",
     "ap50": "average precision where a box need only overlap its label by half",
     "map": "how well its boxes find, name and fit the plants, from loose to tight fits; 1 is best",
-    "map50": "how well its boxes find and name the plants where half an overlap will do; 0.4 is enough to spray by",
+    "map50": "how well its boxes find and name the plants where half an overlap will do; a fit model needs 0.4",
     "map75": "mAP where a box must overlap its label by three quarters",
     **{f"map_{size}": f"mAP on COCO's {size} boxes alone" for size in ("small", "medium", "large")},
     **{f"recall_{size}": f"the share of COCO's {size} boxes that it finds" for size in ("small", "medium", "large")},
@@ -47,6 +47,7 @@ MEANINGS = {
     "unknown": "the share of plants that look like none that it knows",
     "threshold": "the least confidence at which it calls something a weed",
     "weed_plants": "the labelled weeds behind these scores",
+    "plants": "the labelled plants behind these scores",
     "support": "the labelled plants behind the scores",
     "images": "the images behind these scores",
     "crowded_images": "the images with more plants of a class than COCO scores",

@@ -161,4 +161,4 @@ def weed_density(weed_map: WeedMap, names: Sequence[str] | None = None) -> Densi
 
 def shown_in(kinds: np.ndarray, key: Key) -> Key:
     """Keep the entries of a key that a picture has."""
-    return [key[kind - 1] for kind in np.flatnonzero(np.bincount(kinds.ravel())) if kind]
+    return [key[kind - 1] for kind in np.flatnonzero(np.bincount(kinds.ravel())).tolist() if kind]
