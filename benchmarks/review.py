@@ -4,7 +4,6 @@ usage: review.py SCRATCH check FIELD...     on the maps that `scout.py SCRATCH F
        review.py SCRATCH gallery FIELD...
 """
 
-import shutil
 import sys
 import time
 from dataclasses import replace
@@ -92,7 +91,7 @@ def gallery(name):
         "gallery": asked,
         **{f"random {draw}": drawn_marks(path, truth, draw) for draw in (0, 1)},
     }.items():
-        shutil.rmtree(output := SCRATCH / "gallery", ignore_errors=True)
+        output = folder_of(f"{name} {title}")
         started, base = time.perf_counter(), folder_of(name) / "models/scout/model"
         weed_map = weedsight.run("scout", source=path, output=output, marks=marks, base=base).path("Weed map")
         print(name, title, f"{time.perf_counter() - started:.0f} s", score_map.score(path, truth, weed_map), flush=True)

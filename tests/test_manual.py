@@ -17,6 +17,8 @@ from support import ROOT, command_line, write_image, write_raster
 from weedsight.data import sample
 
 PAGES = [
+    "scout",
+    "review",
     "swnet",
     "data",
     "labelling",
@@ -33,6 +35,9 @@ ELSEWHERE = {
     "make ": ".ci/run and `sample_run`",
     "pip install ": "test_install.py",
     "weedsight --pipeline=swnet": "test_install.py",
+    "run --params=source=field.tif": "test_scouting.py",
+    "--pipeline=scout": "test_scouting.py",
+    "weedsight review": "test_review.py",
     "--pipeline=fetch": "test_fetch.py",
     "cluster=auto": "test_scaling.py",
     "s3://": "test_scaling.py",

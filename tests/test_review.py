@@ -76,6 +76,16 @@ def test_every_weed_shows_from_afar_and_has_an_outline_from_near(fallow):
     assert (picture[50, 50, 3], picture[50, 60:75, 3].max(), picture[50, 25:40, 3].max()) == (0, 255, 255)
 
 
+def test_a_hole_in_the_flight_shows_as_not_seen(tmp_path):
+    painted = sow([], weeds=30)
+    painted.pixels[400:500, 400:500] = 0
+    run("scout", tmp_path / "out", source=painted.write(tmp_path / "field.tif", nodata=0), crop="none").path("Weed map")
+    picture = open_for_review(str(tmp_path / "field.tif"), str(tmp_path / "out")).layer(
+        "unseen", Frame.around(*degrees(450, 450), 2, 100)
+    )
+    assert (picture[..., 3] > 0).mean() == pytest.approx(0.25, abs=0.03)
+
+
 def test_notes_reach_every_prescription_and_outlast_prune(fallow, tmp_path):
     painted, source, original = fallow
     notes = places.notes_of(output := shutil.copytree(original, tmp_path / "out", ignore=lambda *_: ["mlflow"]), source)

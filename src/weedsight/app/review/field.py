@@ -9,7 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import cv2
 import numpy as np
+from PIL import Image
 from tqdm.auto import tqdm
 
 from weedsight.app import places
@@ -53,7 +55,7 @@ class Field:
         )
         self.map: overlays.MapOverlays | None = None
         self.zones, self.is_learning, self.fault = Zones(), False, ""
-        self.versions = dict.fromkeys(("imagery", "map", "notes", "zones"), "")
+        self.versions = dict.fromkeys(("map", "notes", "zones"), "")
         self._zoning = asyncio.Lock()
         self.look_again()
 
@@ -91,6 +93,13 @@ class Field:
         if prescription := self.zones.prescription:
             layers["zones"] = lambda frame: overlays.zones(frame, prescription)
         return layers.get(name, overlays.blank)(frame)
+
+    def tile(self, names: list[str], frame: Frame) -> bytes:
+        """Lay some layers over one another, from the bottom up, as a PNG file."""
+        picture = Image.new("RGBA", (frame.side,) * 2)
+        for name in names:
+            picture.alpha_composite(Image.fromarray(self.layer(name, frame)))
+        return cv2.imencode(".png", cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGBA2BGRA))[1].tobytes()
 
     @property
     def crop(self) -> Crop:

@@ -14,6 +14,7 @@ from rasterio.windows import Window
 
 from weedsight.app.review.frames import Frame, transformer
 from weedsight.core.bands import RGB
+from weedsight.core.environment import __version__
 from weedsight.core.files import atomic_write, fingerprint
 from weedsight.core.hardware import thread_map
 from weedsight.data import s3
@@ -39,7 +40,7 @@ class Imagery:
         self.field = open_field(source, description := describe(source))
         if not (size := pixel_size(self.field)):
             raise DataError(f"{s3.display_name(source)} has no coordinate system, so it has no place on a map.")
-        key = fingerprint(stamps(self.field.files), reading_fingerprint(self.field, description))
+        key = fingerprint(__version__, stamps(self.field.files), reading_fingerprint(self.field, description))
         self.pixel_size, self._folder = size, cache / f"view-{key}"
         self._small: Orthomosaic | None = None
         self._finer = next(step for step in (1, 2, SHRINK) if step == SHRINK or 2 * step * size > 1.1 * GREEN_PIXEL)
@@ -81,7 +82,7 @@ class Imagery:
             pixels, valid = self._piece(window)
             green = greenness.plants(pixels, valid) > 0.3 if greenness and valid.any() else valid
             layers = [
-                *cv2.split(as_rgb(pixels, bands, WINDOW, white)),
+                *cv2.split(as_rgb(pixels.astype(np.float32), bands, WINDOW, white)),
                 *(one.view(np.uint8) * 255 for one in (valid, green)),
             ]
             size = math.ceil(window.width / step), math.ceil(window.height / step)
@@ -118,7 +119,8 @@ class Imagery:
         raster = self.field if is_near else self._small
         if not (raster and (read := frame.read(raster))):
             return np.zeros((frame.side, frame.side, 4), np.uint8)
-        return np.dstack([as_rgb(read[0], raster.bands, frame.side, self._white), read[1].view(np.uint8) * 255])
+        pixels = read[0].astype(np.float32) if is_near else read[0]  # Dark 8-bit flights are brightened too.
+        return np.dstack([as_rgb(pixels, raster.bands, frame.side, self._white), read[1].view(np.uint8) * 255])
 
     def green_cells(self, cells: Cells) -> np.ndarray:
         """Tell which cells of a prescription's grid hold anything green."""

@@ -8,9 +8,8 @@ from weedsight.app.review import overlays
 from weedsight.app.review.field import Field
 from weedsight.app.review.frames import METRES_PER_DEGREE, TILE
 
-LAYERS = {"imagery": "imagery", "zones": "zones", "unseen": "map", "rows": "map", "weeds": "map", "notes": "notes"}
-"""These are the layers from the bottom up, each with the version that it follows."""
-SWITCHES = {"weeds": "Weeds", "rows": "Rows", "unseen": "Not seen", "zones": "Spray zones"}
+SWITCHES = {"zones": "Spray zones", "unseen": "Not seen", "rows": "Rows", "weeds": "Weeds"}
+"""These layers lie over the imagery, from the bottom up."""
 
 
 class MapView:
@@ -26,20 +25,22 @@ class MapView:
         self.leaflet = ui.leaflet(((south + north) / 2, (west + east) / 2), whole, options=options)
         self.leaflet.classes("w-full h-full").style("cursor: crosshair").clear_layers()
         self.leaflet.generic_layer(name="control.scale")
-        self.shown, self._urls = dict.fromkeys(LAYERS, True) | {"zones": False}, dict[str, str]()
-        self._urls = {name: self._url(name) for name in LAYERS}
-        self._tiles = {
-            name: self.leaflet.tile_layer(url_template=url, options=limits) for name, url in self._urls.items()
-        }
+        self.shown = dict.fromkeys(SWITCHES, True) | {"zones": False}
+        self._drawn = self._urls()
+        self._tiles = [self.leaflet.tile_layer(url_template=url, options=limits) for url in self._drawn]
 
-    def _url(self, name: str) -> str:
-        return f"tiles/{name if self.shown[name] else 'none'}/{{z}}/{{x}}/{{y}}?{self.field.versions[LAYERS[name]]}"
+    def _urls(self) -> list[str]:
+        """Return the tiles' addresses. The notes have their own, so that a mark does not draw all the rest again."""
+        names, versions = ",".join(["imagery", *filter(self.shown.get, SWITCHES)]), self.field.versions
+        version = versions["map"] + versions["zones"] * self.shown["zones"]
+        return [f"tiles/{names}/{{z}}/{{x}}/{{y}}?{version}", f"tiles/notes/{{z}}/{{x}}/{{y}}?{versions['notes']}"]
 
     def update(self) -> None:
-        for name in LAYERS if self.leaflet.is_initialized else ():
-            if (url := self._url(name)) != self._urls[name]:
-                self._urls[name] = url
-                self._tiles[name].run_method("setUrl", url)
+        if self.leaflet.is_initialized:
+            before, self._drawn = self._drawn, self._urls()
+            for tiles, old, url in zip(self._tiles, before, self._drawn, strict=True):
+                if url != old:
+                    tiles.run_method("setUrl", url)
 
     def key(self) -> None:
         """Add the switches of the layers, and what their colours mean."""

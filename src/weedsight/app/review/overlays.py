@@ -16,17 +16,13 @@ from weedsight.data.imagery.orthomosaic import Orthomosaic
 from weedsight.data.labels.projections import WGS84
 from weedsight.mapping.notes import FieldNotes
 from weedsight.mapping.weed_map import Layer, WeedMap
+from weedsight.reports import overviews
 from weedsight.spraying.prescription import Prescription
 
 Colour = tuple[int, int, int, int]
-DENSITIES: dict[float, Colour] = {
-    0: (255, 235, 110, 150),
-    1: (255, 160, 40, 170),
-    5: (235, 60, 30, 190),
-    20: (130, 0, 40, 210),
-}
+DENSITIES = {least: (*colour, 170) for least, colour in zip((0, *overviews.STEPS), overviews.COLOURS, strict=True)}
 """Ground with more weeds per square metre than a key has that colour."""
-ROW, NO_ROWS, UNSEEN, SPRAYED = (255, 255, 255, 170), (170, 60, 255, 70), (255, 170, 0, 150), (30, 110, 255, 90)
+ROW, NO_ROWS, UNSEEN, SPRAYED = (255, 255, 255, 170), (170, 60, 255, 70), (*overviews.UNSEEN, 150), (30, 110, 255, 90)
 BOUNDARY, NO_SPRAY = (255, 255, 0, 255), (20, 20, 20, 150)
 MARKS = {SOIL: (150, 100, 50, 255), "crop": (40, 190, 70, 255), "weed": (230, 40, 40, 255)}
 OUTLINES_WITHIN = 2.9
@@ -87,7 +83,10 @@ class MapOverlays:
     def _layers(self) -> dict[Layer, gpd.GeoDataFrame]:
         flaws = self.weed_map.layer(Layer.NOT_SEEN, ("cause",))
         others = {layer: self.weed_map.layer(layer) for layer in (Layer.ROWS, Layer.NO_ROWS)}
-        return others | {Layer.NOT_SEEN: flaws[flaws["cause"] != COLLAR]}
+        seen = shapely.union_all(self.weed_map.layer(Layer.SEEN).make_valid())
+        holes = shapely.difference(shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(seen))), seen)
+        unseen = [*flaws.geometry[flaws["cause"] != COLLAR], *holes[~shapely.is_empty(holes)]]
+        return others | {Layer.NOT_SEEN: gpd.GeoDataFrame(geometry=unseen, crs=flaws.crs)}
 
     def weeds(self, frame: Frame) -> np.ndarray:
         return self._outlines(frame) if frame.shrink_of(self.classes.grid) < OUTLINES_WITHIN else self._density(frame)

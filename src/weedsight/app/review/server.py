@@ -4,7 +4,6 @@ import secrets
 import socket
 import webbrowser
 
-import cv2
 import uvicorn
 from fastapi import FastAPI, Response
 from nicegui import app as page_app
@@ -26,16 +25,12 @@ def serve(source: str, output: str | None, port: int, browser: bool) -> None:
         raise ParameterError(f"Port {port} cannot be used ({error.strerror}). Give another, or none.") from error
     field, token, port = open_for_review(source, output), secrets.token_urlsafe(16), listener.getsockname()[1]
 
-    @page_app.get("/tiles/{layer}/{zoom}/{column}/{row}")
-    def tile(layer: str, zoom: int, column: int, row: int) -> Response:
+    @page_app.get("/tiles/{layers}/{zoom}/{column}/{row}")
+    def tile(layers: str, zoom: int, column: int, row: int) -> Response:
         if zoom not in ZOOMS or not 0 <= min(column, row) <= max(column, row) < 2**zoom:
             return Response(status_code=404)
-        picture = cv2.cvtColor(field.layer(layer, Frame.of_tile(zoom, column, row)), cv2.COLOR_RGBA2BGRA)
-        return Response(
-            cv2.imencode(".png", picture)[1].tobytes(),
-            media_type="image/png",
-            headers={"Cache-Control": "max-age=3600"},
-        )
+        picture = field.tile(list(dict.fromkeys(layers.split(",")))[:8], Frame.of_tile(zoom, column, row))
+        return Response(picture, media_type="image/png", headers={"Cache-Control": "max-age=3600"})
 
     @ui.page("/", reconnect_timeout=60)
     def page() -> None:
