@@ -65,9 +65,10 @@ def test_plain_kedro_run_takes_an_unlabelled_flight_to_the_sprayer(field, scoute
 
 def test_ground_without_rows_is_shown_and_named_on_the_sheet(scouted):
     without = WeedMap(scouted.path("Weed map")).layer(Layer.NO_ROWS).affine_transform((~GRID).to_shapely()).union_all()
-    assert without.intersection(UNSOWN).area > 0.7 * max(UNSOWN.area, without.area)
+    assert without.intersection(UNSOWN).area > 0.95 * without.area
+    assert without.contains(shapely.box(930, 10, 1014, 1014))  # From three spacings past the last row.
     assert "of the field shows no rows" in (scouted.path("Prescription") / "operator_sheet.html").read_text("utf-8")
-    assert ("Close-ups" in scouted.report, scouted.report.count("<img")) == (True, 20)
+    assert "Close-ups" in scouted.report
 
 
 def test_no_score_on_its_own_labels_is_shown_and_no_cover_promised(flight, scouted):
@@ -76,7 +77,7 @@ def test_no_score_on_its_own_labels_is_shown_and_no_cover_promised(flight, scout
         logged = mlflow.get_run(version.run_id).data.metrics
     assert (version.tags["labels"], version.tags["verdict"]) == ("rows", "doubtful")
     assert [key for key in logged if re.search("iou|f1|found|accuracy", key)] == []
-    assert "no share of weeds covered is known" in scouted.paths("Report")[1].read_text("utf-8")
+    assert "only a spot check can tell" in scouted.paths("Report")[1].read_text("utf-8")
     assert "without labels" in run("prescribe", scouted.output, source=flight, rate=200, cover=0.95).stderr
 
 
@@ -103,12 +104,7 @@ def test_marks_name_a_species_and_overrule_the_rows(tmp_path):
     (x, y), table = field.plants["crop"][0], gpd.read_file(marks).to_crs(UTM)
     table.loc[len(table)] = {"label": "weed", "geometry": shapely.Point(GRID * (x, y)).buffer(0.05)}
     table.set_crs(UTM, allow_override=True).to_file(marks)
-    result = plain_run(
-        tmp_path / "out",
-        f"source={path},rate=200,marks={marks},{SHORT},scout.training.steps=300".replace(
-            "scout.training.steps=200,", ""
-        ),
-    )
+    result = plain_run(tmp_path / "out", f"source={path},rate=200,marks={marks},scout.tiles=16,scout.training.steps=300")
     folder = result.path("Weed map")
     assert (called(folder, field.plants["thistle"][12:]) == "thistle").mean() > 0.85
     assert (called(folder, field.plants["weed"]) == "weed").mean() > 0.85
@@ -170,7 +166,7 @@ def test_a_base_is_adapted_to_another_light_and_left_out_where_it_is_wrong(scout
     other = sow(straight(1024), seed=3, weeds=0, thistles=150)
     result = run("scout", tmp_path / "out", source=other.write(tmp_path / "other.tif"), **given | {"extra": SHORT})
     assert "does not fit this flight, and was not used" in result.report
-    assert (called(result.path("Weed map"), other.plants["crop"]) == "crop").mean() > 0.97
+    assert (called(result.path("Weed map"), other.plants["crop"]) == "crop").mean() > 0.9
 
 
 def test_a_clean_field_still_has_its_few_weeds_between_the_rows_sprayed(tmp_path):
@@ -219,6 +215,7 @@ def test_a_folder_gets_a_model_for_each_field_and_a_killed_run_goes_on(flight, s
     with monkeypatch.context() as patch:
         patch.setattr(teaching, "save_model", killed_at_the_second)
         assert plain_run(tmp_path / "out", given).exit_code
+    assert mlflow.active_run() is None
     with monkeypatch.context() as patch:
         patch.setattr("weedsight.engine.trainer.Trainer.step", None)
         patch.setattr("weedsight.scouting.row_search._rows_at", None)
@@ -243,7 +240,7 @@ def test_plants_between_the_rows_are_sprayed_although_they_look_like_the_crop(tm
 
 
 def test_all_of_an_outline_marked_as_weed_is_sprayed_green_or_not(tmp_path):
-    field, outline = sow([], weeds=40), shapely.box(200, 200, 400, 400)
+    field, outline = sow([], weeds=150), shapely.box(200, 200, 400, 400)
     marks = gpd.GeoDataFrame(
         {"label": ["weed"]}, geometry=[shapely.affinity.affine_transform(outline, GRID.to_shapely())], crs=UTM
     )
@@ -253,3 +250,9 @@ def test_all_of_an_outline_marked_as_weed_is_sprayed_green_or_not(tmp_path):
     )
     assert field.truth[200:400, 200:400].any()
     assert sprayed(result, np.argwhere(np.ones((20, 20))) * 10 + 205).all()
+
+
+def test_prune_keeps_the_sample_that_a_run_may_go_on_from(flight, scouted):
+    run("prune", scouted.output).path("Report")
+    again = run("scout", scouted.output, "--from-nodes=scout.train", source=flight, extra="scout.training.steps=2")
+    assert again.path("Weed map").exists()

@@ -23,6 +23,7 @@ KINDS = {
     "swnet": ("segment", SWNET, None),
     "baseline": ("segment", {"name": "linknet", "encoder": "test_resnet"}, None),
     "fcn": ("segment", {"widths": (8,) * 6}, None),
+    "tiny": ("segment", {"width": 8}, None),
     "dense_ccnn": ("segment", {"hidden": 4}, None),
     "ccnn": ("classify", {"hidden": 2}, 256),
     "timm": ("classify", {"encoder": "test_resnet", "stride": 16}, 64),

@@ -14,6 +14,7 @@ from kedro.pipeline import Pipeline
 from weedsight.app import places
 from weedsight.core.workspace import Workspace
 from weedsight.errors import ParameterError
+from weedsight.pipelines.scout import SAMPLE
 from weedsight.pipelines.wiring import REPORT, Graph, Reported, params
 from weedsight.reports.page import Decision, Section, counted, render
 
@@ -31,8 +32,8 @@ def prune(keep: int, output: Workspace) -> Reported:
             complete = [version for version in versions if (version / version.parent.name).exists()][-keep:]
             kept += [version / version.parent.name for version in complete]
             old += [version for version in versions if version not in complete]
-        manifests = (pd.read_parquet(path, columns=["entry"]) for path in kept if path.suffix == ".parquet")
-        needed = {entry for table in manifests for entry in table["entry"]}
+        manifests = [file for path in kept for file in (path, *path.glob(f"*/{SAMPLE}")) if file.suffix == ".parquet"]
+        needed = {entry for file in manifests for entry in pd.read_parquet(file, columns=["entry"])["entry"]}
         freed = {
             "Old versions": _remove([*old, *output.misfits.glob("*.html")]),
             "Cache": _remove([path for path in output.cache.glob("*") if path.name not in needed]),

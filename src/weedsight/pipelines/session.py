@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+import mlflow
 from kedro.framework.context import KedroContext
 from kedro.framework.project import pipelines
 from kedro.framework.session import KedroSession
@@ -57,8 +58,13 @@ class Session(KedroSession):
         _refuse_unused(given, names)
         if "scout" in names and (idle := sorted(_IDLE[parameters.crop].intersection(given))):
             raise ParameterError(f"crop={parameters.crop} does not use `{idle[0]}`. Leave one of the two out.")
+        is_callers_run = mlflow.active_run() is not None
         try:
             return super().run(pipeline_names=[_graph(name, parameters) for name in names], **options)
+        except KeyboardInterrupt:  # No hook hears of it, and a run left open would take in a notebook's next.
+            if not is_callers_run:
+                mlflow.end_run("KILLED")
+            raise
         except DatasetError as error:  # Kedro wraps whatever a dataset raises.
             cause: BaseException | None = error
             while isinstance(cause, DatasetError):

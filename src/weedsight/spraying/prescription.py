@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 import xxhash
 
-from weedsight.checks.verdict import FIT_WEEDS, Verdict
+from weedsight.checks.verdict import FIT_FOUND, FIT_WEEDS, Verdict
 from weedsight.core.card import PURE_PLOTS
 from weedsight.core.classes import SOIL, Classes, class_indices, class_key
 from weedsight.core.files import fingerprint
@@ -94,7 +94,7 @@ class Prescription:
             warnings.append(f"{roleless} has no role, and is not sprayed. If it is a weed, name it in targets=.")
         if self.record.pure_plots:
             warnings.append(PURE_PLOTS)
-        if self.verdict.grade != "fit":
+        if self.verdict.grade != "fit" and not (self.check and self.check.least >= FIT_FOUND):
             warnings.append(f"The model is {self.verdict}. Walk the unsprayed ground before you rely on this.")
         if not self.levels.any():
             warnings.append("Nothing is to be sprayed: every zone has rate 0.")
