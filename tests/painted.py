@@ -110,6 +110,7 @@ class Field:
     def rates(self, folder, places, **settings):
         """The rates at some places, on which all formats must agree."""
         exports, points = export(self.prescribe(**settings), folder), self.degrees(places)
+        exports.pop("dji", None)  # Its pixels are coarser.
         readers = {"geojson": from_geojson, "isoxml": from_isoxml}
         found = {key: readers.get(key, from_shapefile)(folder / file.path, points) for key, file in exports.items()}
         assert found == dict.fromkeys(["geojson", "isoxml", *TERMINALS], found["geojson"])
@@ -144,7 +145,10 @@ def from_isoxml(path, points):
         float(grid.minimum_north_position),
         float(grid.minimum_east_position),
     )
-    return [
-        values[int((lat - south) / grid.cell_north_size), int((lon - west) / grid.cell_east_size)] / 10_000
-        for lon, lat in points
-    ]
+    rates = np.full(256, np.nan)
+    for zone in data.tasks[0].treatment_zones:
+        rates[zone.code] = zone.process_data_variables[0].process_data_value / 10_000
+    lon, lat = np.transpose(points)
+    rows, columns = ((lat - south) / grid.cell_north_size).astype(int), ((lon - west) / grid.cell_east_size).astype(int)
+    on_grid = (lat >= south) & (lon >= west) & (rows < len(values)) & (columns < values.shape[1])
+    return (rates[values[rows * on_grid, columns * on_grid]] * on_grid).tolist()

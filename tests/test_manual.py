@@ -7,13 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pytest
 import rasterio
+import shapely
 import yaml
 
 from servers import BIN, Guard
-from support import ROOT, command_line, write_image, write_raster
+from support import ROOT, UTM, command_line, write_image, write_raster
 from weedsight.data import sample
 
 PAGES = [
@@ -24,6 +26,7 @@ PAGES = [
     "labelling",
     "tracking",
     "spraying",
+    "trials",
     "scaling",
     "python",
     "xpressweed",
@@ -117,6 +120,11 @@ def farm(tmp_path, monkeypatch):
     grid = rasterio.Affine(0.0025, 0, 500_000, 0, -0.0025, 5_500_000)
     for seed, name in enumerate(("field.tif", "flights/north.tif", "flights/south.tif"), 100):
         write_raster(tmp_path / name, coloured((384, 512), seed)[0], transform=grid)
+    for name in ("may.tif", "june.tif"):
+        shutil.copy("field.tif", name)
+    plots = gpd.GeoSeries([shapely.box(0, 0, 250, 384), shapely.box(260, 0, 512, 384)], crs=UTM)
+    treatments = {"herbicide": ["untreated", "new"]}
+    gpd.GeoDataFrame(treatments, geometry=plots.affine_transform(grid.to_shapely())).to_file("plots.geojson")
     write_image(tmp_path / "plant.jpg", coloured((100, 120), 200)[0])
     sample.write_leaves(tmp_path / "LEAVES", 0, 6, 64)
     Path("LEAVES/dataset.yml").unlink()

@@ -87,15 +87,16 @@ def test_a_cell_that_touches_a_no_spray_area_is_off(field, tmp_path):
 )
 def test_isoxml_units(field, tmp_path, unit, ddi, value):
     export(field.prescribe(unit=unit, terminal="isoxml"), tmp_path)
-    assert {
-        element.get("A") for element in ElementTree.parse(tmp_path / "isoxml/TASKDATA/TASKDATA.XML").iter("PDV")
-    } == {ddi}
-    assert np.fromfile(tmp_path / "isoxml/TASKDATA/GRD00001.bin", "<i4").max() == value
+    task = ElementTree.parse(tmp_path / "isoxml/TASKDATA/TASKDATA.XML")
+    assert {element.get("A") for element in task.iter("PDV")} == {ddi}
+    zone = np.fromfile(tmp_path / "isoxml/TASKDATA/GRD00001.bin", np.uint8).max()
+    assert int(task.find(f"TSK/TZN[@A='{zone}']/PDV").get("B")) == value
+    assert value * float(task.find("VPN").get("C")) == pytest.approx(200, rel=1e-4)
 
 
 @needs_shared
 def test_isoxml_is_valid_by_the_schema(field, tmp_path):
-    export(field.prescribe(terminal="isoxml"), tmp_path)
+    export(field.prescribe(terminal="isoxml", rate=[80, 150], rate_steps=0.1, farm="Müller & <Söhne>"), tmp_path)
     schema = xmlschema.XMLSchema(SHARED / "data/isoxml-xsd/ISO11783_TaskFile_V3-3.xsd")
     assert list(schema.iter_errors(tmp_path / "isoxml/TASKDATA/TASKDATA.XML")) == []
 

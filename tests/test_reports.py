@@ -176,7 +176,7 @@ def test_areas_follow_the_unit(field, tmp_path):
         "0.0321 ha",
         "0 ha",
     ]
-    for page in pages_of(field, tmp_path, rate=20, unit="gal/ac"):
+    for page in pages_of(field, tmp_path, rate=20, unit="gal/ac", terminal="isoxml"):
         assert "acres" in (text := words(render(*page))) and not re.search(r"\bha\b", text)
 
 

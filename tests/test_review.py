@@ -25,7 +25,7 @@ from servers import BIN, Guard, running
 from support import UTM, run, write_raster
 from weedsight.app import places
 from weedsight.app.review.field import open_for_review
-from weedsight.app.review.frames import Frame
+from weedsight.data.imagery.frames import Frame
 
 NAME = "<img src=x onerror=alert(1)> north.tif"
 SHORT = {"scout": {"tiles": 8, "training": {"steps": 150}}}

@@ -104,7 +104,9 @@ def test_marks_name_a_species_and_overrule_the_rows(tmp_path):
     (x, y), table = field.plants["crop"][0], gpd.read_file(marks).to_crs(UTM)
     table.loc[len(table)] = {"label": "weed", "geometry": shapely.Point(GRID * (x, y)).buffer(0.05)}
     table.set_crs(UTM, allow_override=True).to_file(marks)
-    result = plain_run(tmp_path / "out", f"source={path},rate=200,marks={marks},scout.tiles=16,scout.training.steps=300")
+    result = plain_run(
+        tmp_path / "out", f"source={path},rate=200,marks={marks},scout.tiles=16,scout.training.steps=300"
+    )
     folder = result.path("Weed map")
     assert (called(folder, field.plants["thistle"][12:]) == "thistle").mean() > 0.85
     assert (called(folder, field.plants["weed"]) == "weed").mean() > 0.85

@@ -30,6 +30,8 @@ source_images: {<<: *images, place: "${_source}", sample: photos}
 source_flight: {<<: *images, place: "${_source}", sample: field}
 test_images: {<<: *images, place: "${absolute:${parameter:test}}"}
 leaf_photos: {<<: *images, place: "${absolute:${parameter:leaves}}", sample: leaves}
+earlier_flight: {<<: *images, place: "${absolute:${parameter:before}}", as_flights: true}
+newest_maps: {<<: *input, type: weedsight.datasets.NewestMapsDataset}
 field_notes: {<<: *input, type: weedsight.datasets.NotesDataset}
 
 chosen_model: {<<: *input, type: weedsight.datasets.ModelChoiceDataset, reference: "${parameter:model}"}
@@ -216,6 +218,16 @@ prescribe.prescription:
   <<: *folder
   filepath: ${_output}/07_model_output/prescribe/${source_key:${_source}}/prescription
   metadata: {kedro-viz: {layer: Results}, announce: Prescription}
+
+plots.tables:
+  <<: *folder
+  filepath: ${_output}/07_model_output/plots/${source_key:${_source}}/tables
+  metadata: {kedro-viz: {layer: Results}, announce: Plots}
+
+compare.change:
+  <<: *folder
+  filepath: ${_output}/07_model_output/compare/${source_key:${_source}}/change
+  metadata: {kedro-viz: {layer: Results}, announce: Change}
 
 "{pipeline}.report":
   <<: *page

@@ -11,4 +11,19 @@ min_cover: 0      # A cell is sprayed from this weed cover ...
 min_count: 0      # ... and this number of weeds.
 boundary: null    # GeoJSON, GeoPackage or Shapefile.
 no_spray: null
-terminal: null    # john_deere, case_ih, trimble, mueller or isoxml; null writes all.
+terminal: null    # john_deere, case_ih, trimble, mueller, isoxml or dji; null writes all.
+drone_pixel: 1    # The side of a pixel in DJI's file.
+
+section_width: null  # A boom's sections or nozzles. It needs `heading`. null is square cells.
+heading: null        # Degrees from north, `rows`, or a file with an AB line.
+sections: null       # Their number. On an AB line it matters whether that is odd; null is even.
+least_length: 0      # The shortest stretch that a section switches on for.
+buffer_along: null   # Each is `buffer` where it is null.
+buffer_across: null
+
+dose: null        # Of the product, such as 1.5L/ha or 30g/ha. There is no default.
+tank_size: null   # In the litres, gallons, kilograms or pounds of `unit`.
+product: null     # These four are names, of up to 32 characters.
+customer: null
+farm: null
+field_name: null

@@ -8,10 +8,11 @@ from weedsight.pipelines.session import ON_FALLOW, WITH_GAN
 
 METHODS = ("swnet", "xpressweed", "ccnn", "uav")
 OTHERS = ("evaluate", "predict", "scout", "map", "prescribe", "promote", "export", "tiles", "fetch", "prune")
+TRIALS = ("plots", "compare")
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    modules = {name: import_module(f"weedsight.pipelines.{name}") for name in (*METHODS, *OTHERS)}
+    modules = {name: import_module(f"weedsight.pipelines.{name}") for name in (*METHODS, *OTHERS, *TRIALS)}
     pipelines = {name: module.create_pipeline() for name, module in modules.items()}
     pipelines |= {f"{name}_ablation": modules[name].create_ablation() for name in METHODS}
     pipelines["rollback"] = modules["promote"].create_rollback()

@@ -30,11 +30,13 @@ Or train a model on labelled photos, map a flight with it, and write those files
   {run} --pipeline=prescribe --params=source=field.tif,rate=200
 
 The newest results are then in data/models and data/fields. With no options, it does those three on a sample field.
-Other pipelines: scout, uav, xpressweed, ccnn, evaluate, predict, export, promote, rollback, tiles, fetch and prune.
+Other pipelines: scout, uav, xpressweed, ccnn, evaluate, predict, export, promote, rollback, tiles, fetch and prune;
+and for trials, plots and compare.
 
 """
 TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundary", "cluster", "repository"}
-TEXT |= {"marks", "crop"}
+TEXT |= {"marks", "crop", "heading", "customer", "farm", "field_name", "product", "dose"}
+TEXT |= {"plots", "treatment", "control", "before", "prescription"}
 """These parameters stay as typed: YAML would make a number of the folder `2024_05_01`."""
 _BETWEEN_FILES = re.compile(r"(?:(?<=\.shp)|(?<=\.gpkg)|(?<=json))['\"]?\s*,", re.IGNORECASE)
 _FULL_DISK = r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written"

@@ -37,14 +37,16 @@ from weedsight.methods.recipes import (
 from weedsight.scouting.recipe import Crop, ScoutRecipe
 from weedsight.spraying.settings import PrescriptionSettings
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
+from weedsight.trials.settings import TrialSettings
 
 Place = Annotated[str, AfterValidator(absolute)]
 """It is an absolute path, or an `s3://` address."""
 
 
-class Parameters(PrescriptionSettings):
+class Parameters(PrescriptionSettings, TrialSettings):
     source: Place | None
     test: Place | None
+    before: Place | None
     output: Path
     model: str | None
     base: str | None
@@ -83,12 +85,12 @@ class Parameters(PrescriptionSettings):
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, content: dict[str, Any]) -> dict[str, Any]:
-        for name in ("output", "boundary", "no_spray", "marks"):
+        for name in ("output", "boundary", "no_spray", "marks", "heading", "plots", "prescription"):
             if s3.SCHEME in str(content.get(name)):
                 raise ValueError(f"{name} must lie on this machine")
         return content if content.get("gan") is None else merged(content, {"uav": {"gan": content["gan"]}})
 
-    @field_validator("output", "boundary", "marks")
+    @field_validator("output", "boundary", "marks", "plots", "prescription")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
@@ -105,7 +107,7 @@ class Parameters(PrescriptionSettings):
 
     @model_validator(mode="after")
     def _sources_stay_untouched(self) -> Self:
-        for source in filter(None, (self.source, self.test, self.leaves)):
+        for source in filter(None, (self.source, self.test, self.leaves, self.before)):
             if self.output.is_relative_to(source):
                 raise ValueError(f"output: {self.output} lies in {source}, which is never written to; choose another")
         return self

@@ -46,6 +46,6 @@ def notes_of(output: Path, flight: Path | str) -> FieldNotes:
     return FieldNotes(output / "03_primary" / "review" / source_key(name))
 
 
-def newest_map(output: Path, flight: str) -> Path | None:
-    """Return the folder of the catalog's newest weed map of a flight."""
+def newest_map(output: Path, flight: str | None) -> Path | None:
+    """Return the folder of the catalog's newest weed map of a flight. None stands for the sample."""
     return max((output / "07_model_output/map" / source_key(flight) / "weed_map").glob("*/weed_map"), default=None)

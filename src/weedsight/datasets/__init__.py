@@ -9,4 +9,4 @@ from weedsight.datasets.registry import (
     ModelVersionDataset,
     TaggedVersionsDataset,
 )
-from weedsight.datasets.sources import NotesDataset, SourceDataset
+from weedsight.datasets.sources import NewestMapsDataset, NotesDataset, SourceDataset

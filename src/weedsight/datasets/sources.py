@@ -7,11 +7,12 @@ from typing import Any
 
 from kedro.io import AbstractDataset
 
-from weedsight.app.places import notes_of
+from weedsight.app.places import newest_map, notes_of
 from weedsight.core.workspace import Workspace
-from weedsight.data import sample
+from weedsight.data import s3, sample
 from weedsight.data.sources.source import Source
 from weedsight.mapping.notes import FieldNotes
+from weedsight.mapping.weed_map import WeedMap
 
 SAMPLES = {"photos": sample.sample_photos, "field": sample.sample_field, "leaves": sample.sample_leaves}
 
@@ -38,8 +39,9 @@ class SourceDataset(InputDataset):
     @cached_property
     def _source(self) -> Source | None:
         place, name = self.settings["place"], self.settings.get("sample")
+        as_flights = name == "field" or self.settings.get("as_flights", False)
         write_sample = partial(SAMPLES[name or "photos"], self.workspace.raw, self.settings["seed"])
-        return Source(place, self.workspace.cache, write_sample, name == "field") if place or name else None
+        return Source(place, self.workspace.cache, write_sample, as_flights) if place or name else None
 
     def load(self) -> Source | None:
         return self._source
@@ -53,3 +55,17 @@ class NotesDataset(InputDataset):
 
     def load(self) -> Callable[[Path | str], FieldNotes]:
         return partial(notes_of, self.workspace.root)
+
+
+class NewestMapsDataset(InputDataset):
+    """It loads a function that gives the catalog's newest weed map of a flight, or None."""
+
+    def load(self) -> Callable[[Path], WeedMap | None]:
+        def map_of(flight: Path) -> WeedMap | None:
+            is_sample = flight.is_relative_to(self.workspace.raw) and flight.match("sample-*/flight/*")
+            for name in (s3.display_name(flight), *[None] * is_sample):
+                if folder := newest_map(self.workspace.root, name):
+                    return WeedMap(folder)
+            return None
+
+        return map_of

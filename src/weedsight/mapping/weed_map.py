@@ -1,6 +1,7 @@
 """A weed map is a folder: two rasters, the plants, a picture, and a record of how it was made."""
 
 import datetime
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import TYPE_CHECKING
 
 from weedsight.checks.verdict import Verdict, verdict_from_holdout
 from weedsight.core.card import Quality
-from weedsight.core.classes import PlantClass
+from weedsight.core.classes import PlantClass, weed_indices
 from weedsight.core.files import in_folder
 from weedsight.core.schema import Schema
 from weedsight.errors import DataError
 
 if TYPE_CHECKING:
     import geopandas as gpd
+    import pandas as pd
 
 FORMAT = 2
 
@@ -78,6 +80,10 @@ class MapRecord(Schema):
     caveats: list[str] = []
 
     @property
+    def weeds(self) -> list[str]:
+        return [self.classes[index - 1].name for index in weed_indices(self.classes)]
+
+    @property
     def crops(self) -> list[str]:
         """Return the names of the crops that the model knows."""
         return [plant.name for plant in self.classes if plant.role == "crop"]
@@ -100,6 +106,16 @@ class WeedMap:
             return gpd.GeoDataFrame(columns=columns, geometry=[], crs=crs)
         features = gpd.read_file(self.plants, layer=name, columns=list(columns)).set_crs(crs, allow_override=True)
         return features.reindex(columns=[*columns, "geometry"])
+
+    def plant_bounds(self, names: Sequence[str] | None = None) -> "pd.DataFrame":
+        """Read the class, confidence and bounds of each weed, or each plant of the named classes, by feature number."""
+        import pyogrio
+
+        options = {"columns": ["class", "confidence"], "read_geometry": False, "fid_as_index": True}
+        plants = pyogrio.read_dataframe(self.plants, layer=Layer.PLANTS, **options)
+        bounds = pyogrio.read_bounds(self.plants, layer=Layer.PLANTS)[1].reshape(4, -1)
+        plants = plants.assign(**dict(zip(("left", "bottom", "right", "top"), bounds, strict=True)))
+        return plants[plants["class"].isin(names or self.record().weeds)]
 
     def verdict(self) -> Verdict:
         """Tell whether the network that made this map is fit to spray by."""

@@ -8,11 +8,13 @@ from typing import cast
 from kedro.io import DataCatalog
 
 from weedsight.app import newest
+from weedsight.data import s3
 from weedsight.datasets.atomic import AtomicDataset
 from weedsight.pipelines.map import by_name
 
 OF_MODELS = {"evaluate": "evaluation", "predict": "predictions", "export": "onnx"}
-FILES = ("data_report", "report", "metrics", "predictions", "onnx_files", "prescription")
+FILES = ("data_report", "report", "metrics", "predictions", "onnx_files", "prescription", "tables", "change")
+OF_TRIALS = {"plots": "plots", "compare": "change"}
 
 
 def copy_newest(name: str, outputs: set[str], catalog: DataCatalog, output: Path) -> Iterator[Path]:
@@ -28,6 +30,10 @@ def copy_newest(name: str, outputs: set[str], catalog: DataCatalog, output: Path
             title, original = ("prescription", folder / part) if folder else ("map", weed_map.folder)
             newest.replace_with_copy(field / title, original, files)
             yield field
+    elif name in OF_TRIALS:
+        field = newest.field_folder(output, s3.display_name(catalog.load("source_flight").location))
+        newest.replace_with_copy(field / OF_TRIALS[name], folder, files)
+        yield field
     elif name in OF_MODELS or f"{name}.model_version" in outputs:
         for model in catalog.load(f"{name}.{'model_in_use' if name in OF_MODELS else 'model_version'}").values():
             if model.is_registered:

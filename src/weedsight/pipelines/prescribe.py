@@ -11,12 +11,12 @@ from weedsight.app import tracking
 from weedsight.core.workspace import Workspace
 from weedsight.data import s3
 from weedsight.data.sources.source import Source
-from weedsight.errors import DataError
+from weedsight.errors import DataError, ParameterError
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.pipelines.map import by_name, one_report
 from weedsight.pipelines.wiring import REPORT, Graph, Notes, params
-from weedsight.reports.page import render
-from weedsight.spraying.settings import PrescriptionSettings
+from weedsight.reports.page import area, render
+from weedsight.spraying.settings import ISOXML, PrescriptionSettings
 
 if TYPE_CHECKING:
     from weedsight.spraying.exports import Export
@@ -35,6 +35,8 @@ def zone_field(
 
     _require_all_mapped(maps, source)
     settings, results = PrescriptionSettings(**asked), {}
+    if settings.field_name and len(maps) > 1:
+        raise ParameterError(f"`field_name` names one field, and the source has {len(maps)}. Prescribe each alone.")
     with output.staging() as folder:
         for name, weed_map in by_name(maps, source).items():
             record = weed_map.record()
@@ -47,8 +49,9 @@ def zone_field(
             tracking.log_input(record.source, record.source_fingerprint, "mapping")
             tracking.log_parameters({key: metrics[key] for key in ("model", "rate", "targets", "threshold", "buffer")})
             tracking.log_scores({".".join(filter(None, ["prescription", name])): metrics})
-            saving = f"Treating {metrics['treated_hectares']:.4g} ha saves {metrics['saving']:.0%} of a blanket spray."
-            log.info("\n".join([*filter(None, [name]), *prescription.warnings, saving]))
+            treated = area(metrics["treated_hectares"], settings.unit)
+            saving = f"Treating {treated} saves {metrics['saving']:.0%} of a blanket spray."
+            log.info("\n".join([*filter(None, [name]), *metrics["warnings"], saving]))
     return folder, *one_report("Prescriptions", results)
 
 
@@ -67,14 +70,22 @@ def _require_all_mapped(maps: list[WeedMap], source: Source) -> None:
 
 
 def _metrics(prescription: "Prescription", exports: dict[str, "Export"]) -> dict[str, Any]:
+    from weedsight.spraying.choices import savings_by_width
+    from weedsight.spraying.mix import loads
+
     record, exact = prescription.record, exports["geojson"]
-    chosen = "targets", "threshold", "buffer", "weeds", "marked_weeds", "weeds_left", "weeds_left_by_grid", "warnings"
+    chosen = "targets", "threshold", "buffer", "weeds", "marked_weeds", "weeds_left"
     return {
         **prescription.settings.model_dump(mode="json"),
         **record.model_dump(include={"source", "model", "model_run", "quality", "synthetic", "overruled"}),
         **{key: getattr(prescription, key) for key in chosen},
         "verdict": prescription.verdict.model_dump(),
         "spot_check": prescription.check and prescription.check._asdict(),
+        "warnings": [*prescription.warnings, *filter(None, (file.warning for file in exports.values()))],
+        "weeds_left_by_grid": exports[ISOXML].weeds_left if ISOXML in exports else None,
+        "heading_degrees": prescription.ground.boom and prescription.ground.boom.course.degrees,
+        "loads": [some._asdict() for some in loads(prescription, exact.amount)],
+        "saving_by_section_width": {f"{width:g}": saving for width, saving in savings_by_width(prescription).items()},
         "map_run": record.run,
         "rate": prescription.rates[1:].tolist(),
         "field_hectares": prescription.field_hectares,

@@ -56,6 +56,8 @@ class Session(KedroSession):
         if names == ["__default__"] and _needs_scouting(parameters, given):
             names = ["scout", "prescribe"]
         _refuse_unused(given, names)
+        if (readers := {"plots", "compare"} & set(names)) and {"map", "scout", "__default__"} & set(names):
+            raise ParameterError(f"`{min(readers)}` reads finished maps. Map in one run, and run it in the next.")
         if "scout" in names and (idle := sorted(_IDLE[parameters.crop].intersection(given))):
             raise ParameterError(f"crop={parameters.crop} does not use `{idle[0]}`. Leave one of the two out.")
         is_callers_run = mlflow.active_run() is not None

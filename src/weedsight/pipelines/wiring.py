@@ -9,17 +9,19 @@ from kedro.pipeline import Node, Pipeline
 
 from weedsight.core.card import SavedModel
 from weedsight.mapping.notes import FieldNotes
+from weedsight.mapping.weed_map import WeedMap
 from weedsight.reports.page import Section
 
 SCORES, REPORT = ["scores", "score_sections"], ["report", "metrics"]
 NAMED_BY = {"source_images": "source", "source_flight": "source", "test_images": "test", "leaf_photos": "leaves"}
-NAMED_BY |= {"chosen_model": "model", "base_model": "base", "prior_model": "prior"}
+NAMED_BY |= {"chosen_model": "model", "base_model": "base", "prior_model": "prior", "earlier_flight": "before"}
 """The catalog finds each of these inputs by a parameter."""
 LABELLED = {"source": "source_images", "test": "test_images"}
 Scored = tuple[dict[str, Any], list[Section]]
 Reported = tuple[str, dict[str, Any]]
 Models = dict[str, SavedModel]
 Notes = Callable[[Path | str], FieldNotes]
+NewestMap = Callable[[Path], WeedMap | None]
 
 
 def params(*names: str) -> dict[str, str]:

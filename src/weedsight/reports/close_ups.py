@@ -21,7 +21,7 @@ from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import open_field
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.reports import pictures
-from weedsight.reports.overviews import mapped_weeds, outlines
+from weedsight.reports.overviews import outlines
 from weedsight.reports.page import Section
 
 SHOWN, SIDE, OUTLINE = 6, 320, (255, 40, 40)
@@ -61,7 +61,7 @@ def looking_at(weed_map: WeedMap, flight: Path, size: int) -> Iterator[Callable[
 
 def weed_close_ups(weed_map: WeedMap, flight: Path) -> list[Section]:
     """Show weeds drawn at random from the surer half, and those of which the model is least sure."""
-    weeds = mapped_weeds(weed_map).sort_values("confidence", kind="stable")
+    weeds = weed_map.plant_bounds().sort_values("confidence", kind="stable")
     if weeds.empty:
         return []
     lower, upper = weeds.iloc[: len(weeds) // 2], weeds.iloc[len(weeds) // 2 :]

@@ -9,7 +9,7 @@ from weedsight.core.card import PURE_PLOTS
 from weedsight.data.imagery.flaws import COLLAR
 from weedsight.mapping.weed_map import MapRecord, WeedMap
 from weedsight.reports.close_ups import weed_close_ups
-from weedsight.reports.overviews import weed_density, weed_names
+from weedsight.reports.overviews import weed_density
 from weedsight.reports.page import TONES, Decision, Page, Section, area, counted, figure, overruled, sentence
 
 NO_CRS = "The raster has no coordinate system: positions are in pixels, and no prescription can follow."
@@ -47,7 +47,7 @@ def map_page(weed_map: WeedMap, more: Sequence[Section] = (), flight: Path | Non
 
 def _decision(weed_map: WeedMap) -> Decision:
     record, grade = weed_map.record(), weed_map.verdict().grade
-    weeds = [record.stands[name] for name in weed_names(record)]
+    weeds = [record.stands[name] for name in record.weeds]
     count = sum(stand.plants for stand in weeds)
     found = f"The map shows {counted(count, 'weed') if count else 'no weeds'}"
     if record.seen_m2:

@@ -13,7 +13,6 @@ import rasterio
 import rasterio.features
 from PIL import Image
 
-from weedsight.core.classes import weed_indices
 from weedsight.data.imagery.flaws import COLLAR
 from weedsight.data.labels.projections import WGS84
 from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap
@@ -104,19 +103,6 @@ def round_down(length: float) -> float:
     return float(max((step for step in (2, 5) if step * power <= length), default=1) * power)
 
 
-def weed_names(record: MapRecord) -> list[str]:
-    return [record.classes[index - 1].name for index in weed_indices(record.classes)]
-
-
-def mapped_weeds(weed_map: WeedMap, names: Sequence[str] | None = None) -> pd.DataFrame:
-    """Read the class, confidence and bounds of each weed, or of each plant of the named classes, by feature number."""
-    options = {"columns": ["class", "confidence"], "read_geometry": False, "fid_as_index": True}
-    plants = pyogrio.read_dataframe(weed_map.plants, layer=Layer.PLANTS, **options)
-    bounds = pyogrio.read_bounds(weed_map.plants, layer=Layer.PLANTS)[1].reshape(4, -1)
-    plants = plants.assign(**dict(zip(("left", "bottom", "right", "top"), bounds, strict=True)))
-    return plants[plants["class"].isin(names or weed_names(weed_map.record()))]
-
-
 def outlines(weed_map: WeedMap, weeds: pd.DataFrame) -> list[object]:
     if weeds.empty:
         return []
@@ -125,7 +111,7 @@ def outlines(weed_map: WeedMap, weeds: pd.DataFrame) -> list[object]:
 
 def weed_density(weed_map: WeedMap, names: Sequence[str] | None = None) -> Density:
     """Colour each square that holds a weed. Squares grow with the field, so that even one weed always shows."""
-    overview, weeds = Overview.of(weed_map), mapped_weeds(weed_map, names)
+    overview, weeds = Overview.of(weed_map), weed_map.plant_bounds(names)
     shape, to_ground = np.array(overview.pixels.shape[1::-1]), overview.to_ground()
     metres = None if to_ground is None else float(np.sqrt(abs(np.linalg.det(to_ground))))
     square = max(round_down(2 * shape.max() * metres / MOST_SQUARES), 1) if metres else 1

@@ -92,6 +92,41 @@ def chart(lines: Mapping[str, tuple[Any, Any]], across: str, up: str) -> str:
         return _as_uri(axes)
 
 
+def curves(lines: Mapping[str, tuple[Any, Any]], behind: Sequence[tuple[Any, Any]], up: str) -> str:
+    """Draw named lines over dates, with faint ones `behind` them."""
+    with _plotting(ylabel=up) as axes:
+        for dates, values in behind:
+            axes.plot(dates, values, color="0.8", linewidth=0.6)
+        for number, (label, (dates, values)) in enumerate(lines.items()):
+            axes.plot(dates, values, "o" + ("-", "--", ":")[number // 10 % 3], label=f" {label}")
+        axes.set_ylim(bottom=0)
+        axes.tick_params("x", rotation=30)
+        if len(lines) <= 20:
+            axes.legend(fontsize="x-small", ncols=1 + (len(lines) > 10))
+        return _as_uri(axes)
+
+
+def areas(rings: Sequence[np.ndarray], values: Any, names: Sequence[str], title: str, most: float) -> str:
+    """Draw areas in metres east and north, coloured by their values from 0 to `most`. One with none is grey."""
+    from matplotlib import colormaps
+    from matplotlib.collections import PolyCollection
+
+    width, height = np.ptp(np.concatenate(rings), axis=0)
+    with _plotting((7, np.clip(6 * height / width, 1, 6) + 1.4), xlabel="Metres east", ylabel="Metres north") as axes:
+        colours = colormaps["YlGn"].with_extremes(bad="0.6")
+        drawn = PolyCollection(rings, array=np.ma.masked_invalid(values), cmap=colours, edgecolor="0.3", linewidth=0.3)
+        drawn.set_clim(0, most)
+        axes.add_collection(drawn)
+        for ring, value, name in zip(rings, values, names, strict=False):
+            axes.text(
+                *ring[1:].mean(0), name, ha="center", va="center", size=6, color="w" if value > 0.6 * most else "k"
+            )
+        axes.autoscale()
+        axes.set_aspect("equal")
+        axes.figure.colorbar(drawn, label=title, location="top", shrink=0.6, aspect=40)
+        return _as_uri(axes)
+
+
 def matrix(confusion: np.ndarray, names: Sequence[str]) -> str:
     with _plotting((6, 5), xlabel="Called", ylabel="Labelled") as axes:
         shares = confusion / confusion.sum(1, keepdims=True).clip(min=1)

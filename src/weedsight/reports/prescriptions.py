@@ -10,14 +10,13 @@ import shapely
 
 from weedsight.checks.verdict import FIT_FOUND, UNFIT_FOUND, least_share
 from weedsight.mapping.weed_map import WeedMap
-from weedsight.reports import pictures
+from weedsight.reports import pictures, sprayers
 from weedsight.reports.maps import about_the_model, lineage, not_seen, stands
 from weedsight.reports.overviews import UNSEEN, Overview, shown_in, weed_density
 from weedsight.reports.page import Decision, Key, Page, Section, Tone, area, counted, overruled
-from weedsight.spraying.exports import Export
+from weedsight.spraying.exports import GIS, Export
 from weedsight.spraying.names import field_title
 from weedsight.spraying.prescription import Prescription
-from weedsight.spraying.settings import ISOXML, UNITS
 from weedsight.spraying.tradeoff import COVERED_SHARE
 
 RATE_COLOURS, BARRED = ((175, 205, 255), (30, 90, 255), (75, 0, 130)), (40, 40, 40)
@@ -29,22 +28,34 @@ MEND = "mark missed weeds in `weedsight review` and let it learn, or widen the `
 def prescription_pages(weed_map: WeedMap, prescription: Prescription, exports: dict[str, Export]) -> tuple[Page, Page]:
     """Return the one-page operator sheet, and the report."""
     record, decisions = prescription.record, [_decision(weed_map, prescription, exports)]
-    sheet = [_files(prescription, exports), _zones(weed_map, prescription), _job(prescription, exports["geojson"])]
-    name, warnings = field_title(record.source), [*overruled(record.overruled), *prescription.warnings]
+    sheet = [sprayers.files(prescription, exports), *sprayers.mix(prescription, exports)]
+    sheet += [_zones(weed_map, prescription), _job(prescription, exports[GIS])]
+    name = prescription.settings.field_name or field_title(record.source)
+    warnings = [
+        *overruled(record.overruled),
+        *prescription.warnings,
+        *filter(None, (one.warning for one in exports.values())),
+    ]
     page = Page(f"Operator sheet: {name}", decisions, sheet, record.synthetic, warnings)
-    sections = [*sheet, _trade_off(prescription), stands(record), lineage(record)]
+    sections = [
+        *sheet,
+        sprayers.other_sprayers(prescription),
+        _trade_off(prescription),
+        stands(record),
+        lineage(record),
+    ]
     return page, page._replace(title=f"Prescription for {name}", sections=sections)
 
 
 def _decision(weed_map: WeedMap, prescription: Prescription, exports: dict[str, Export]) -> Decision:
     check, unit = prescription.check, prescription.settings.unit
-    sticks = [file for key, file in exports.items() if key != "geojson"]
+    sticks = sprayers.sticks(exports)
     copy = "your terminal's folder, which is named below,"
     if len(sticks) == 1:
-        copy = "the folder `{}`, which is in `{}`,".format(*_to_copy(sticks[0]))
+        copy = f"the folder `{sprayers.to_copy(sticks[0])[0]}`"
     load = f"{copy} to the top of a USB stick."
     tone: Tone = "caution"
-    if not prescription.levels.any():
+    if not prescription.switched.any():
         opening, step = (
             "Nothing to spray",
             "Walk the field, or spot-check it in `weedsight review`, before you leave it.",
@@ -64,8 +75,9 @@ def _decision(weed_map: WeedMap, prescription: Prescription, exports: dict[str, 
     else:
         opening, step = "Check before you spray", f"Make the spot check in `weedsight review`. Then copy {load}"
     # One terminal's file may treat more than the exact zones, and the tank is filled for that file.
-    file = sticks[0] if len(sticks) == 1 else exports["geojson"]
-    job = f"{area(file.hectares, unit)} of {area(prescription.field_hectares, unit)}, with {_tank(file, unit)}"
+    file = sticks[0] if len(sticks) == 1 else exports[GIS]
+    tank = sprayers.tank(file.amount, unit)
+    job = f"{area(file.hectares, unit)} of {area(prescription.field_hectares, unit)}, with {tank}"
     verdict = f"{opening}: it treats {job}, and saves {file.saving:.0%}." if file.hectares else f"{opening}."
     model = f"The model is {prescription.record.model}, {prescription.record.quality} network."
     return Decision(
@@ -87,38 +99,35 @@ def _weeds(prescription: Prescription) -> str:
     return text
 
 
-def _tank(file: Export, unit: str) -> str:
-    return f"{file.amount:,.1f} {UNITS[unit].amount}"
-
-
-def _to_copy(file: Export) -> tuple[str, str]:
-    """Name the folder that goes to the top of the stick, and the one that it lies in."""
-    parent, folder, *_ = file.path.split("/")
-    return folder, parent
-
-
 def _job(prescription: Prescription, exact: Export) -> Section:
     record, settings, ground = prescription.record, prescription.settings, prescription.ground
     unit, boundary = settings.unit, settings.boundary or record.boundary
-    cells, unseen, flaws = (
-        ground.cells,
+    unseen, flaws = (
         f", {area(ground.hectares(ground.unseen), unit)} of it because it was not seen",
         not_seen(record, unit),
     )
+    buffer = (
+        "{:g} m buffer across and {:g} m along".format(*settings.buffers)
+        if settings.buffers
+        else f"{prescription.buffer:g} m buffer"
+    )
+    owner = ", ".join(filter(None, [settings.customer, settings.farm]))
     limits = [f"inside {Path(boundary).name}" if boundary else "to the flight's edge"]
     limits += [f"not in {path.name}" for path in settings.no_spray or ()]
     left = f"{prescription.weeds_left:,} of the {prescription.weeds:,} weeds"
     rows = [
+        *[("For", owner)] * bool(owner),
         ("Field", f"{record.source}: {area(prescription.field_hectares, unit)} may be sprayed, {', '.join(limits)}"),
         ("Date", f"{datetime.date.today()} (mapped {record.date})"),
         ("Targets", ", ".join(prescription.targets)),
         ("Rate", "; ".join(_rates(prescription))),
         ("On the terminal", f"Choose the column RATE and the unit {unit}. Turn section control on."),
+        *sprayers.boom_rows(prescription),
         ("Treated", area(exact.hectares, unit) + unseen * bool(ground.unseen.any())),
         *[("Flaws in the imagery", flaws)] * bool(flaws),
-        ("Tank volume", f"{_tank(exact, unit)}, before any reserve for priming and overlap"),
+        ("Tank volume", f"{sprayers.tank(exact.amount, unit)}, before any reserve for priming and overlap"),
         ("Saving", f"{exact.saving:.0%} against a blanket spray at {prescription.rates.max():g} {unit}"),
-        ("Zoning", f"{cells.side:g} m cells, {prescription.buffer:g} m buffer, threshold {prescription.threshold:g}"),
+        ("Zoning", f"{ground.cells.side:g} m cells, {buffer}, threshold {prescription.threshold:g}"),
         ("Left unsprayed", f"{left}, in part or whole: at the boundary, by a no-spray area, or too sparse"),
     ]
     return Section("Job", rows=rows)
@@ -128,32 +137,6 @@ def _rates(prescription: Prescription) -> list[str]:
     steps = ["", *(f" from {step:.1%} weed cover" for step in prescription.settings.rate_steps or ())]
     pairs = zip(prescription.rates[1:], steps, strict=True)
     return [f"{rate:g} {prescription.settings.unit}{step}" for rate, step in pairs]
-
-
-def _files(prescription: Prescription, exports: dict[str, Export]) -> Section:
-    text = (
-        "Copy your terminal's folder to the top of the stick, and fill the tank for its row. "
-        "These files were not tried on a real terminal: check on the screen that rate 0 closes the sections, "
-        "and that the map lies on the field."
-    )
-    unit, rows = prescription.settings.unit, []
-    for key, file in exports.items():
-        if key != "geojson":
-            figures = f"{_tank(file, unit)} for {area(file.hectares, unit)}, saving {file.saving:.0%}"
-            rows.append((file.title, "{}, in {}".format(*_to_copy(file)), Path(file.path).name, figures))
-    notes = [text, *[_edge_of_grid(prescription)] * (ISOXML in exports)]
-    notes[-1] += f" For a GIS, open `{exports['geojson'].path}`."
-    return Section("What to copy", notes, ["Terminal", "Folder to copy", "File to choose", "Tank"], rows)
-
-
-def _edge_of_grid(prescription: Prescription) -> str:
-    side = f"{prescription.ground.cells.side:g} m"
-    if not prescription.ground.is_bounded:
-        return f"The ISOBUS grid has whole cells, so at the flight's edge it may spray up to {side} further out."
-    return (
-        f"The ISOBUS grid has whole cells, and those that the boundary cuts are off. It leaves a strip of up to {side} "
-        f"along the edge, and {prescription.weeds_left_by_grid:,} weeds in all. Spray that strip in a pass of its own."
-    )
 
 
 def _trade_off(prescription: Prescription) -> Section:
@@ -173,6 +156,7 @@ def _trade_off(prescription: Prescription) -> Section:
         f"spray {sprayed:.0%} of their ground. A weed is covered when {COVERED_SHARE:.0%} of it is sprayed. "
         "Another field, date or camera may give less."
     )
+    text += " That is with square cells. A boom covers those and more." * bool(prescription.ground.boom)
     cells = table.assign(cell=[f"{a:.1%} / {b:.0%}" for a, b in zip(table["covered"], table["sprayed"], strict=True)])
     grid = cells.pivot(index="threshold", columns="buffer", values="cell")
     header = ["Threshold", *(f"{buffer:g} m" for buffer in grid.columns)]
@@ -202,7 +186,7 @@ def zones_picture(weed_map: WeedMap, prescription: Prescription) -> tuple[Overvi
     corners = np.array([(0, 0), (width, 0), (0, height)], np.float32)
     in_cells = shapely.get_coordinates(ground.cells.from_degrees(shapely.points(overview.degrees(corners)))) - 0.5
     kinds = np.select(
-        [~ground.allowed, ground.unseen], [np.uint8(len(key)), np.uint8(len(key) - 1)], prescription.levels
+        [~ground.allowed, ground.unseen], [np.uint8(len(key)), np.uint8(len(key) - 1)], prescription.switched
     )
     to_cells = cv2.getAffineTransform(corners, in_cells.astype(np.float32))
     shown = cv2.warpAffine(

@@ -12,7 +12,7 @@ import shapely
 from weedsight.mapping.weed_map import Layer, WeedMap
 from weedsight.reports import pictures
 from weedsight.reports.close_ups import looking_at
-from weedsight.reports.overviews import Overview, mapped_weeds, outlines
+from weedsight.reports.overviews import Overview, outlines
 from weedsight.reports.page import Section, area
 
 ROW, NO_ROWS = (255, 255, 255), (170, 60, 255)
@@ -47,7 +47,7 @@ def _with_lines(picture: np.ndarray, lines: gpd.GeoDataFrame, grid: rasterio.Aff
 
 def _close_ups(weed_map: WeedMap, source: Path, lines: gpd.GeoDataFrame) -> list[tuple[str, str]]:
     record, shown = weed_map.record(), []
-    plants = mapped_weeds(weed_map, [plant.name for plant in record.classes])
+    plants = weed_map.plant_bounds([plant.name for plant in record.classes])
     with looking_at(weed_map, source, SIDE) as look:
         for plant in outlines(weed_map, plants.sample(min(CLOSE_UPS, len(plants)), random_state=0)):
             bare, grid, classes, window = look(plant, GROUND / (record.pixel_size or 1))

@@ -18,7 +18,9 @@ from weedsight.errors import PrescriptionError
 from weedsight.mapping.boundaries import flown_fields, read_boundary
 from weedsight.mapping.weed_map import Layer, WeedMap
 from weedsight.spraying import polygons
+from weedsight.spraying.boom import Boom, lengthened, widened
 from weedsight.spraying.cells import Cells
+from weedsight.spraying.course import course_of
 from weedsight.spraying.settings import PrescriptionSettings
 
 UNSEEN_WARNING_SHARE = 0.1
@@ -30,29 +32,55 @@ MIN_PART_AREA = 0.05 / 111_000**2
 class Ground:
     """This is a field on its grid. `field`, in cell units, is the boundary if `is_bounded`, else the flown outline.
 
-    Cells are `allowed` if they overlap the field and touch no no-spray area. Of those, `unseen` ones must be treated.
+    Cells are `allowed` if they overlap the field and are not `barred` by a no-spray area that touches them. Of those,
+    `unseen` ones must be treated.
     """
 
     cells: Cells
     field: shapely.Geometry
     is_bounded: bool
     allowed: np.ndarray
+    barred: np.ndarray
     unseen: np.ndarray
     warnings: list[str]
+    boom: Boom | None
 
     @cached_property
     def inside(self) -> np.ndarray:
         """Return a mask of the cells that lie wholly in the field."""
-        field = self.cells.to_degrees(self.field)
-        return self.cells.touching(field) & ~self.cells.touching(field.boundary)
+        return self.cells.inside(self.field)
 
-    @property
-    def allowed_whole(self) -> np.ndarray:
-        """Return the cells that a grid format may spray. It cannot cut a cell, and must not spray past a boundary."""
-        return self.allowed & self.inside if self.is_bounded else self.allowed
+    @cached_property
+    def outline(self) -> shapely.Geometry:
+        """Return a boundary for a terminal, in cell units. A flight's edge is smoothed outwards, to lose no zone."""
+        return self.field if self.is_bounded else self.field.buffer(2, join_style="mitre", mitre_limit=2).simplify(1)
+
+    @cached_property
+    def switchable(self) -> np.ndarray:
+        """Return the cells on which a zone may lie. A boom's sections reach past a flight's edge."""
+        if not (boom := self.boom):
+            return self.allowed
+        if not self.is_bounded:
+            return widened(boom.over(self.allowed), 0, 2 * boom.least) & ~boom.too_near(self.barred)
+        return (boom.under_middles(self.allowed) if boom.has_lanes else self.allowed) & ~boom.too_near(self.barred)
+
+    def switched(self, needed: np.ndarray) -> np.ndarray:
+        """Return the levels that the zones must have for the sprayer to give each cell what is `needed`."""
+        if not self.boom:
+            return needed
+        return lengthened(self.boom.over(needed) * self.switchable, self.switchable, self.boom.least)
+
+    def surely_sprayed(self, switched: np.ndarray) -> np.ndarray:
+        """Return the least level that each cell gets from these zones, wherever the sections pass."""
+        if not self.boom:
+            return switched
+        is_cut = self.is_bounded and not self.boom.has_lanes
+        return self.boom.under_middles(switched * self.inside if is_cut else switched) * self.allowed
 
     def zones(self, levels: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return polygons in cell units that cover the grid and spray only within the field, and each one's level."""
+        if self.boom and not self.is_bounded:
+            return polygons.polygons(levels)
         return polygons.clipped(levels, self.field, self.inside, self.cells.precision)
 
     def hectares(self, chosen: np.ndarray) -> float:
@@ -81,26 +109,33 @@ def build_ground(weed_map: WeedMap, settings: PrescriptionSettings, buffer: floa
     else:
         field, warnings = _outline_of(flown), []
 
-    cells = Cells.around(shapely.GeometryCollection([field, flown]), settings.cell)
+    extent, boom = shapely.GeometryCollection([field, flown]).convex_hull, None
+    if extent.bounds[2] - extent.bounds[0] > 180:
+        advice = "Give each side a `boundary` and a flight of its own."
+        raise PrescriptionError(f"The field crosses the 180th meridian, which no terminal's file can. {advice}")
+    if settings.heading is not None:
+        boom = Boom.of(settings, course_of(settings.heading, weed_map, field.centroid))
+        warnings += boom.course.warnings
+    cells = boom.cells_around(extent) if boom else Cells.around(extent, settings.cell)
     pixel = (record.pixel_size or 0) / cells.side
     smooth = cells.from_degrees(field).simplify(0 if len(fields) else pixel)  # A flight's edge is jagged by pixels.
     shrunk = smooth.buffer(-cells.precision, join_style="mitre")  # Rounding then stays inside.
     outline = shapely.set_precision(shrunk, cells.precision)
-    allowed = cells.touching(cells.to_degrees(outline))
+    barred = np.zeros(cells.shape, bool)
     for path in settings.no_spray or ():
         areas = read_polygons(path, WGS84)
         margin = _check_datum_shift(path, areas.attrs["crs"], areas, buffer) / cells.side + 0.001
-        forbidden = cells.touching(cells.to_degrees(cells.from_degrees(areas.union_all()).buffer(margin)))
-        allowed &= ~forbidden
+        forbidden = cells.touching(cells.from_degrees(areas.union_all()).buffer(margin))
+        barred |= forbidden
         if not forbidden.any():
             warnings.append(f"The no-spray areas of {path.name} miss the field. Is it the right file?")
-    if not allowed.any():
+    if not (allowed := cells.touching(outline) & ~barred).any():
         raise PrescriptionError("No cell of the field is clear of the no-spray areas.")
 
     # A glint or a deep shadow can equal the nodata value. No plant hides in so small a gap, nor in a sliver.
     gaps = shapely.get_parts(cells.from_degrees(field.difference(seen)))
     gaps = gaps[shapely.area(gaps) >= np.maximum(MIN_PLANT_PIXELS * pixel**2, shapely.length(gaps) * pixel / 2)]
-    unseen = cells.touching(cells.to_degrees(shapely.MultiPolygon(list(gaps)))) & allowed
+    unseen = cells.touching(shapely.MultiPolygon(list(gaps))) & allowed
     if (share := shapely.area(gaps).sum() / outline.area) > UNSEEN_WARNING_SHARE:
         warnings.append(f"{share:.0%} of the field was not seen, and is all treated.")
     if not len(fields) and (collar := record.not_seen.get(COLLAR, 0) * pixel**2 / outline.area) > UNSEEN_WARNING_SHARE:
@@ -108,7 +143,7 @@ def build_ground(weed_map: WeedMap, settings: PrescriptionSettings, buffer: floa
             f"Blank ground at the edge, {collar:.0%} as large as the field, is taken for the flight's collar and is "
             "not sprayed. If any of it is field, give a `boundary`."
         )
-    return Ground(cells, outline, bool(len(fields)), allowed, unseen, warnings)
+    return Ground(cells, outline, bool(len(fields)), allowed, barred, unseen, warnings, boom)
 
 
 def _outline_of(flown: shapely.Geometry) -> shapely.Geometry:

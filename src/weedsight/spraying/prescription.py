@@ -15,10 +15,10 @@ from weedsight.core.classes import SOIL, Classes, class_indices, class_key
 from weedsight.core.files import fingerprint
 from weedsight.data.labels.projections import WGS84, reprojected
 from weedsight.data.sources.description import describe
-from weedsight.data.sources.flights import field_fingerprint, open_field, reading_fingerprint
 from weedsight.errors import PrescriptionError
 from weedsight.mapping.notes import FieldNotes, if_there
-from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap, stamps
+from weedsight.mapping.staleness import check_not_stale
+from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap
 from weedsight.spraying import tradeoff
 from weedsight.spraying.cells import Cells
 from weedsight.spraying.ground import Ground, build_ground
@@ -34,7 +34,8 @@ MARK_RADIUS = 0.03
 class Prescription:
     """This gives each cell a rate: `levels` indexes `rates`, whose first is 0. Only allowed cells are ever sprayed.
 
-    `weeds_left` counts the weeds that its polygons do not wholly spray, and `weeds_left_by_grid` those of its grid.
+    The weeds ask for the `needed` levels, the zones have the `switched` ones, and the ground surely gets `levels`.
+    Only with a boom do these differ. `weeds_left` counts the weeds that its polygons do not wholly spray.
     `marked_weeds` counts those in the field's `notes`, which are sprayed whatever the map says.
     """
 
@@ -42,6 +43,9 @@ class Prescription:
     verdict: Verdict
     settings: PrescriptionSettings
     ground: Ground
+    zoning: Zoning
+    needed: np.ndarray
+    switched: np.ndarray
     levels: np.ndarray
     rates: np.ndarray
     targets: list[str]
@@ -51,7 +55,6 @@ class Prescription:
     held_out_weeds: int
     weeds: int
     weeds_left: int
-    weeds_left_by_grid: int
     marked_weeds: int = 0
     notes: FieldNotes | None = None
 
@@ -73,17 +76,20 @@ class Prescription:
 
     @cached_property
     def zones(self) -> tuple[np.ndarray, ...]:
-        return self.ground.zones(self.levels)
+        return self.ground.zones(self.switched)
 
-    @property
-    def grid(self) -> np.ndarray:
-        """Return the levels for a format that has only whole cells."""
-        return self.levels * self.ground.allowed_whole
+    def weeds_left_by(self, switched: np.ndarray) -> int:
+        """Count the weeds that other zones would not wholly spray."""
+        return len(self.zoning.uncovered(self.ground.surely_sprayed(switched)))
 
     @cached_property
     def field_hectares(self) -> float:
         """Return the area of the ground that may be sprayed."""
         return self.ground.hectares(self.ground.allowed)
+
+    def saving(self, dose: float) -> float:
+        """Return the share of a blanket spray that is saved by a `dose`, in hectares times the rate."""
+        return max(float(1 - dose / (self.field_hectares * self.rates.max())), 0)
 
     @property
     def warnings(self) -> list[str]:
@@ -96,7 +102,7 @@ class Prescription:
             warnings.append(PURE_PLOTS)
         if self.verdict.grade != "fit" and not (self.check and self.check.least >= FIT_FOUND):
             warnings.append(f"The model is {self.verdict}. Walk the unsprayed ground before you rely on this.")
-        if not self.levels.any():
+        if not self.switched.any():
             warnings.append("Nothing is to be sprayed: every zone has rate 0.")
         return warnings
 
@@ -116,12 +122,15 @@ def prescribe(
         no_spray = [*(settings.no_spray or ()), *filter(Path.exists, [notes.no_spray])]
         drawn = {"boundary": settings.boundary or if_there(notes.boundary), "no_spray": no_spray or None}
         settings = settings.model_copy(update=drawn)
+    if buffers := settings.buffers:  # Only the lesser one counts towards `cover`.
+        across, along = buffers
+        settings = settings.model_copy(update={"buffer": min(buffers), "buffer_across": across, "buffer_along": along})
     record, verdict = weed_map.record(), weed_map.verdict()
     rates = np.array([0, *settings.rates(record.synthetic)])
     if not (record.crs and record.pixel_size and record.model_pixel_size):
         cause = f"{record.source} has no coordinate system (CRS)"
         raise PrescriptionError(f"{cause}, so a sprayer could not place its weeds.")
-    _check_not_stale(record, source or Path(record.source))
+    check_not_stale(record, source or Path(record.source))
     targets = target_indices(record.classes, settings.targets)
     if verdict.grade == "unfit" and not overrule:
         advice = "Label more plants, train again and map again. To spray by it at your own risk, add overrule=true."
@@ -142,11 +151,15 @@ def prescribe(
     outlines = ground.cells.from_degrees(reprojected(weeds.geometry, WGS84).to_numpy())
     confidence, reach = weeds["confidence"].to_numpy(), buffer / ground.cells.side
     kinds = outline_kinds(confidence, (weeds["rim"] == 1).to_numpy(), record.threshold)
-    zoning = Zoning(outlines, confidence, ground.cells.shape, reach, settings, kinds)
-    levels = np.where(ground.unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * ground.allowed
+    further = tuple(np.subtract(buffers or (buffer, buffer), buffer) / ground.cells.side)
+    zoning = Zoning(outlines, confidence, ground.cells.shape, reach, settings, kinds, further)
+    needed = np.where(ground.unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * ground.allowed
     marked = _marked_weeds(notes, record, settings, ground.cells) if notes else np.empty(0, object)
-    around_marks = Zoning(marked, np.ones(len(marked)), ground.cells.shape, reach, PrescriptionSettings())
-    levels = np.maximum(levels, around_marks.levels(0, reach) * ground.allowed)
+    around_marks = Zoning(
+        marked, np.ones(len(marked)), ground.cells.shape, reach, PrescriptionSettings(), None, further
+    )
+    needed = np.maximum(needed, around_marks.levels(0, reach) * ground.allowed)
+    levels = ground.surely_sprayed(switched := ground.switched(needed))
     shapely.prepare(ground.field)
     outside = np.flatnonzero((kinds != RIM) & ~shapely.contains(ground.field, outlines) & bool(settings.boundary))
     return Prescription(
@@ -154,6 +167,9 @@ def prescribe(
         verdict=verdict,
         settings=settings,
         ground=ground,
+        zoning=zoning,
+        needed=needed,
+        switched=switched,
         levels=levels,
         rates=rates,
         targets=names,
@@ -163,7 +179,6 @@ def prescribe(
         held_out_weeds=held_out,
         weeds=int((kinds != RIM).sum()),
         weeds_left=len(np.union1d(zoning.uncovered(levels), outside)),
-        weeds_left_by_grid=len(zoning.uncovered(levels * ground.allowed_whole)),
         marked_weeds=len(marked),
         notes=notes,
     )
@@ -189,18 +204,3 @@ def target_indices(classes: Classes, names: list[str] | None) -> list[int]:
     if not (names or by_role):
         raise PrescriptionError(f"No class of the map ({known}) has the role weed. Name those to spray with targets=.")
     return sorted({indices[class_key(name)] for name in names}) if names else by_role
-
-
-def _check_not_stale(record: MapRecord, source: Path) -> None:
-    """Refuse the map of an earlier flight of the same name, or of one whose georeference, mask or bands changed."""
-    if not source.exists():
-        return
-    with open_field(source, description := describe(source)) as field:
-        # A map of format 1 has no `source_reading`. Its content fingerprint at least covers the georeference.
-        untouched = record.source_reading and stamps(field.files) == record.source_stamps
-        same_content = untouched or field_fingerprint(field) == record.source_fingerprint
-        if not (same_content and record.source_reading in (None, reading_fingerprint(field, description))):
-            raise PrescriptionError(
-                f"{record.source} has changed since it was mapped, or a file that describes it has, such as its "
-                ".yml, .aux.xml or .msk. The map is stale. Run `map` again."
-            )

@@ -9,12 +9,12 @@ import shapely
 
 from weedsight.engine.outlines import FLOOR
 from weedsight.errors import PrescriptionError
-from weedsight.spraying.settings import PrescriptionSettings
+from weedsight.spraying.settings import DEFAULT_BUFFER, PrescriptionSettings
 from weedsight.spraying.zoning import Zoning, outline_kinds
 
 THRESHOLDS = (FLOOR, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 BUFFERS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
-DEFAULT_BUFFER, DEFAULT_COVER = 0.1, 0.99
+DEFAULT_COVER = 0.99
 UNLABELLED_THRESHOLD = 0.35
 COVERED_SHARE = 0.9
 """A weed is covered when this share of it is sprayed."""
@@ -27,9 +27,9 @@ def trade_off(
     """Return a table of `threshold`, `buffer`, `covered` and `sprayed`, averaged over four offsets of the grid."""
     thresholds = sorted({*THRESHOLDS, model_threshold, settings.threshold or FLOOR})
     buffers = sorted({*BUFFERS, settings.buffer or 0})
-    holdout = holdout[holdout["class_index"].isin([0, *targets])]
-    shapes = shapely.transform(shapely.from_wkb(holdout["geometry"]), lambda xy: xy * pixel_size / settings.cell)
-    kind, reach = holdout["kind"].to_numpy(), buffers[-1] / settings.cell
+    holdout, side = holdout[holdout["class_index"].isin([0, *targets])], settings.cell_side
+    shapes = shapely.transform(shapely.from_wkb(holdout["geometry"]), lambda xy: xy * pixel_size / side)
+    kind, reach = holdout["kind"].to_numpy(), buffers[-1] / side
     if not (kind == "labelled").any():
         return pd.DataFrame(columns=["threshold", "buffer", "covered", "sprayed"])
 
@@ -48,7 +48,7 @@ def trade_off(
         weed_points, weed = shapely.get_coordinates(placed[kind == "labelled"], return_index=True)
         image_share = sum(_share_in_cells(box, shape) for box in shapely.bounds(placed[kind == "image"]))
         for threshold, buffer in product(thresholds, buffers):
-            sprayed = zoning.levels(threshold, buffer / settings.cell) > 0
+            sprayed = zoning.levels(threshold, buffer / side) > 0
             shares = np.bincount(weed, sprayed[*weed_points.astype(int).T[::-1]]) / np.bincount(weed)
             rows.append((threshold, buffer, np.mean(shares >= COVERED_SHARE), np.average(sprayed, weights=image_share)))
     table = pd.DataFrame(rows, columns=["threshold", "buffer", "covered", "sprayed"])

@@ -14,7 +14,10 @@ MIN_OVERLAP = 0.01
 
 
 class Zoning:
-    """This measures each weed's distance to the cells within `reach` once, to zone for any threshold and buffer."""
+    """This measures each weed's distance to the cells within `reach` once, to zone for any threshold and buffer.
+
+    `further` makes every buffer so much wider, and so much longer.
+    """
 
     def __init__(
         self,
@@ -24,13 +27,14 @@ class Zoning:
         reach: float,
         settings: PrescriptionSettings,
         kinds: np.ndarray | None = None,
+        further: tuple[float, float] = (0, 0),
     ) -> None:
         self.kinds = np.full(len(outlines), PLANT) if kinds is None else kinds
         self.outlines, self.confidence, self.shape, self.settings = outlines, confidence, shape, settings
-        pieces, sources = _subdivide(outlines)
+        pieces, sources = subdivided(outlines, MAX_PIECE_SIDE)
         bounds, size = shapely.bounds(pieces).reshape(-1, 4), shape[::-1]
-        first = np.floor(bounds[:, :2] - reach).clip(0, size).astype(int)
-        spans = np.floor(bounds[:, 2:] + reach + 1).clip(0, size).astype(int) - first
+        first = np.floor(bounds[:, :2] - reach - further).clip(0, size).astype(int)
+        spans = np.floor(bounds[:, 2:] + reach + further + 1).clip(0, size).astype(int) - first
         ends = spans.prod(1).cumsum()
         if (total := int(ends[-1]) if len(ends) else 0) > MAX_PAIRS:
             cause = "The buffer is too wide for so many weeds and such small cells."
@@ -43,12 +47,15 @@ class Zoning:
             row, column = np.divmod(ends[piece] - 1 - pair, spans[piece, 0]) + first[piece].T[::-1]
             boxes = shapely.box(column, row, column + 1, row + 1)
             distance, area = shapely.distance(pieces[piece], boxes), np.zeros(len(pair))
+            touching = distance == 0
             if settings.min_cover or settings.rate_steps:
-                touching = distance == 0
                 area[touching] = shapely.area(shapely.intersection(pieces[piece][touching], boxes[touching]))
-            near = distance <= reach
-            batches.append([values[near] for values in (sources[piece], row * shape[1] + column, distance, area)])
-        self.weed, self.cell, self.distance, self.area = map(np.concatenate, zip(*batches, strict=True))
+            if any(further):
+                grown = shapely.box(*(shapely.bounds(boxes) + np.r_[np.negative(further), further]).T)
+                distance = shapely.distance(pieces[piece], grown)
+            measured = sources[piece], row * shape[1] + column, distance, touching, area
+            batches.append([values[distance <= reach] for values in measured])
+        self.weed, self.cell, self.distance, self.touches, self.area = map(np.concatenate, zip(*batches, strict=True))
 
     def levels(self, threshold: float, buffer: float) -> np.ndarray:
         """Return each cell's rate level: its position in the list of rates, from 1, or 0 for no spray.
@@ -56,7 +63,7 @@ class Zoning:
         A weed takes the level of the weediest cell that it grows in, and gives it to every cell within the buffer.
         """
         settings, confident = self.settings, self.confidence[self.weed] >= threshold
-        grows = confident & (self.distance == 0)
+        grows = confident & self.touches
         weed, (_, cell) = self.weed[grows], np.unique(self.cell[grows], return_inverse=True)
         cover = _sum_by_cell(cell, self.area[grows], self.kinds[weed])
         pair_weed, pair_cell = np.divmod(np.unique(weed * len(cover) + cell), max(len(cover), 1))
@@ -72,7 +79,7 @@ class Zoning:
 
     def uncovered(self, levels: np.ndarray) -> np.ndarray:
         """Return the indices of the weeds that grow, in part or whole, in an unsprayed cell."""
-        off = (self.distance == 0) & (levels.ravel()[self.cell] == 0) & (self.kinds[self.weed] != RIM)
+        off = self.touches & (levels.ravel()[self.cell] == 0) & (self.kinds[self.weed] != RIM)
         row, column = np.divmod(self.cell[off], self.shape[1])
         inner = shapely.box(column + MIN_OVERLAP, row + MIN_OVERLAP, column + 1 - MIN_OVERLAP, row + 1 - MIN_OVERLAP)
         return np.unique(self.weed[off][shapely.intersects(self.outlines[self.weed[off]], inner)])
@@ -103,13 +110,13 @@ def halves(shapes: np.ndarray, axis: np.ndarray, cut: np.ndarray) -> tuple[np.nd
     return parts, index % len(shapes)
 
 
-def _subdivide(outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return small pieces of the outlines and their source indices, so no distance is measured to a huge polygon."""
+def subdivided(outlines: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
+    """Cut the outlines into pieces of up to `side` across. Return those, and the index of the outline of each."""
     sources, done = np.arange(len(outlines)), []
     while True:
         bounds = shapely.bounds(outlines).reshape(-1, 2, 2)
         sides = bounds[:, 1] - bounds[:, 0]
-        large = sides.max(1) > MAX_PIECE_SIDE
+        large = sides.max(1) > side
         done.append((outlines[~large], sources[~large]))
         if not large.any():
             return np.concatenate([shapes for shapes, _ in done]), np.concatenate([indices for _, indices in done])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from weedsight.core.tables import write_csv
 from weedsight.tasks.prediction import Prediction
 
 
@@ -20,6 +21,4 @@ class PredictionFiles:
 
     def finish(self) -> None:
         if self._tables:
-            # An apostrophe keeps a spreadsheet from running a name such as `=A1`, and the mark tells it the encoding.
-            table = pd.concat(self._tables).replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-            table.to_csv(self.folder / "plants.csv", index=False, encoding="utf-8-sig")
+            write_csv(pd.concat(self._tables), self.folder / "plants.csv")

@@ -2,10 +2,11 @@
 
 import cv2
 import numpy as np
+import shapely
 
-from weedsight.app.review.frames import Frame
 from weedsight.app.review.imagery import Imagery
 from weedsight.app.review.overlays import MapOverlays, cells_in
+from weedsight.data.imagery.frames import Frame
 from weedsight.mapping.weed_map import Layer
 from weedsight.spraying.prescription import Prescription
 from weedsight.spraying.spot_check import Place, SpotCheck
@@ -23,7 +24,7 @@ def to_draw_from(prescription: Prescription, imagery: Imagery, overlays: MapOver
     """Return the cells that are green, and those in which the map has a weed, however faint."""
     cells, weedy = prescription.ground.cells, np.zeros(prescription.ground.cells.shape, bool)
     centres = np.hstack([overlays.centres(layer) for layer in (Layer.PLANTS, Layer.FAINT)])
-    columns, rows = np.array(~cells.transform * tuple(centres)).astype(int).clip(0, np.c_[cells.shape[::-1]].T - 1)
+    columns, rows = cells.locate(*centres).astype(int).clip(0, np.c_[cells.shape[::-1]].T - 1)
     weedy[rows, columns] = True
     return imagery.green_cells(cells), weedy
 
@@ -37,8 +38,9 @@ def ground_to_check(prescription: Prescription) -> tuple[np.ndarray, np.ndarray]
 def place_picture(place: Place, prescription: Prescription, imagery: Imagery) -> np.ndarray:
     """Show a place with some ground around it, which is dimmed."""
     cells = prescription.ground.cells
-    longitude, latitude = cells.transform * (place.column + place.side / 2, place.row + place.side / 2)
-    frame = Frame.around(longitude, latitude, place.side * cells.side + 0.4, SIDE)
+    middle = cells.to_degrees(shapely.Point(place.column + place.side / 2, place.row + place.side / 2))
+    across = place.side * cells.side * (2**0.5 if prescription.ground.boom else 1)  # Its cells may be turned.
+    frame = Frame.around(middle.x, middle.y, across + 0.4, SIDE)
     own = ground_to_check(prescription)[not place.sprayed][place.row :, place.column :][: place.side, : place.side]
     counts, picture = (
         cells_in(frame, prescription, own.copy(), (place.column, place.row)),

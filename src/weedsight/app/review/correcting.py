@@ -8,10 +8,10 @@ import shapely
 from nicegui import events, ui
 
 from weedsight.app.review.field import Field
-from weedsight.app.review.frames import Frame
 from weedsight.app.review.gallery import least_sure
 from weedsight.app.review.map_view import MapView
 from weedsight.core.classes import SOIL
+from weedsight.data.imagery.frames import Frame
 from weedsight.reports import pictures
 
 TOOLS = {"look": "Look", "weed": "Weed", "crop": "Crop", SOIL: "Soil", "species": "Species", "erase": "Erase"}

@@ -10,7 +10,7 @@ from weedsight.reports import pictures
 from weedsight.reports.page import area
 from weedsight.spraying.names import terminal_file_name
 from weedsight.spraying.prescription import Prescription
-from weedsight.spraying.settings import ISOXML, TERMINALS, UNITS, PrescriptionSettings
+from weedsight.spraying.settings import DJI, ISOXML, TITLES, UNITS, PrescriptionSettings
 from weedsight.spraying.spot_check import ANSWERS
 
 ABOUT = (
@@ -62,7 +62,7 @@ class Checking:
 class Prescribing:
     def __init__(self, field: Field) -> None:
         self.field, settings, self._state = field, field.settings, object()
-        terminals = {key: terminal.title for key, terminal in TERMINALS.items()} | {ISOXML: "ISOBUS (ISOXML)"}
+        terminals = {key: title for key, title in TITLES.items() if key != DJI or not settings.section_width}
         with ui.row().classes("no-wrap"):
             self.rate = ui.number("Rate", value=settings.rate[-1] if settings.rate else None, min=0)
             self.unit = ui.select(list(UNITS), value=settings.unit, label="Unit").classes("w-24")

@@ -19,12 +19,12 @@ from weedsight.app.configuration import LayeredLoader
 from weedsight.app.parameters import Parameters
 from weedsight.app.review import overlays
 from weedsight.app.review.checking import draw_places
-from weedsight.app.review.frames import Frame
 from weedsight.app.review.imagery import Imagery
 from weedsight.app.review.worker import Worker
 from weedsight.core.files import fingerprint
 from weedsight.core.workspace import Workspace
 from weedsight.data import s3
+from weedsight.data.imagery.frames import Frame
 from weedsight.errors import WeedsightError
 from weedsight.mapping.weed_map import WeedMap, stamps
 from weedsight.scouting.recipe import Crop

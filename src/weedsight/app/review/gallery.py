@@ -7,7 +7,7 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 
-from weedsight.app.review.frames import METRES_PER_DEGREE, transformer
+from weedsight.data.imagery.frames import METRES_PER_DEGREE, transformer
 from weedsight.data.labels.projections import WGS84
 from weedsight.mapping.parts import NOT_SEEN
 from weedsight.mapping.weed_map import Layer, WeedMap

@@ -12,17 +12,17 @@ import rasterio.warp
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
-from weedsight.app.review.frames import Frame, transformer
 from weedsight.core.bands import RGB
 from weedsight.core.environment import __version__
 from weedsight.core.files import atomic_write, fingerprint
 from weedsight.core.hardware import thread_map
 from weedsight.data import s3
 from weedsight.data.imagery.display import as_rgb
+from weedsight.data.imagery.frames import Frame
 from weedsight.data.imagery.greenness import Greenness, Piece
 from weedsight.data.imagery.orthomosaic import Grid, Orthomosaic
 from weedsight.data.imagery.vegetation import has_vegetation_index
-from weedsight.data.labels.projections import WGS84
+from weedsight.data.labels.projections import WGS84, transformer
 from weedsight.data.sources.description import describe
 from weedsight.data.sources.flights import open_field, pixel_size, reading_fingerprint
 from weedsight.errors import DataError
@@ -126,6 +126,6 @@ class Imagery:
         """Tell which cells of a prescription's grid hold anything green."""
         green = np.zeros(cells.shape, np.uint8)
         with rasterio.open(self._folder / "green.tif") as file:
-            place = {"dst_crs": WGS84, "dst_transform": cells.transform}
+            place = {"dst_crs": cells.crs, "dst_transform": cells.transform}
             rasterio.warp.reproject(rasterio.band(file, 1), green, resampling=Resampling.max, **place)
         return green > 0

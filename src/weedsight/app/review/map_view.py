@@ -6,7 +6,7 @@ from nicegui import ui
 
 from weedsight.app.review import overlays
 from weedsight.app.review.field import Field
-from weedsight.app.review.frames import METRES_PER_DEGREE, TILE
+from weedsight.data.imagery.frames import METRES_PER_DEGREE, TILE
 
 SWITCHES = {"zones": "Spray zones", "unseen": "Not seen", "rows": "Rows", "weeds": "Weeds"}
 """These layers lie over the imagery, from the bottom up."""

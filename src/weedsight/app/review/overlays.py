@@ -9,11 +9,11 @@ import pyogrio
 import rasterio.features
 import shapely
 
-from weedsight.app.review.frames import Frame, transformer
-from weedsight.core.classes import SOIL, class_key, palette, weed_indices
+from weedsight.core.classes import SOIL, class_key, palette
 from weedsight.data.imagery.flaws import COLLAR
+from weedsight.data.imagery.frames import Frame
 from weedsight.data.imagery.orthomosaic import Orthomosaic
-from weedsight.data.labels.projections import WGS84
+from weedsight.data.labels.projections import WGS84, transformer
 from weedsight.mapping.notes import FieldNotes
 from weedsight.mapping.weed_map import Layer, WeedMap
 from weedsight.reports import overviews
@@ -71,8 +71,7 @@ class MapOverlays:
         names = pyogrio.read_dataframe(self.weed_map.plants, layer=layer, columns=["class"], read_geometry=False)[
             "class"
         ]
-        weeds = [self.record.classes[index - 1].name for index in weed_indices(self.record.classes)]
-        centres = ((bounds[:2] + bounds[2:]) / 2)[:, names.isin(weeds).to_numpy()]
+        centres = ((bounds[:2] + bounds[2:]) / 2)[:, names.isin(self.record.weeds).to_numpy()]
         return np.array(transformer(str(self.record.crs), WGS84).transform(*centres))
 
     @cached_property
@@ -123,7 +122,8 @@ def cells_in(
     frame: Frame, prescription: Prescription, mask: np.ndarray, corner: tuple[int, int] = (0, 0)
 ) -> np.ndarray:
     """Draw a mask of a prescription's cells, whose first lies at a `corner` of column and row, into a frame."""
-    to_cells = ~(prescription.ground.cells.transform * rasterio.Affine.translation(*corner)) * frame.transform()
+    cells = prescription.ground.cells
+    to_cells = ~(cells.transform * rasterio.Affine.translation(*corner)) * frame.transform(cells.crs)
     return frame.drawn(mask.view(np.uint8), to_cells) > 0
 
 

@@ -10,9 +10,9 @@ from nicegui import app as page_app
 from nicegui import ui
 
 from weedsight.app.review.field import open_for_review
-from weedsight.app.review.frames import Frame
 from weedsight.app.review.guard import Guard
 from weedsight.app.review.page import Page
+from weedsight.data.imagery.frames import Frame
 from weedsight.errors import ParameterError
 
 HOST, ZOOMS = "127.0.0.1", range(8, 31)

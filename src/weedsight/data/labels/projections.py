@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import geopandas as gpd
@@ -15,6 +16,16 @@ LONGEST_EDGE = 50
 """Edges are split to this length in metres, at which reprojection bends a straight one by under 0.1 mm."""
 _EARTH = pyproj.Geod(ellps="WGS84")
 Shapes = TypeVar("Shapes", gpd.GeoSeries, gpd.GeoDataFrame)
+
+
+@lru_cache(16)
+def transformer(source: str, target: str) -> pyproj.Transformer:
+    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+
+
+def local_crs(longitude: float, latitude: float) -> str:
+    """Return a system in true metres east and north of a point."""
+    return f"+proj=tmerc +lon_0={longitude:.7f} +lat_0={latitude:.7f} +k=1 +datum=WGS84 +units=m +type=crs"
 
 
 def reprojected(shapes: Shapes, crs: str) -> Shapes:
@@ -36,12 +47,12 @@ class DatumShift(NamedTuple):
 
 def datum_shift(crs: pyproj.CRS, x: float, y: float) -> DatumShift:
     """Return the accuracy of PROJ's datum shift at a point. A null shift, as from ETRS89 or NAD83, counts as exact."""
-    transformer = pyproj.Transformer.from_crs(crs, WGS84, always_xy=True)
-    lon, lat = transformer.transform(x, y)
+    to_degrees = pyproj.Transformer.from_crs(crs, WGS84, always_xy=True)
+    lon, lat = to_degrees.transform(x, y)
     try:
-        used = transformer.get_last_used_operation()
+        used = to_degrees.get_last_used_operation()
     except ProjError:  # The transform leaves the coordinates unchanged.
-        used = transformer
+        used = to_degrees
     unshifted = pyproj.Transformer.from_crs(crs, geodetic := crs.geodetic_crs, always_xy=True).transform(x, y)
     if "ballpark" in used.description.casefold():
         # A registered datum on a satellite ellipsoid with no listed shift, such as China's, needs none.

@@ -25,17 +25,20 @@ _POLYGON_TYPES = ("Polygon", "MultiPolygon")
 
 
 def read_features(path: Path, crs: str | None) -> gpd.GeoDataFrame:
-    """Read every feature of a file, reprojected to `crs`, or unchanged if `crs` is None."""
+    """Read every feature of a file, reprojected to `crs`, or unchanged if that is None. `attrs` has its own CRS."""
     try:
         if len(layers := gpd.list_layers(path).dropna(subset="geometry_type").name) != 1:
             raise DataError(f"{path} has {len(layers)} layers ({', '.join(layers)}); export the right one on its own.")
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            features = gpd.read_file(path, layer=layers.iloc[0], on_invalid="ignore")
+            # GDAL would make a time of the name `12:30`.
+            features = gpd.read_file(path, layer=layers.iloc[0], on_invalid="ignore", DATE_AS_STRING="YES")
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
         raise DataError(f"{path} cannot be read as GeoJSON, GeoPackage or Shapefile in UTF-8: {error}") from error
     lost = (features.geometry.isna() | features.is_empty).to_numpy()
     _raise_if_faulty(path, lost | _partly_read(path, features), "no shape, or one that cannot be read")
-    return _to_crs(features, path, crs)
+    result = _to_crs(features, path, crs)
+    result.attrs["crs"] = features.crs
+    return result
 
 
 def _to_crs(features: Shapes, path: Path, crs: str | None) -> Shapes:
@@ -54,15 +57,17 @@ def _to_crs(features: Shapes, path: Path, crs: str | None) -> Shapes:
 
 def read_polygons(path: Path, crs: str | None) -> gpd.GeoSeries:
     """Read a file's polygons, made valid and with multipolygons split. `attrs` holds the file's own CRS."""
-    features = read_features(path, None)
-    others = sorted(set(features.geom_type) - set(_POLYGON_TYPES))
-    if others or features.empty:
-        raise DataError(f"{path} must hold polygons alone, but holds {', '.join(others) or 'nothing'}.")
+    require_polygons(features := read_features(path, None), path)
     parts = features.geometry.explode().make_valid(method="structure", keep_collapsed=False)
     _raise_if_faulty(path, features.index.isin(parts.index[parts.is_empty]), "a polygon with no area")
     polygons = _to_crs(parts.explode(), path, crs)
     polygons.attrs["crs"] = features.crs
     return polygons
+
+
+def require_polygons(features: gpd.GeoDataFrame, path: Path) -> None:
+    if (others := sorted(set(features.geom_type) - set(_POLYGON_TYPES))) or features.empty:
+        raise DataError(f"{path} must hold polygons alone, but holds {', '.join(others) or 'nothing'}.")
 
 
 def _raise_if_faulty(path: Path, faulty: np.ndarray, fault: str) -> None:

@@ -1,5 +1,6 @@
 """This module reads `dataset.yml`, or `field.yml` beside `field.tif`, which states what the data files cannot."""
 
+import datetime
 import re
 from fnmatch import fnmatch
 from pathlib import Path
@@ -59,7 +60,15 @@ class Description(HandWritten):
     labels: Path | None = None
     label_column: str | None = None
     labelled_area: Path | None = None
+    date: datetime.date | None = None
     synthetic: bool = False
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _year_first(cls, date: Any) -> Any:
+        if not (parts := re.fullmatch(r"(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)([ T].*)?", str(date).strip())):
+            raise ValueError(f"write '{date}' as year-month-day, such as 2026-05-31")
+        return datetime.date(*map(int, parts.groups()[:3]))
 
     @field_validator("bands", mode="before")
     @classmethod

@@ -2,24 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Self
 
 import cv2
 import numpy as np
-import pyproj
 from rasterio import Affine
 from rasterio.windows import Window
 
 from weedsight.data.imagery.orthomosaic import Grid, Orthomosaic
-from weedsight.data.labels.projections import WGS84
+from weedsight.data.labels.projections import WGS84, transformer
 
 TILE, METRES_PER_DEGREE = 256, 111_320
-
-
-@lru_cache(8)
-def transformer(source: str, target: str) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(source, target, always_xy=True)
 
 
 @dataclass(frozen=True)
