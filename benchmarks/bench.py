@@ -1,6 +1,6 @@
 """Everything that users call, on a small and a large input, beside a plain script that does its core.
 
-usage: bench.py OUTPUT [training] [photos] [serving] [fields] [cluster] [upkeep] [ingest] [growth]
+usage: bench.py OUTPUT [training] [photos] [serving] [fields] [spraying] [trials] [cluster] [upkeep] [ingest] [growth]
 
 The inputs are generated, and no recipe was chosen on them. Most parts need the models of `training`.
 """
@@ -22,7 +22,7 @@ import requests
 
 import plain
 from ingest import emptied, growth, ingest
-from inputs import labelled_photos, large_map, orthomosaic, photo
+from inputs import labelled_photos, large_map, orthomosaic, photo, plot_grid
 from servers import Guard, free_port, ray_cluster, running
 from weedsight.app.places import source_key, tracking_uri
 from weedsight.mapping.weed_map import WeedMap
@@ -46,7 +46,7 @@ def script(*arguments):
 
 def run(pipeline, output, **parameters):
     """The models here are barely trained, so the checks are made and then overruled."""
-    overrule = {"overrule": "true"} if pipeline in ("predict", "map", "prescribe") else {}
+    overrule = {"overrule": "true"} if pipeline in ("predict", "map", "prescribe", "scout", "plots", "compare") else {}
     return kedro(pipeline, output=output / "runs", **overrule, **parameters)
 
 
@@ -134,13 +134,31 @@ def fields(output):
         show(
             f"prescribe, {size}", run("prescribe", output, source=field), script("prescribe", weed_map.plants, scratch)
         )
-    (field := output / "wide.tif").with_suffix(".yml").write_text("synthetic: true")
-    folder = emptied(weed_map.folder.parents[3] / source_key(field)) / weed_map.folder.relative_to(
-        weed_map.folder.parents[2]
-    )
-    wide = large_map(folder, weed_map, 50, 200_000)
-    ours = run("prescribe", output, source=field, rate=200)
-    show("prescribe, 50 ha with 200,000 plants", ours, script("prescribe", wide.plants, scratch))
+
+
+def _wide_field(output, name):
+    """A flight of 50 ha that is only a name, and its map of 200,000 plants."""
+    small = WeedMap(run("map", output, source=orthomosaic(output, 1), model=MODEL, quality="fast")["Weed map"])
+    (field := output / name).with_suffix(".yml").write_text("synthetic: true")
+    folder = emptied(small.folder.parents[3] / source_key(field)) / small.folder.relative_to(small.folder.parents[2])
+    return field, large_map(folder, small, 50, 200_000)
+
+
+def spraying(output):
+    field, wide = _wide_field(output, "wide.tif")
+    peer = script("prescribe", wide.plants, emptied(output / "plain"))
+    show("prescribe, 50 ha with 200,000 plants", run("prescribe", output, source=field, rate=200), peer)
+    boom = {"section_width": 0.5, "heading": 37, "least_length": 1}
+    show("a boom's zones, 4 Mpx", run("prescribe", output, source=orthomosaic(output, 1), **boom))
+    show("a boom's zones, 50 ha", run("prescribe", output, source=field, rate=200, **boom))
+
+
+def trials(output):
+    for repeat, count in ((1, 20), (4, 2000)):
+        field, size = orthomosaic(output, repeat), f"{3.84 * repeat**2:.0f} Mpx"
+        show(f"scout, {size}", run("scout", output, source=field))
+        show(f"plots, {count} on {size}", run("plots", output, source=field, plots=plot_grid(field, count, output)))
+        show(f"compare, {size}", run("compare", output, source=field, before=field))
 
 
 def cluster(output):
@@ -167,4 +185,4 @@ def upkeep(output):
 
 
 if __name__ == "__main__":
-    main(training, photos, serving, fields, cluster, upkeep, ingest, growth)
+    main(training, photos, serving, fields, spraying, trials, cluster, upkeep, ingest, growth)

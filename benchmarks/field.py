@@ -17,7 +17,7 @@ import torch
 
 from weedsight.core.card import SavedModel
 from weedsight.core.hardware import autocast, cores
-from weedsight.data.labels.labelme import read_labelme
+from weedsight.data.labels.formats.labelme import read_labelme
 from weedsight.mapping.mapper import Mapper
 from weedsight.mapping.parts import CORE, window_sizes
 from weedsight.mapping.weed_map import WeedMap

@@ -90,3 +90,15 @@ def large_map(folder, like, hectares, plants):
     }
     weed_map.record_file.write_text(MapRecord.model_dump_json(old.model_copy(update=changes)))
     return weed_map
+
+
+def plot_grid(field, count, root):
+    """About so many plots, which fill a flight and lie a little askew."""
+    with rasterio.open(field) as file:
+        across, (width, height) = round(count**0.5), (file.width, file.height)
+        steps = np.array([width / across, height / -(-count // across)])
+        corners = np.c_[np.arange(count) % across, np.arange(count) // across] * steps
+        boxes = gpd.GeoSeries(shapely.box(*corners.T, *(corners + 0.9 * steps).T), crs=file.crs).rotate(1)
+        plots = gpd.GeoDataFrame({"plot": range(count)}, geometry=boxes.affine_transform(file.transform.to_shapely()))
+    plots.to_file(path := root / f"plots-{count}.gpkg")
+    return path

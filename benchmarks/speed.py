@@ -1,4 +1,4 @@
-"""SWNet and its scores against their yardsticks, side by side. usage: speed.py [step] [epoch] [inference] [scores]"""
+"""Networks and scores beside their yardsticks. usage: speed.py [step] [swin] [epoch] [inference] [scores]"""
 
 import weedsight  # noqa: F401 - switches usage reports off
 
@@ -13,8 +13,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import py_sod_metrics
+import timm
 import torch
+import torch.nn.functional as F
 
 from weedsight.core.card import SavedModel
 from weedsight.core.hardware import best_device
@@ -22,16 +23,19 @@ from weedsight.data import sample
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.splits import split
 from weedsight.data.sources.ingest import ingest
+from weedsight.data.sources.plants import cut_plants
 from weedsight.engine.trainer import Trainer
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.models import networks
 from weedsight.models.base import with_background
+from weedsight.tasks.classification import training as classifying
 from weedsight.tasks.loading import in_fastest_runtime
 from weedsight.tasks.segmentation.objective import SegmentationObjective
 from weedsight.tasks.segmentation.training import plan
 from yardsticks import apart, copy_weights, recipe, report, shared, side_by_side
 
 DEVICE = best_device()
+ROUNDS = 2 if DEVICE.type == "cpu" else 21
 
 
 def trainer_on(source, env, scratch):
@@ -72,6 +76,7 @@ def plain_inference(weights, rgb, nir):
 def step(scratch):
     trainer = trainer_on(sample.sample_photos(scratch, 0), "paper", scratch)
     batch = next(trainer.batches())
+    shared("yardsticks/plain_swnet.py")
     if DEVICE.type == "cuda":
         trainer.compile()
     with apart() as other:
@@ -81,22 +86,64 @@ def step(scratch):
         }
         report(
             f"Training step, batch {len(batch[0])} of 416², on {DEVICE}",
-            side_by_side(2 if DEVICE.type == "cpu" else 21, **jobs),
+            side_by_side(ROUNDS, **jobs),
         )
+
+
+@cache
+def _plain_swin():
+    network = timm.create_model("swin_tiny_patch4_window7_224", num_classes=3).to(DEVICE)
+    return network, torch.optim.AdamW(network.parameters(), 6e-4)
+
+
+def _plain_swin_step(count):
+    network, optimiser = _plain_swin()
+    loss = F.cross_entropy(
+        network(torch.rand(count, 3, 224, 224, device=DEVICE)), torch.zeros(count, device=DEVICE).long()
+    )
+    loss.backward()
+    optimiser.step()
+    optimiser.zero_grad()
+    return loss.item()
+
+
+def swin(scratch):
+    settings, images = recipe("paper").uav.classifier, ingest(sample.sample_photos(scratch, 0), scratch / "cache")
+    plants = cut_plants(images.part("train"))
+    view = ModelImages(plants, card := classifying.plan(plants, settings, None))
+    task = classifying.ClassificationObjective(view, view, settings, 0)
+    trainer = Trainer(networks.build(card, "best"), task, settings.training, DEVICE)
+    if DEVICE.type == "cuda":
+        trainer.compile()
+    batches, count = trainer.batches(), settings.training.batch
+    with apart() as process:
+        jobs = {"timm": lambda: process.submit(_plain_swin_step, count).result()}
+        report(
+            f"Swin-T step of {count}",
+            side_by_side(ROUNDS, **jobs, weedsight=lambda: trainer.step(next(batches)).item()),
+        )
+
+
+def _time_epoch(title, trainer, steps):
+    batches, stepping = trainer.batches(), 0
+    trainer.step(next(batches))
+    started = time.perf_counter()
+    for _ in range(steps):
+        batch, before = next(batches), time.perf_counter()
+        trainer.step(batch).item()
+        stepping += time.perf_counter() - before
+    over = (time.perf_counter() - started) / stepping - 1
+    print(f"{title}: {over:.1%} over its steps' {stepping:.1f} s")
 
 
 def epoch(scratch):
     for data, env in (("cwfid", "local"), ("potato-uav", "local"), ("weednet", "local"), ("cwfid", "paper")):
         trainer = trainer_on(shared(f"data/{data}"), env, scratch)
-        batches, stepping = trainer.batches(), 0
-        trainer.step(next(batches))
-        started = time.perf_counter()
-        for _ in range(round(trainer.task.steps_per_epoch)):
-            batch, before = next(batches), time.perf_counter()
-            trainer.step(batch).item()
-            stepping += time.perf_counter() - before
-        over = (time.perf_counter() - started) / stepping - 1
-        print(f"An epoch of {data} ({env}): {over:.1%} over its steps' {stepping:.1f} s")
+        _time_epoch(f"An epoch of {data} ({env})", trainer, round(trainer.objective.steps_per_epoch))
+
+
+def sample_epoch(scratch):
+    _time_epoch("100 steps on the sample", trainer_on(sample.sample_photos(scratch, 0), "local", scratch), 100)
 
 
 def inference(scratch):
@@ -128,6 +175,8 @@ def inference(scratch):
 
 
 def scores(_scratch):
+    import py_sod_metrics
+
     rng, pairs = np.random.default_rng(0), []
     for path in sorted(shared("data/cwfid/test/GT").iterdir()):
         truth = cv2.imread(str(path))[..., 2] > 0
@@ -153,7 +202,7 @@ def scores(_scratch):
 
 
 if __name__ == "__main__":
-    BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (scores, inference, step, epoch)}
+    BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (scores, inference, step, swin, epoch)}
     for name in sys.argv[1:] or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             BENCHMARKS[name](Path(folder))

@@ -1,4 +1,4 @@
-"""Measures `uav`. usage: uav.py OUTPUT [seedlings] [soy] [paper] [ablation] [gan] [swin] [detection]
+"""Measures `uav`. usage: uav.py OUTPUT [seedlings] [soy] [paper] [ablation] [gan] [detection]
 
 `detection` takes the detector of `soy`.
 """
@@ -8,7 +8,6 @@ from weedsight.tasks.loading import in_fastest_runtime
 
 # isort: split
 import json
-from functools import cache
 
 import numpy as np
 import timm
@@ -16,17 +15,12 @@ import torch
 import torch.nn.functional as F
 
 from weedsight.core.hardware import best_device, cores, thread_map
-from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.degrade import degraded
 from weedsight.data.sources.ingest import ingest
-from weedsight.data.sources.plants import cut_plants
-from weedsight.engine.trainer import Trainer
 from weedsight.methods.gan import upscaling
 from weedsight.methods.gan.scoring import SIDE, plant_crops
-from weedsight.models import networks
-from weedsight.tasks.classification import training as classifying
 from weedsight.tasks.detection.predictor import DetectionPredictor
-from yardsticks import apart, kedro, main, newest, newest_model, recipe, report, shared, side_by_side
+from yardsticks import kedro, main, newest, newest_model, recipe, report, shared, side_by_side
 
 DEVICE, MINUTES = best_device(), 15
 STAGES = {"source": shared("data/soy/early"), "test": shared("data/soy/later")}
@@ -105,38 +99,6 @@ def gan(output):
     )
 
 
-@cache
-def _plain_swin():
-    network = timm.create_model("swin_tiny_patch4_window7_224", num_classes=3).to(DEVICE)
-    return network, torch.optim.AdamW(network.parameters(), 6e-4)
-
-
-def _plain_swin_step(count):
-    network, optimiser = _plain_swin()
-    loss = F.cross_entropy(
-        network(torch.rand(count, 3, 224, 224, device=DEVICE)), torch.zeros(count, device=DEVICE).long()
-    )
-    loss.backward()
-    optimiser.step()
-    optimiser.zero_grad()
-    return loss.item()
-
-
-def swin(output):
-    settings, images = recipe("paper").uav.classifier, ingest(STAGES["source"], output / "cache")
-    images.table["split"] = "train"
-    plants = cut_plants(images.where(images.table.index < 10))
-    view = ModelImages(plants, card := classifying.plan(plants, settings, None))
-    task = classifying.ClassificationObjective(view, view, settings, 0)
-    trainer = Trainer(networks.build(card, "best"), task, settings.training, DEVICE)
-    if DEVICE.type == "cuda":
-        trainer.compile()
-    batches, count = trainer.batches(), settings.training.batch
-    with apart() as process:
-        jobs = {"timm": lambda: process.submit(_plain_swin_step, count).result()}
-        report(f"Swin-T step of {count}", side_by_side(3, **jobs, weedsight=lambda: trainer.step(next(batches)).item()))
-
-
 def detection(output):
     """Both get the same tiles at their own size. The paper enlarges them to 800, which would slow DETR further."""
     from transformers import DetrForObjectDetection
@@ -154,9 +116,9 @@ def detection(output):
         return [detr(torch.tensor(tile).permute(2, 0, 1)[None] / 255).logits for tile in tiles]
 
     for one in (predictor, DetectionPredictor(predictor.runtime, predictor.card))[: 1 + bool(predictor.classifier)]:
-        what = f"{len(tiles)} tiles, {'with' if one.namer else 'without'} a second stage"
+        what = f"{len(tiles)} tiles, {'with' if one.classifier else 'without'} a second stage"
         report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(thread_map(one, tiles))))
 
 
 if __name__ == "__main__":
-    main(seedlings, soy, paper, ablation, gan, swin, detection)
+    main(seedlings, soy, paper, ablation, gan, detection)

@@ -9,7 +9,7 @@ import rasterio
 import yaml
 from PIL import Image
 
-from support import TINY, run, write_raster
+from support import TINY, register, run, write_raster
 from weedsight.data import sample
 from weedsight.data.labels.annotation import Annotation
 from weedsight.data.sources.ingest import ingest
@@ -104,3 +104,10 @@ def test_a_classifier_sets_a_flag(plant_run, cache):
     assert (
         "only boxes" in run("predict", plant_run.output, source=poppies, model="ccnn", label_format="labelimg").stderr
     )
+
+
+def test_map_says_when_a_newer_version_is_not_in_use(model, tmp_path):
+    register(tmp_path, "swnet", model.folder, model.folder)
+    sample.write_field(tmp_path / "flight", 0, (256, 256))
+    result = run("map", tmp_path, source=tmp_path / "flight/field.tif", overrule=True)
+    assert (result.metrics["model"], "give model=sample-swnet/2" in result.stderr) == ("sample-swnet/1", True)

@@ -8,7 +8,7 @@ from PIL import Image
 
 from support import square, write_image, write_labelme
 from weedsight.core.classes import IGNORE, PlantClass
-from weedsight.data.labels.labelme import read_labelme
+from weedsight.data.labels.formats.labelme import read_labelme
 from weedsight.data.labels.masks import read_mask
 from weedsight.errors import DataError
 

@@ -38,7 +38,7 @@ def test_the_graph_runs_from_the_users_images_to_the_registry_and_has_a_gan_only
 
 def test_every_parameter_is_in_a_graph():
     used = {name.partition(".")[0] for pipeline in PIPELINES.values() for name in parameters_of(pipeline)}
-    assert used == set(Parameters.model_fields)
+    assert used == set(Parameters.model_fields) - {"device"}  # That is of the machine, and of no result.
 
 
 def test_a_run_is_named_and_lists_its_data_and_the_settings_that_it_used(sample_run):

@@ -19,9 +19,9 @@ import pytest
 import shapely
 from PIL import Image
 from playwright.sync_api import expect
-from sown import GRID, sow, straight
 
 from servers import BIN, Guard, running
+from sown import GRID, sow, straight
 from support import UTM, run, write_raster
 from weedsight.app import places
 from weedsight.app.review.field import open_for_review

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import shapely
-from sown import GRID, PIXEL, sow, straight, within
 
+from sown import GRID, PIXEL, sow, straight, within
 from weedsight.core.bands import RGB
 from weedsight.data.imagery.greenness import Greenness
 from weedsight.errors import ScoutingError

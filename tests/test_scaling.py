@@ -18,6 +18,7 @@ import rasterio.shutil
 from rasterio.windows import Window
 
 from servers import GDAL_ON_LOOPBACK, QUIET_RAY, Guard, free_port, kill_tree, ray_cluster, s3_server, wait_for
+from sown import sow, straight
 from support import KEDRO, ROOT, Results, kedro_process, run, soil, write_raster
 from weedsight.data import sample
 from weedsight.data.imagery.orthomosaic import Orthomosaic
@@ -289,3 +290,16 @@ def test_a_cluster_that_is_not_there_is_named(farm, model, alone, tmp_path):
     assert (
         "host:port" in kedro_process("run", "--pipeline=map", given, env=Guard(tmp_path, True).env | QUIET_RAY).stderr
     )
+
+
+@pytest.mark.slow
+def test_scout_maps_on_a_cluster_as_it_does_alone(tmp_path):
+    source, guard = sow(straight(1500), 1500).write(tmp_path / "field.tif"), Guard(tmp_path / "home", loopback=True)
+    given = {"source": source, "scout.tiles": 6, "scout.training.steps": 100}
+    alone = run("scout", tmp_path / "out", **given)
+    with ray_cluster(guard) as (address, _):
+        given = f"--params=source={source},output={tmp_path / 'out'},cluster={address}"
+        process = kedro_process("run", "--pipeline=scout", "--from-nodes=map.map_field", given, env=guard.env)
+    mapped = Results(tmp_path, process.stdout, process.stderr, process.returncode)
+    assert_same_maps(mapped.paths("Weed map"), alone.paths("Weed map"))
+    assert ("Ray cluster" in mapped.metrics["runtime"], guard.attempts) == (True, [])

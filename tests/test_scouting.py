@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-from sown import COLOURS, CROP, GRID, sow, straight, within
 
+from sown import COLOURS, CROP, GRID, sow, straight, within
 from support import ROOT, UTM, command_line, run, write_raster
 from weedsight.app import store
 from weedsight.core.card import SavedModel

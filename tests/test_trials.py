@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
-from sown import COLOURS, GRID, sow, straight
 
+from sown import COLOURS, GRID, sow, straight
 from support import SHARED, UTM, needs_shared, run, write_raster
 from weedsight.trials.dates import flight_date
 from weedsight.trials.efficacy import efficacy

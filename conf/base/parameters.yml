@@ -10,6 +10,7 @@ minutes: null     # A time budget for training.
 quality: null     # best or fast; null is fast for `map` where validation allows it, else best.
 gan: null         # Add GAN copies of the training images at these scales, such as 1,2; null is as the recipe says.
 seed: 0
+device: null      # cpu, cuda, cuda:1 or mps; null takes a GPU if PyTorch can run on it.
 pixel_size: null  # Metres, for photos whose dataset.yml does not say. For `map`: those that the model learned from.
 overrule: false   # Go on although the input is unlike anything that the model learned from.
 keep: 1           # The versions of each result that `prune` keeps.

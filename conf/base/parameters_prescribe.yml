@@ -11,6 +11,7 @@ min_cover: 0      # A cell is sprayed from this weed cover ...
 min_count: 0      # ... and this number of weeds.
 boundary: null    # GeoJSON, GeoPackage or Shapefile.
 no_spray: null
+no_spray_width: null  # Of the lines and points in no_spray, such as ditches and wells.
 terminal: null    # john_deere, case_ih, trimble, mueller, isoxml or dji; null writes all.
 drone_pixel: 1    # The side of a pixel in DJI's file.
 

@@ -1,5 +1,7 @@
 """These are the faults that a user can mend. A run ends with their message, and no traceback."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,12 +20,15 @@ class DataError(WeedsightError):
 
 
 class BadFilesError(DataError):
-    """It lists every file of a source that cannot be used, each with its cause."""
+    """It gives each cause once, with a count and an example. `problems` has a line for every file, as `path: cause`."""
 
-    def __init__(self, problems: Iterable[str]) -> None:
-        self.problems = sorted(set(problems))
-        count = f"{len(self.problems)} problem{'s' * (len(self.problems) != 1)}"
-        super().__init__("\n  ".join([f"The source has {count} to mend:", *self.problems]))
+    def __init__(self, problems: Iterable[str], mend: str = "") -> None:
+        self.problems, by_cause = sorted(set(problems)), defaultdict(list)
+        for line in self.problems:  # Numbers and quoted names differ from file to file.
+            by_cause[re.sub(r"'[^']*'|\[[^]]*]|[\d.,]+", "", line.partition(": ")[2] or line)].append(line)
+        lines = [f"{len(same):,} files, such as " * (len(same) > 1) + same[0] for same in by_cause.values()]
+        count = f"{len(lines)} problem{'s' * (len(lines) != 1)}"
+        super().__init__("\n  ".join([f"The source has {count} to mend:", *lines]) + f"\n{mend}" * bool(mend))
 
 
 class SkippedError(Exception):
@@ -42,14 +47,16 @@ class Problems:
             yield
         except (PermissionError, FileNotFoundError) as error:
             self.lines.append(f"{error.filename or path}: {error.strerror}")
+        except BadFilesError as error:
+            self.lines += error.problems
         except DataError as error:
             self.lines.append(f"{path}: {error}")
         except SkippedError:
             pass
 
-    def check(self) -> None:
+    def check(self, mend: str = "") -> None:
         if self.lines:
-            raise BadFilesError(self.lines)
+            raise BadFilesError(self.lines, mend)
 
 
 class ModelError(WeedsightError):
@@ -98,3 +105,7 @@ def needing_extra(extra: str, feature: str) -> Iterator[None]:
             f"{feature} needs the extra `{extra}`, since {error.name} is not installed. "
             f"In weedsight's folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from weedsight.core.environment import PACKAGED_CONF
+from weedsight.core.files import resolved
 from weedsight.core.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -33,19 +34,22 @@ class Run:
         return json.loads(self.path("Metrics").read_bytes())
 
 
-def load(model: str | Path = "swnet@champion", output: str | Path | None = None) -> "Model":
+def load(model: str | Path = "swnet@champion", output: str | Path | None = None, device: str | None = None) -> "Model":
     """Load a trained model.
 
     Args:
         model: A model folder, or `name/version` or `name@alias` in the registry.
         output: The folder that has the registry, and that keeps the converted network. By default, that of `kedro run`.
+        device: Such as `cpu` or `cuda:1`, for this process from now on. By default, a GPU if PyTorch can run on it.
     """
     from weedsight.app.model import Model
     from weedsight.core.card import SavedModel
+    from weedsight.core.hardware import choose_device
 
-    if ((folder := Path(model).expanduser()) / "card.json").exists():
+    choose_device(device)
+    if ((folder := resolved(model)) / "card.json").exists():
         workspace = Workspace(output or "data")
-        return Model(SavedModel.open(folder.resolve()), workspace.cache, workspace.misfits)
+        return Model(SavedModel.open(folder), workspace.cache, workspace.misfits)
     from weedsight.app import registry, store
     from weedsight.app.configuration import LayeredLoader
 

@@ -9,10 +9,11 @@ from typing import Any
 import click
 from kedro.framework.cli.project import run as kedro_run
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from weedsight.app.typed_values import typed_value
-from weedsight.errors import WeedsightError
+from weedsight.errors import WeedsightError, first_line
 
 FIRST_STEPS = """\
 Take a flight with no labels to the sprayer's files:
@@ -38,7 +39,8 @@ TEXT = {"source", "test", "output", "model", "base", "leaves", "prior", "boundar
 TEXT |= {"marks", "crop", "heading", "customer", "farm", "field_name", "product", "dose"}
 TEXT |= {"plots", "treatment", "control", "before", "prescription"}
 """These parameters stay as typed: YAML would make a number of the folder `2024_05_01`."""
-_BETWEEN_FILES = re.compile(r"(?:(?<=\.shp)|(?<=\.gpkg)|(?<=json))['\"]?\s*,", re.IGNORECASE)
+_BETWEEN_FILES = re.compile(r"(?:(?<=\.shp)|(?<=\.gpkg)|(?<=json)|(?<=\.zip)|(?<=\.kml))['\"]?\s*,", re.IGNORECASE)
+_NO_MEMORY = r"MemoryError|bad_alloc|can't allocate memory|Insufficient memory|Failed to allocate|out of memory"
 _FULL_DISK = r"No space left|disk (is full|I/O)|not enough space|quota exc|File too large|requested and \d+ written"
 
 
@@ -61,7 +63,10 @@ def parse_parameters(_context: click.Context, _option: click.Parameter, given: t
                 raise click.BadParameter(f"'{item}' cannot be read. Check its brackets and quotes") from error
     parameters = OmegaConf.create()
     for key, value in values.items():
-        OmegaConf.update(parameters, key, value)
+        try:
+            OmegaConf.update(parameters, key, value)
+        except (OmegaConfBaseException, ValueError, TypeError, LookupError) as error:
+            raise click.BadParameter(f"`{key}` cannot be set ({first_line(error)})") from error
     return dict(OmegaConf.to_container(parameters))  # type: ignore[arg-type]
 
 
@@ -74,7 +79,12 @@ def _run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
     except WeedsightError as error:
         raise click.ClickException(str(error)) from error
     except Exception as error:
-        if re.search(_FULL_DISK, "".join(traceback.format_exception(error)), re.I):  # Each library has its own words.
+        told = "".join(traceback.format_exception(error))  # Each library has its own words.
+        if re.search(_NO_MEMORY, told, re.I):
+            raise click.ClickException(
+                "The memory is full. Give smaller photos or fewer classes, or in training a smaller `batch` or `crop`."
+            ) from error
+        if re.search(_FULL_DISK, told, re.I):
             raise click.ClickException(
                 "The disk is full, or a file is too large for it. Nothing finished is harmed. "
                 "Free some space, as with --pipeline=prune, and run the same command again."

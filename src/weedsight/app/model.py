@@ -10,7 +10,7 @@ from weedsight.checks.misfit import stop_unless_overruled
 from weedsight.checks.verdict import Verdict, verdict_on
 from weedsight.core.bands import band_name
 from weedsight.core.card import Quality, SavedModel
-from weedsight.core.files import atomic_write
+from weedsight.core.files import atomic_write, resolved
 from weedsight.data import s3
 from weedsight.data.model_input import Photo, band_positions, in_model_units, unit_gains
 from weedsight.data.sources.description import Description, describe
@@ -105,12 +105,12 @@ class Model:
         """
         from weedsight.mapping.mapper import Mapper
 
-        if (folder := Path(folder).expanduser().resolve()).exists():
+        if (folder := resolved(folder)).exists():
             raise DataError(f"{folder} exists, and is never overwritten. Name a new folder for the map.")
         s3.refresh(flight := s3.local_path(source, self._cache), as_flights=True)
         model = ready_for_checks(for_fields(self.saved), self._cache)
         options: dict[str, Any] = {"pixel_size": pixel_size, "overrule": overrule, "cluster": cluster}
-        options["boundary"] = boundary and Path(boundary).expanduser().resolve()
+        options["boundary"] = boundary and resolved(boundary)
         mapper = Mapper(model, model.quality(quality, True), self._cache / "maps", self._cache, **options)
         with showing_misfits(self._misfits), atomic_write(folder) as scratch:
             scratch.mkdir()

@@ -17,6 +17,7 @@ from pydantic import (
 
 from weedsight.app.places import absolute
 from weedsight.core.card import Quality
+from weedsight.core.files import resolved
 from weedsight.core.schema import explain, merged
 from weedsight.data import s3
 from weedsight.data.sampling.settings import SplitSettings
@@ -39,6 +40,7 @@ from weedsight.spraying.settings import PrescriptionSettings
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 from weedsight.trials.settings import TrialSettings
 
+DEVICE = r"^(cpu|mps|(cuda|xpu)(:\d{1,2})?)$"
 Place = Annotated[str, AfterValidator(absolute)]
 """It is an absolute path, or an `s3://` address."""
 
@@ -55,6 +57,7 @@ class Parameters(PrescriptionSettings, TrialSettings):
     minutes: PositiveFloat | None
     quality: Quality | None
     seed: NonNegativeInt
+    device: str | None = Field(pattern=DEVICE)
     overrule: bool
     keep: PositiveInt
     pixel_size: float | None = Field(gt=0, le=1)
@@ -93,20 +96,24 @@ class Parameters(PrescriptionSettings, TrialSettings):
     @field_validator("output", "boundary", "marks", "plots", "prescription")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().resolve()
+        return path and resolved(path)
 
     @field_validator("no_spray")
     @classmethod
     def _each_absolute(cls, paths: list[Path] | None) -> list[Path] | None:
-        return paths and [path.expanduser().resolve() for path in paths]
+        return paths and [resolved(path) for path in paths]
 
-    @field_validator("label_format", "crop", mode="before")
+    @field_validator("label_format", "crop", "device", mode="before")
     @classmethod
     def _any_case(cls, name: Any) -> Any:
         return name.casefold() if isinstance(name, str) else name
 
     @model_validator(mode="after")
     def _sources_stay_untouched(self) -> Self:
+        if "!" in str(self.output):
+            raise ValueError(
+                f"output: the map library takes the `!` in {self.output} for an archive's end; choose another"
+            )
         for source in filter(None, (self.source, self.test, self.leaves, self.before)):
             if self.output.is_relative_to(source):
                 raise ValueError(f"output: {self.output} lies in {source}, which is never written to; choose another")

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from weedsight.core.environment import TEAM_STORE
-from weedsight.core.files import fingerprint
+from weedsight.core.files import fingerprint, resolved
 from weedsight.data import s3
 from weedsight.mapping.notes import FieldNotes
 
@@ -15,7 +15,7 @@ STORE, DATABASE, LOCK = "mlflow", "mlflow.db", "lock"
 def absolute(path: object) -> str | None:
     if s3.is_address(path):
         return str(path).rstrip("/")
-    return None if path is None else Path(str(path)).expanduser().resolve().as_posix()
+    return None if path is None else resolved(str(path)).as_posix()
 
 
 def source_key(source: object, test: object = None) -> str:
@@ -36,7 +36,7 @@ def sqlite_uri(database: Path) -> str:
 
 def artifact_root(output: object) -> str | None:
     """Return where the local store keeps its artefacts. A team's server keeps them where it likes."""
-    served = TEAM_STORE.startswith(("http", "databricks"))
+    served = TEAM_STORE.startswith("http")
     return None if served else Path(f"{absolute(output)}/{STORE}/artifacts").as_uri()
 
 

@@ -17,6 +17,7 @@ from weedsight.app.inputs import input_bands
 from weedsight.checks.verdict import verdict_on
 from weedsight.core.card import SavedModel
 from weedsight.core.environment import __version__
+from weedsight.core.files import resolved
 from weedsight.errors import ModelError
 
 SAMPLE_PREFIX = "sample-"
@@ -71,9 +72,9 @@ def _requirement() -> str:
 
 def fetch(reference: str, output: Path) -> SavedModel:
     """Open a model folder, or a registered version; a bare name means its champion."""
-    folder, match = Path(reference).expanduser(), _REFERENCE.fullmatch(reference)
+    folder, match = resolved(reference), _REFERENCE.fullmatch(reference)
     if (folder / "card.json").exists() or not match:
-        return SavedModel.open(folder.resolve())
+        return SavedModel.open(folder)
     client, (name, number, alias) = mlflow.MlflowClient(), match.groups()
     try:
         find = client.get_model_version if number else client.get_model_version_by_alias
@@ -124,6 +125,9 @@ class ModelChoice(NamedTuple):
             if newest != model.name and fetch(newest, self.output).card.classes != model.card.classes:
                 cause = f"The newest model, {newest}, knows other classes than the champion, {model.name}."
                 raise ModelError(f"{cause} Choose with model=.")
+            if newest != model.name:
+                advice = f"To use it, run --pipeline=promote, or give model={newest}."
+                log.warning("%s is newer than the champion, %s, and is not used. %s", newest, model.name, advice)
         return model
 
     def with_champion(self, synthetic: bool, alias: str) -> tuple[SavedModel, SavedModel]:

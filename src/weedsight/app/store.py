@@ -12,7 +12,7 @@ from mlflow.tracking import fluent
 from weedsight.app import places
 from weedsight.core.environment import TEAM_STORE
 from weedsight.core.files import atomic_write
-from weedsight.errors import ModelError
+from weedsight.errors import ModelError, ParameterError
 
 LOCATIONS = {
     "experiments": "artifact_location",
@@ -53,6 +53,13 @@ def opened(output: Path) -> Iterator[None]:
 
 
 def make_ready(output: Path) -> None:
+    if any(
+        address.startswith(("databricks", "uc:")) for address in (TEAM_STORE, os.environ.get("MLFLOW_REGISTRY_URI", ""))
+    ):
+        raise ParameterError(
+            "MLflow is pointed at Databricks, whose registry takes neither weedsight's model names nor its tags. Set "
+            "MLFLOW_TRACKING_URI to an MLflow server of your own, or unset it and MLFLOW_REGISTRY_URI."
+        )
     if TEAM_STORE:
         return
     database, root = output / places.STORE / places.DATABASE, str(places.artifact_root(output))

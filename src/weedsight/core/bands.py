@@ -10,7 +10,8 @@ from weedsight.core.schema import Schema
 
 RGB = ("red", "green", "blue")
 KNOWN = (*RGB, "rededge", "nir")
-ALPHA = "alpha"
+ALPHA, UNUSED = "alpha", "unused"
+"""A band with one of these names is a mask, or is not read."""
 _SPELLINGS = {"r": "red", "g": "green", "b": "blue", "re": "rededge", "nearinfrared": "nir", "nearir": "nir"}
 _NAME_ENDING = re.compile(r"(?:^|[\W_])(red[ _-]?edge|near[ _-]?infrared|red|green|blue|nir|re|r|g|b)$", re.IGNORECASE)
 

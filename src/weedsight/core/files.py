@@ -1,6 +1,7 @@
 """This module writes files atomically, and hashes content."""
 
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -39,3 +40,8 @@ def file_fingerprint(path: Path) -> str:
 def in_folder(name: str) -> Path:
     """Declare a file of a class that has a `folder`."""
     return cast(Path, property(lambda self: self.folder / name))
+
+
+def resolved(path: str | Path) -> Path:
+    """Make a path that a user typed absolute. Unlike pathlib, it takes `~notes` for a name if there is no such user."""
+    return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111

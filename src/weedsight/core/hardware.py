@@ -1,13 +1,19 @@
 """This module picks the device, precision and number of threads that are fastest on this machine."""
 
 import ctypes
+import logging
 import os
 import platform
+import shutil
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
+
+from weedsight.errors import ParameterError, first_line
 
 if TYPE_CHECKING:
     import torch
@@ -15,6 +21,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4
+_chosen: str | None = None
+log = logging.getLogger(__name__)
 
 
 def cores() -> int:
@@ -35,21 +43,67 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterato
         yield from (future.result() for future in pending)
 
 
+def choose_device(name: str | None) -> None:
+    """Have this process use a device, such as `cpu`, `cuda:1` or `mps`. None leaves the choice to `best_device`."""
+    global _chosen
+    _chosen = name
+
+
+def chosen_device() -> str | None:
+    return _chosen
+
+
+def may_use_gpu() -> bool:
+    """Tell, without the seconds that importing torch takes, whether `best_device` could be anything but the CPU."""
+    if _chosen:
+        return _chosen != "cpu"
+    return platform.system() == "Darwin" or any(map(shutil.which, ("nvidia-smi", "rocm-smi", "xpu-smi")))
+
+
 def best_device() -> "torch.device":
+    """Return the chosen device, else a GPU that this build of torch can run on, else the CPU."""
+    return _working_device(_chosen)
+
+
+@cache
+def _working_device(name: str | None) -> "torch.device":
     import torch
 
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if not (wanted := name or torch.accelerator.current_accelerator(check_available=True)):
+        return torch.device("cpu")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # An old card is found, but the wheel has no kernels for it.
+            ones = torch.ones(1, 1, 3, 3, device=wanted)
+            torch.conv2d(ones, ones).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = f"PyTorch cannot run on {wanted} here ({first_line(error)})"
+        if name:
+            raise ParameterError(f"device: {cause}. Leave it out, or give device=cpu.") from error
+        log.warning("%s, so the CPU is used.", cause)
+        return torch.device("cpu")
+    if ones.is_cuda:
+        torch.cuda.set_device(ones.device)
+    return ones.device
 
 
-def autocast(device: "torch.device") -> "torch.autocast":
-    """Return a context that uses bf16 only where the hardware has it natively. Elsewhere float32 is faster."""
+def half_precision(device: "torch.device") -> "torch.dtype | None":
+    """Return bf16 where the hardware has it natively, float16 on an older card, and None where float32 is faster."""
     import torch
 
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    has_bf16 = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return torch.bfloat16 if has_bf16 else None
+
+
+def autocast(device: "torch.device", takes_gradients: bool = False) -> "torch.autocast":
+    """Compute in half precision where that is faster. Gradients that are taken inside would vanish in float16."""
+    import torch
+
+    half = half_precision(device)
+    return torch.autocast(
+        device.type, half, enabled=half is not None and not (takes_gradients and half == torch.float16)
+    )
 
 
 @contextmanager

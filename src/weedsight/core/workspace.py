@@ -8,12 +8,14 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from weedsight.core.files import resolved
+
 
 class Workspace:
     """`work` holds unfinished work, such as checkpoints. A run that succeeds calls its `cleanups`."""
 
     def __init__(self, root: str | Path) -> None:
-        self.root = Path(root).expanduser().resolve()
+        self.root = resolved(root)
         self.raw, self.cache = self.root / "01_raw", self.root / "02_intermediate" / "cache"
         self.misfits, self.work = self.root / "08_reporting" / "misfits", self.root / ".work"
         self.cleanups: list[Callable[[], None]] = []
@@ -39,7 +41,8 @@ class Workspace:
         for path in self.work.glob("runs/*.lock"):
             try:
                 with FileLock(path, blocking=False):
-                    path.unlink(missing_ok=True)
+                    pass  # Windows deletes no file that is open.
+                path.unlink(missing_ok=True)
             except Timeout:
                 held += 1
         return held

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from weedsight.core.files import atomic_write
+from weedsight.core.files import atomic_write, resolved
 from weedsight.errors import DataError
 
 SCHEME, MIRROR = "s3://", "s3-mirror"
@@ -32,7 +32,7 @@ def is_address(place: object) -> bool:
 def local_path(place: str | Path, cache: Path) -> Path:
     """Return the absolute local path of a path or an S3 address. An address maps to its path in the mirror."""
     if not is_address(place):
-        return Path(place).expanduser().resolve()
+        return resolved(place)
     if not _is_safe_key(key := str(place).removeprefix(SCHEME).rstrip("/")):
         raise DataError(f"{place} is not of the form s3://bucket/folder/file.")
     return cache / MIRROR / key

@@ -24,6 +24,7 @@ class SampledObjective:
     """This is the base of the objectives that draw their batches from a `sampler`."""
 
     sampler: Any
+    takes_gradients = False
 
     def __init__(self, card: Card, val: ModelImages, recipe: Any, seed: int) -> None:
         self.card, self.val, self.recipe, self.seed, self.batch = card, val, recipe, seed, recipe.training.batch

@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import shutil
 import threading
 import warnings
 from collections.abc import Callable
@@ -18,8 +17,9 @@ import numpy as np
 from weedsight.core.card import BY_COLOUR, Quality, SavedModel
 from weedsight.core.environment import __version__
 from weedsight.core.files import fingerprint
-from weedsight.core.hardware import best_device, cores
+from weedsight.core.hardware import best_device, cores, may_use_gpu
 from weedsight.engine.colour_runtime import ColourRuntime
+from weedsight.errors import first_line
 
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
@@ -46,6 +46,7 @@ class OpenVinoRuntime:
         import openvino
 
         self._core, self._path, self._streams = openvino.Core(), path, streams
+        self._core.set_property({"ENABLE_MMAP": False})  # Windows could neither rename nor delete a mapped file.
         self._compiled, self._lock, self._local = lru_cache(8)(self._compile), threading.Lock(), threading.local()
 
     def _compile(self, shape: tuple[int, ...], depth: str) -> Any:
@@ -80,8 +81,9 @@ def fastest_runtime(
     """
     if model.card.networks[quality].architecture.kind == BY_COLOUR:
         return ColourRuntime(model.card)
-    if (converted := conversion_path(model, quality, cache)).exists():
-        return OpenVinoRuntime(converted, streams)
+    is_on_cpu = not may_use_gpu() or best_device().type == "cpu"
+    if is_on_cpu and (kept := conversion_path(model, quality, cache)).exists():
+        return OpenVinoRuntime(kept, streams)
     from weedsight.engine.torch_runtime import TorchRuntime
     from weedsight.models.networks import load
 
@@ -91,8 +93,8 @@ def fastest_runtime(
     def agrees(runtime: Runtime, level: int = logging.WARNING) -> bool:
         try:
             error = distance(runtime(probe), exact(probe))
-        except RuntimeError as fault:
-            log.log(level, "%s does not run here (%s), and is not used.", runtime.name, str(fault).splitlines()[0])
+        except Exception as fault:  # A missing compiler raises one of many kinds.
+            log.log(level, "%s does not run here (%s), and is not used.", runtime.name, first_line(fault))
             return False
         if error > MOST_MEAN_ERROR:
             log.log(level, "%s differs from the network by %.3f, and is not used.", runtime.name, error)
@@ -101,6 +103,7 @@ def fastest_runtime(
     if device.type != "cpu":
         return next(filter(agrees, [eager.compiled(), eager] if pixels >= COMPILE_FROM else [eager]), exact)
     cache.mkdir(parents=True, exist_ok=True)
+    converted = conversion_path(model, quality, cache)
     with TemporaryDirectory(dir=cache) as scratch:
         trial = Path(scratch, "converted", converted.name)
         _convert(exact.module, probe, bool(model.card.resize), trial)
@@ -115,7 +118,7 @@ def fastest_runtime(
 
 def conversion_path(model: SavedModel, quality: Quality, cache: Path) -> Path:
     """Return where a network is kept once it is converted and checked for such a machine."""
-    machine = platform.machine(), bool(shutil.which("nvidia-smi")), version("openvino"), __version__
+    machine = platform.machine(), version("openvino"), __version__
     network = model.fingerprint(quality), model.card.networks[quality].architecture, model.card.bands, model.card.resize
     return cache / f"openvino-{fingerprint(network, machine)}/network.xml"
 

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from itertools import count
@@ -18,9 +18,9 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
 from weedsight.core.files import atomic_write
-from weedsight.core.hardware import autocast, cores, flushing_denormals, keep_freed_memory
+from weedsight.core.hardware import autocast, cores, flushing_denormals, half_precision, keep_freed_memory
 from weedsight.engine.settings import Logger, TrainingSettings
-from weedsight.errors import TrainingError
+from weedsight.errors import TrainingError, first_line
 
 SAVE_SECONDS, AVERAGE_EVERY, COMPILE_FROM_STEPS = 60, 4, 5000
 log = logging.getLogger(__name__)
@@ -28,9 +28,13 @@ Batch = tuple[Tensor, ...]
 
 
 class Objective(Protocol):
-    """An objective gives batches and a loss. A batch depends on its step alone, so a resumed run sees the same data."""
+    """An objective gives batches and a loss. A batch depends on its step alone, so a resumed run sees the same data.
+
+    A loss that `takes_gradients` of its own can be neither compiled nor computed in float16.
+    """
 
     steps_per_epoch: float
+    takes_gradients: bool
 
     def load(self, step: int) -> Batch: ...
     def augment(self, batch: Batch, step: int) -> Batch: ...
@@ -65,7 +69,9 @@ class Trainer:
         decay: dict[str, Any] = {"weight_decay": settings.weight_decay, "decoupled_weight_decay": settings.decoupled}
         self.optimiser = torch.optim.Adam(groups, betas=settings.betas, fused=True, **decay)
         self.averaged = copy.deepcopy(network).requires_grad_(False) if settings.average else network
-        self.loss, self.progress = objective.loss, Progress()
+        self.compiled_loss: Callable[[nn.Module, Batch], Tensor] | None = None
+        is_scaled = half_precision(device) == torch.float16 and not objective.takes_gradients
+        self.scaler, self.progress = torch.amp.GradScaler(device.type, enabled=is_scaled), Progress()
         self.best: dict[str, Tensor] = {}
 
     def _set_training_mode(self) -> None:
@@ -74,25 +80,43 @@ class Trainer:
 
     def compile(self) -> None:
         """Compile the loss, which takes minutes. CUDA graphs remove the kernel launches that bound a GPU's steps."""
-        self.loss = torch.compile(self.objective.loss, mode="reduce-overhead")
+        if not self.objective.takes_gradients:  # A CUDA graph's next replay would overwrite accumulated gradients.
+            mode = "reduce-overhead" if self.settings.accumulate == 1 else None
+            self.compiled_loss = torch.compile(self.objective.loss, mode=mode)
+
+    def _add_gradients(self, batch: Batch) -> Tensor:
+        try:
+            with autocast(self.device, self.objective.takes_gradients):
+                loss = (self.compiled_loss or self.objective.loss)(self.network, batch)
+            self.scaler.scale(loss / self.settings.accumulate).backward()
+        except Exception as error:  # No Triton, no C compiler, or an operation that the compiler lacks.
+            if not self.compiled_loss:
+                raise
+            log.warning("The network does not compile here (%s), so it trains more slowly.", first_line(error))
+            self.compiled_loss = None
+            self.optimiser.zero_grad()
+            return self._add_gradients(batch)
+        return loss.detach()
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch, at the current point of the schedule."""
-        with autocast(self.device):
-            loss = self.loss(self.network, batch)
-        (loss / self.settings.accumulate).backward()
+        loss = self._add_gradients(batch)
         self.progress.step += 1
         if self.progress.step % self.settings.accumulate == 0:
             for group in self.optimiser.param_groups:
                 group["lr"] = group["peak"] * self.settings.share_of_rate(self.progress.done)
             if self.settings.clip:
-                nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.clip, foreach=True)
-            self.optimiser.step()
+                self.scaler.unscale_(self.optimiser)
+                nn.utils.clip_grad_norm_(
+                    self.network.parameters(), self.settings.clip, foreach=self.device.type != "mps"
+                )
+            self.scaler.step(self.optimiser)
+            self.scaler.update()
             self.optimiser.zero_grad()
         if self.settings.average and self.progress.step % AVERAGE_EVERY == 0:
             keep = max(1 - AVERAGE_EVERY / (self.settings.average * self.progress.step), 0)
             get_ema_multi_avg_fn(keep)(_floats(self.averaged), _floats(self.network), 0)
-        return loss.detach()
+        return loss
 
     def batches(self) -> Iterator[Batch]:
         """Yield augmented batches, which spare cores prefetch while a GPU trains. A CPU has none to spare."""
@@ -110,7 +134,7 @@ class Trainer:
         if checkpoint.exists():
             self._resume(checkpoint)
             log.info("Going on from step %d of an interrupted run.", self.progress.step)
-        if self.device.type == "cuda" and steps >= COMPILE_FROM_STEPS and (seconds or math.inf) >= 1200:
+        if pays_to_compile(self.device, steps, seconds):
             self.compile()
         progress, rounds, losses, batches = self.progress, self.settings.validations, [], self.batches()
         started, saved = time.monotonic() - progress.seconds, time.monotonic()
@@ -165,6 +189,10 @@ class Trainer:
             part.load_state_dict(state[name])
         self.best, self.progress = state["best"], Progress(**state["progress"])
         torch.set_rng_state(state["random"])
+
+
+def pays_to_compile(device: torch.device, steps: int, seconds: float | None) -> bool:
+    return device.type == "cuda" and steps >= COMPILE_FROM_STEPS and (seconds or math.inf) >= 1200
 
 
 def _floats(network: nn.Module) -> list[Tensor]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from weedsight.core.card import Card
 from weedsight.data import s3
 from weedsight.data.imagery.photos import is_raster
-from weedsight.data.labels.labelimg import write_labelimg
-from weedsight.data.labels.labelme import write_labelme
+from weedsight.data.labels.formats.labelimg import write_labelimg
+from weedsight.data.labels.formats.labelme import write_labelme
 from weedsight.data.sources.description import describe, write_description
 from weedsight.data.sources.manifest import Manifest
 from weedsight.tasks.loading import task_of

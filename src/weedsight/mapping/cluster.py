@@ -19,7 +19,7 @@ from rasterio.windows import Window
 from weedsight.core.card import Quality, SavedModel
 from weedsight.core.environment import __version__
 from weedsight.core.files import atomic_write
-from weedsight.core.hardware import cores
+from weedsight.core.hardware import chosen_device, cores
 from weedsight.engine.runtimes import conversion_path
 from weedsight.errors import ClusterError, WeedsightError
 from weedsight.mapping.parts import Part, map_part
@@ -67,7 +67,7 @@ def finish(
     if not parts:
         return
     resources = ray.cluster_resources()
-    processors, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
+    processors, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0)) * (chosen_device() != "cpu")
     if not processors:
         raise ClusterError("The Ray cluster has no node with processors to map on. Start a worker.")
     share = max(min(processors // gpus, 4), 1) if gpus else 1

@@ -14,6 +14,7 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Node, Pipeline
 
 from weedsight.app import places, store, tracking
+from weedsight.core.hardware import best_device, choose_device
 from weedsight.core.workspace import Workspace
 from weedsight.datasets.atomic import AtomicDataset
 from weedsight.errors import ParameterError
@@ -33,6 +34,7 @@ class RunHooks:
         """Make the store around kedro-mlflow's hook, since two first runs at once would break a new SQLite file."""
         self.parameters = context.checked_params
         self.workspace = Workspace(self.parameters.output)
+        choose_device(self.parameters.device)
         (folder := self.workspace.root / places.STORE).mkdir(parents=True, exist_ok=True)
         self.lock = FileLock(folder / places.LOCK)
         with self.lock:
@@ -53,12 +55,14 @@ class RunHooks:
         source = f" on {PurePath(self.parameters.source or 'the sample').name}" * ("source" in used)
         tracking.name_run("+".join(run_params["pipeline_names"]), "+".join(names) + source)
         values = tracking.flat(self.parameters.model_dump(mode="json", exclude={"model"}))
-        prefixes = tuple(f"{name}." for name in used)
+        prefixes = tuple(f"{name}." for name in (*used, "device"))
         tracking.log_parameters({key: value for key, value in values.items() if f"{key}.".startswith(prefixes)})
         return result
 
     def _refuse_what_would_fail_later(self, names: list[str], pipeline: Pipeline, catalog: DataCatalog) -> None:
         source, recipes = self.parameters.source, self.parameters.recipes()
+        if self.parameters.device not in (None, "cpu"):
+            best_device()
         if source and {"swnet", "map"} <= set(names):
             from weedsight.data.sources.ingest import is_field
 

@@ -101,7 +101,7 @@ def _plain_names() -> list[str]:
 
 def _used_by(name: str) -> set[str]:
     graphs = (pipelines[name + ending] for ending in ("", *_SECOND_GRAPHS) if name + ending in pipelines)
-    return {"output", "seed", *(one.partition(".")[0] for graph in graphs for one in parameters_of(graph))}
+    return {"output", "seed", "device", *(one.partition(".")[0] for graph in graphs for one in parameters_of(graph))}
 
 
 def _refuse_unused(given: Iterable[str], names: list[str]) -> None:

@@ -28,11 +28,9 @@ def change_page(
 ) -> Page:
     before, after = (weed_map.record() for weed_map in maps)
     (east, north), offset = change.offset.at_middle, change.offset
-    how = (
-        f"Measured. {counted(offset.spots, 'spot')} agree on it, to about {offset.off * 100:.0f} cm"
-        if offset.off
-        else "As given"
-    )
+    how = "As given"
+    if offset.spots is not None:
+        how = f"Measured. {counted(offset.spots, 'small spot')} agree on it, to about {offset.off * 100:.0f} cm"
     facts = [
         ("Earlier", f"{before.source}, mapped by {before.model}"),
         ("Later", f"{after.source}, mapped by {after.model}"),

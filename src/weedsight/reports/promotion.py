@@ -22,6 +22,7 @@ def decision(verdict: Scores) -> Decision:
         step = "Map your fields again to use it. `--pipeline=rollback` brings the former champion back."
         return Decision(headline(verdict), rests_on, step, "good")
     step = "Keep using the champion. Label more images, to train a better challenger or to tell the two apart."
+    step += f" To use {verdict['challenger']} all the same, give it as `model`."
     return Decision(headline(verdict), rests_on, step, "caution")
 
 

@@ -114,7 +114,8 @@ def other_sprayers(prescription: Prescription) -> Section:
     way = f"at {boom.course.degrees:.0f}°" if boom else "north and south, since no `heading` is given"
     text = (
         f"This is the saving with the same weeds, buffer and {prescription.ground.cells.side:g} m cells, for sections "
-        f"of each width that drive {way}. It is the mean over where the passes may fall."
+        f"of each width that drive {way}. It is the mean over where the passes may fall, within the field. "
+        "Lanes on an AB line save a little more."
     )
     rows = [
         (f"{width:g} m" + " (yours)" * (width == own), f"{saving:.0%}")

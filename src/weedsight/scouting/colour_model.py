@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from rasterio.windows import Window
 from safetensors.numpy import save_file
 
 from weedsight.checks.colour import SPOT
@@ -47,6 +48,8 @@ def colour_model(source: Path, boundary: Path | None, least_weed: float, folder:
     card, name = _first_card(source), s3.display_name(source)
     with opened(source, card, boundary) as (flight, spots):
         greenness = Greenness.of(spots, card.band_names, flight.pixel_size or 0)
+        corner = flight.field.read(Window(0, 0, 1, 1))[0]
+        depths = [corner[band].dtype.name for band in card.band_names]
     plants = [greenness.plants(*spot) > 0.5 for spot in spots]
     bare = np.concatenate([pixels[seen & ~green][::31] for (pixels, seen), green in zip(spots, plants, strict=True)])
     cover = sum(map(np.sum, plants)) / sum(seen.sum() for _, seen in spots)
@@ -57,12 +60,12 @@ def colour_model(source: Path, boundary: Path | None, least_weed: float, folder:
             "field are the cause, give its `boundary`. Fallow that is green all over needs a blanket spray."
         )
     mean, std, median, peak = np.stack([measure(*spot) for spot in spots], 1)
-    depth = spots[0][0].dtype.name
-    scale, spread = describe(source).scale or full_scale(depth, peak.max()), np.sqrt((std**2).mean(0) + mean.var(0))
-    rows = zip(card.band_names, mean.mean(0) / scale, (spread / scale).clip(min=1e-3), strict=True)
+    stated, spread = describe(source).scale, np.sqrt((std**2).mean(0) + mean.var(0))
+    scale = np.array([stated or full_scale(depth, peak[:, np.equal(depths, depth)].max()) for depth in depths])
+    rows = zip(card.band_names, scale, mean.mean(0) / scale, (spread / scale).clip(min=1e-3), strict=True)
     update = {
-        "bands": [Band(name=band, scale=scale, mean=level, std=deviation) for band, level, deviation in rows],
-        "familiar": light_ranges([depth] * len(card.bands), median / scale, std / scale),
+        "bands": [Band(name=band, scale=full, mean=level, std=deviation) for band, full, level, deviation in rows],
+        "familiar": light_ranges(depths, median / scale, std / scale),
     }
     architecture = Architecture(kind=BY_COLOUR, greenness=greenness.model_dump(), least_weed=least_weed)
     card.model_copy(update=update).with_network("best", architecture=architecture).write(folder)

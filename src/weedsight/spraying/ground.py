@@ -123,7 +123,7 @@ def build_ground(weed_map: WeedMap, settings: PrescriptionSettings, buffer: floa
     outline = shapely.set_precision(shrunk, cells.precision)
     barred = np.zeros(cells.shape, bool)
     for path in settings.no_spray or ():
-        areas = read_polygons(path, WGS84)
+        areas = read_polygons(path, WGS84, settings.no_spray_width, "Give their width in metres as `no_spray_width`.")
         margin = _check_datum_shift(path, areas.attrs["crs"], areas, buffer) / cells.side + 0.001
         forbidden = cells.touching(cells.from_degrees(areas.union_all()).buffer(margin))
         barred |= forbidden

@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from weedsight.core.classes import class_key
+from weedsight.core.files import resolved
 from weedsight.core.schema import AsList, Schema, Share
 from weedsight.errors import ParameterError
 
@@ -106,6 +108,7 @@ class PrescriptionSettings(Schema):
     min_count: NonNegativeInt = 0
     boundary: Path | None = None
     no_spray: Annotated[list[Path], AsList] | None = None
+    no_spray_width: float | None = Field(None, gt=0, le=200)
     terminal: str | None = None
     customer: Name | None = None
     farm: Name | None = None
@@ -122,7 +125,7 @@ class PrescriptionSettings(Schema):
     @field_validator("terminal")
     @classmethod
     def _known_terminal(cls, terminal: str | None) -> str | None:
-        return terminal and _one_of(terminal.casefold().replace("ü", "ue").removesuffix("agras"), list(TITLES))
+        return terminal and _one_of(class_key(terminal).replace("ü", "ue").removesuffix("agras"), list(TITLES))
 
     @field_validator("customer", "farm", "field_name", "product")
     @classmethod
@@ -139,7 +142,7 @@ class PrescriptionSettings(Schema):
         if (number := re.fullmatch(r"(\d+\.?\d*)\s*°?", text)) and float(number[1]) <= 360:
             return float(number[1])
         if re.search(r"\.[a-z]{3,}$", text, re.IGNORECASE):
-            return Path(text).expanduser().resolve()
+            return resolved(text)
         raise ValueError(f"'{text}' is neither degrees from north (0 to 360), nor `rows`, nor a file with an AB line")
 
     @field_validator("cover", mode="before")

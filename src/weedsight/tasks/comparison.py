@@ -7,14 +7,13 @@ import numpy as np
 from weedsight.core.card import Quality, SavedModel
 from weedsight.core.classes import Classes, class_indices, class_key, weed_indices
 from weedsight.data.model_images import ModelImages
+from weedsight.data.sampling.splits import FEWEST_TO_COMPARE as FEWEST
 from weedsight.data.sources.manifest import Manifest
 from weedsight.errors import DataError, ModelError
 from weedsight.metrics.paired import Difference, Score, differences
 from weedsight.tasks.base import Truth
 from weedsight.tasks.loading import ready_for, task_of
 
-FEWEST = 5
-"""Resampling fewer images, or groups, than these says nothing."""
 Pair = tuple[SavedModel, SavedModel]
 
 

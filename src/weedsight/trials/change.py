@@ -20,8 +20,8 @@ from weedsight.mapping.weed_map import Layer, WeedMap
 from weedsight.spraying.zoning import subdivided
 from weedsight.trials.offset import Offset, measure_offset
 
-SAME_PLANT, LARGEST_PLANT = 0.03, 1.0
-"""In metres: outlines this near each other are of one plant, and a wider patch counts in pieces."""
+SAME_PLANT, LARGEST_PLANT = 0.015, 1.0
+"""In metres: a plant's middle may lie this far outside its other outline, and a wider patch counts in pieces."""
 TRACE = 0.25
 """A patch of this confidence shows that a weed is there, although it would not count as one by itself."""
 LEAST_SHARED = 1.0
@@ -78,6 +78,10 @@ class _Plants:
         """Return the weeds with their `change`, and which of them the `other` map has among its own weeds too."""
         shapes, every = self.weeds.geometry.to_numpy(), np.arange(len(self.weeds))
         weed, trace = other.traces.query(shapes, "dwithin", within)
+        pairs = np.array([shapes[weed], other.traces.geometries[trace]])
+        # Neighbours touch too. Of one plant, whether it grew or shrank, one outline lies around the other's middle.
+        are_one = shapely.dwithin(shapely.convex_hull(pairs), shapely.centroid(pairs[::-1]), within).any(0)
+        weed, trace = weed[are_one], trace[are_one]
         under_crop = np.isin(every, other.crops.query(shapely.centroid(shapes), "dwithin", within / 2)[0])
         fates = np.select([np.isin(every, weed), under_crop], [Fate.SURVIVED.value, Fate.HIDDEN.value], absent.value)
         return self.weeds.assign(change=fates), np.isin(every, weed[np.isin(trace, other.weeds.index)])

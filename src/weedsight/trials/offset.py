@@ -25,11 +25,11 @@ A spot's own match is sought within the third, in metres, and agrees with the ot
 
 
 class Offset(NamedTuple):
-    """`transform` takes the earlier flight's metres to the later's. It is `off` by so much, on so many `spots`."""
+    """`transform` takes the earlier flight's metres to the later's. It is `off` by so much, if measured on `spots`."""
 
     transform: Affine
-    off: float = 0
-    spots: int = 0
+    off: float = AGREEING
+    spots: int | None = None
 
     @property
     def at_middle(self) -> tuple[float, float]:
@@ -62,7 +62,7 @@ def measure_offset(before: Orthomosaic, after: Orthomosaic, shared: shapely.Geom
     places, transform = _spread_over(shared, metres / 2, 2 * SPOTS), Affine.translation(*shift)
     peaks = [_clear_peak(surface, NEAR, metres / SIDE) for surface in matches(places, SIDE // 2, shift)]
     if not (pairs := [(at, at + shift + peak) for at, peak in zip(places, peaks, strict=True) if peak is not None]):
-        return Offset(transform, AGREEING)
+        return Offset(transform, spots=0)
     starts, ends = np.swapaxes(pairs, 0, 1).copy()
     if len(starts) >= 6 and np.linalg.svd(starts - starts.mean(0), compute_uv=False)[1] > metres / 2:
         fitted, agree = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=AGREEING)

@@ -18,7 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from weedsight.core.bands import ALPHA, KNOWN, RGB, band_name, band_of_file, sort_by_wavelength
+from weedsight.core.bands import ALPHA, KNOWN, RGB, UNUSED, band_name, band_of_file, sort_by_wavelength
 from weedsight.data import s3
 from weedsight.data.imagery.nodata import nodata_of
 from weedsight.data.imagery.photos import resized
@@ -91,7 +91,7 @@ class Orthomosaic:
             self.reading = self._names, self._nodata, [file.mask_flag_enums[0] for file in opened], self.grid
             local = [file for place, file in zip(self._locations, opened, strict=True) if not s3.is_address(place)]
             read = [Path(name) for file in local for name in file.files if not name.endswith(".aux.xml")]
-        named = [name for names in self._names for name in names if name != ALPHA]
+        named = [name for names in self._names for name in names if name not in (ALPHA, UNUSED)]
         if len(named) != len(set(named)):
             raise DataError(f"A band is there twice ({', '.join(named)}); name each file's under `bands` in field.yml.")
         self.bands = sort_by_wavelength(named)
@@ -107,6 +107,10 @@ class Orthomosaic:
     def __exit__(self, *_: object) -> None:
         with self._access.settings():
             self._exit_stack.close()
+
+    def band_names(self) -> list[list[str]]:
+        """Return the names of each file's bands, in the file's order."""
+        return self._names
 
     def _open_files(self) -> list[rasterio.DatasetReader]:
         self._exit_stack.close()
@@ -134,10 +138,10 @@ class Orthomosaic:
                 raise DataError(f"{source.name} is truncated or damaged: {error.__cause__ or error}") from error
 
     def _warped(self, file: rasterio.DatasetReader) -> WarpedVRT:
-        if not (file.crs and self.grid.crs):
+        if not ((crs := crs_of(file)) and self.grid.crs):
             raise DataError(f"{file.name} has another size than the other bands, and no coordinate system to align it.")
         alpha = file.nodata is None and ColorInterp.alpha not in file.colorinterp
-        warped = WarpedVRT(file, resampling=Resampling.bilinear, add_alpha=alpha, **self.grid.profile)
+        warped = WarpedVRT(file, crs, resampling=Resampling.bilinear, add_alpha=alpha, **self.grid.profile)
         self._exit_stack.callback(warped.close)
         return warped
 
@@ -170,7 +174,7 @@ class Orthomosaic:
             for alpha in (layer for name, layer in layers if name == ALPHA):
                 valid &= alpha > 0
             valid &= self._nodata[index].valid_mask(data)
-            bands |= {names[at]: layer for at, layer in data.items()}
+            bands |= {names[at]: layer for at, layer in data.items() if names[at] != UNUSED}
         if not valid.all():
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}
         kept = ("uint8", "uint16")
@@ -178,7 +182,19 @@ class Orthomosaic:
 
 
 def _grid(file: rasterio.DatasetReader) -> Grid:
-    return Grid(file.crs.to_wkt() if file.crs else None, file.transform, file.width, file.height)
+    return Grid(crs_of(file), file.transform, file.width, file.height)
+
+
+def crs_of(file: rasterio.DatasetReader) -> str | None:
+    """Return a raster's coordinate system as WKT. Beside a world file it may be in a .prj, which GDAL leaves unread."""
+    if file.crs or file.transform.is_identity:
+        return file.crs.to_wkt() if file.crs else None
+    for path in filter(Path.exists, map(Path(file.name).with_suffix, (".prj", ".PRJ"))):
+        try:
+            return pyproj.CRS(path.read_text("utf-8-sig", "replace")).to_wkt()
+        except pyproj.exceptions.CRSError as error:
+            raise DataError(f"{path} holds no coordinate system. Assign one to the raster in QGIS.") from error
+    return None
 
 
 def _band_names(file: rasterio.DatasetReader, given: Sequence[str] | None) -> list[str]:
@@ -191,10 +207,13 @@ def _band_names(file: rasterio.DatasetReader, given: Sequence[str] | None) -> li
         return names
     names = [band_name(description or "") for description in file.descriptions]
     if not set(names) & set(KNOWN):
-        if file.count == 1 or tags[1:] == [ALPHA]:
-            names = [band_of_file(Path(file.name)) or "grey", ""][: file.count]
-        elif file.count == 3 or (file.count == 4 and tags[:3] == list(RGB)):
-            names = [*RGB, ""][: file.count]
+        tagged = [tag if tag in KNOWN else "" for tag in tags]
+        if len(set(tagged) - {""}) > 1:
+            names = tagged
+        elif file.count == 1 or tags[1:] == [ALPHA]:
+            names = [band_of_file(Path(file.name)) or tagged[0] or "grey", ""][: file.count]
+        elif file.count == 3:
+            names = list(RGB)
         else:
             names = [""] * file.count
     if all(names[:-1]) and not names[-1] and _is_mask(file, tagged=tags[-1] == ALPHA):

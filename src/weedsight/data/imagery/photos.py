@@ -43,13 +43,22 @@ def is_raster(path: Path) -> bool:
     """Tell whether a file is georeferenced or has more bands than a photo, and so is read like an orthomosaic."""
     if path.suffix.lower() not in TIFF:
         return path.suffix.lower() in s3.RASTERS
-    if path.parent.name == "geotiff" or s3.is_placeholder(path):
+    if path.parent.name == "geotiff" or s3.is_placeholder(path) or has_world_file(path):
         return True
     try:
         with tifffile.TiffFile(path) as file:
             return bool(file.is_geotiff or file.pages.first.samplesperpixel > 3)
     except (tifffile.TiffFileError, IndexError) as error:
         raise DataError("it is truncated or no TIFF") from error
+
+
+def has_world_file(path: Path) -> bool:
+    """Tell whether a file beside a picture places it on the map, as `field.tfw` does for `field.tif`."""
+    ending = path.suffix.lower()
+    names = f"{ending[:2]}{ending[-1:]}w", f"{ending}w", ".wld", ".prj", f"{path.suffix}.aux.xml"
+    return ending in SUFFIXES and any(
+        path.with_suffix(form).exists() for name in names for form in (name, name.upper())
+    )
 
 
 def name_bands(pixels: np.ndarray, names: Sequence[str] | None) -> tuple[np.ndarray, list[str]]:

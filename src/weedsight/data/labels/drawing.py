@@ -1,17 +1,20 @@
-"""This module holds what the LabelMe, LabelImg, COCO and YOLO readers share."""
+"""This module holds what the readers of label formats share."""
 
 import json
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import cv2
 import numpy as np
 from PIL.Image import DecompressionBombError
 from pydantic import Field, FiniteFloat, ValidationError
 
+from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import fingerprint
 from weedsight.core.schema import explain
 from weedsight.data.labels.annotation import Annotation, Shape
@@ -19,6 +22,7 @@ from weedsight.errors import DataError
 
 MAX_BYTES, MOST_CORNERS = 1 << 29, 100_000
 Coordinate = Annotated[FiniteFloat, Field(gt=-1e6, lt=1e6)]
+Degrees = Annotated[FiniteFloat, Field(ge=-1e4, le=1e4)]
 Label = Annotated[str, Field(pattern=r"\S")]
 
 
@@ -53,11 +57,25 @@ class Drawing:
 
     def annotation(self, size: tuple[int, int]) -> Annotation:
         if all(self.size) and self.size != size:
-            raise DataError("it was drawn on {}×{} pixels, but the image has {}×{}".format(*self.size, *size))
+            raise size_error("it was drawn on", self.size, size)
         shapes = self.shapes
         if self.in_fractions:  # Rounding undoes the noise of six decimals, which would move a corner by a pixel.
             shapes = tuple(replace(shape, points=(shape.points * size).round(1)) for shape in shapes)
         return Annotation(size, None, shapes, self.tags, skipped=self.skipped, boxes_are_areas=self.boxes_are_areas)
+
+
+def size_error(subject: str, labelled: tuple[Any, Any], image: tuple[int, int]) -> DataError:
+    mend = "label the image at its present size, or bring back the one that was labelled"
+    if labelled[::-1] == image:
+        mend = "if its tool ignored the photo's EXIF rotation, remove that tag, as with `exiftool -Orientation= PHOTOS`"
+    return DataError("{} {}×{} pixels, but the image has {}×{}; {}".format(subject, *labelled, *image, mend))
+
+
+def turned(left: float, top: float, right: float, bottom: float, degrees: float) -> np.ndarray:
+    """Return a box's four corners, turned clockwise about its middle."""
+    corners, angle = np.array([(left, top), (right, top), (right, bottom), (left, bottom)]), np.radians(degrees)
+    rotation = np.array([(np.cos(angle), np.sin(angle)), (-np.sin(angle), np.cos(angle))])
+    return ((corners - corners.mean(0)) @ rotation + corners.mean(0)).round(6) if degrees else corners
 
 
 def box(label: str, corners: Any, **more: Any) -> Shape | None:
@@ -71,6 +89,19 @@ def polygon(label: str, corners: Any, **more: Any) -> Shape | None:
     if len(points) > MOST_CORNERS:
         raise DataError(f"a shape has {len(points):,} corners; the limit is {MOST_CORNERS:,}")
     return Shape(label, "polygon", points, **more) if len(points) > 2 and _has_area(points) else None
+
+
+def from_runs(runs: Sequence[int], shape: tuple[int, int]) -> np.ndarray:
+    """Decode a mask from the lengths of its runs, row by row. The first run is of the background."""
+    if not 0 < sum(runs) == math.prod(shape) <= MAX_PHOTO_PIXELS or min(runs) < 0:
+        raise DataError("a run-length mask does not fit its size")
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape)
+
+
+def bitmap(label: str, mask: np.ndarray, corner: tuple[float, float] = (0, 0), **more: Any) -> Shape | None:
+    left, top, width, height = cv2.boundingRect((mask := np.ascontiguousarray(mask)).view(np.uint8))
+    own = mask[top : top + height, left : left + width].copy()
+    return Shape(label, "bitmap", np.add(corner, (left, top), dtype=float), bitmap=own, **more) if width else None
 
 
 def _has_area(points: np.ndarray) -> bool:
@@ -102,5 +133,5 @@ def parsing(kind: str) -> Iterator[None]:
         raise DataError(f"it is no valid JSON ({error}); save it again from its tool") from error
     except RecursionError as error:
         raise DataError("it is nested deeper than the limit of about 1,000 levels") from error
-    except (ValueError, SyntaxError, LookupError, OSError, DecompressionBombError) as error:
+    except (ValueError, SyntaxError, LookupError, OSError, OverflowError, DecompressionBombError) as error:
         raise DataError(f"it cannot be read as a {kind} file ({error})") from error

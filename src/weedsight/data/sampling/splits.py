@@ -14,6 +14,8 @@ from weedsight.errors import DataError
 NAMES = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 _DRAWS = 400
+FEWEST_TO_COMPARE = 5
+"""Resampling fewer images, or groups, than these says nothing."""
 
 
 def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Sequence[str] = ()) -> Manifest:
@@ -29,8 +31,11 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     overlaps = _graph(list(ground.pairs), len(table))
     splits = np.array([NAMES.index(name) if name in NAMES else TRAIN for name in table["split"]])
 
-    notes, leaks = [], _leaking(splits, overlaps, user_groups)
-    learning, movable = splits != TEST, ~table["separate"].to_numpy(bool)
+    notes, movable = [], ~table["separate"].to_numpy(bool)
+    if movable.any() and (first := splits[movable].min()) != TRAIN:
+        notes.append(f"By their names, no images are for training. Those for `{NAMES[first]}` were split instead.")
+        splits[movable & (splits == first)] = TRAIN
+    learning, leaks = splits != TEST, _leaking(splits, overlaps, user_groups)
     if leaks[learning].sum() > settings.most_lost * learning.sum() and splits[movable].any():
         affected = f"{leaks[learning].sum()} of its {learning.sum()} images to learn from"
         remedy = "It was split again by block, so the scores are not those of the given split."
@@ -44,10 +49,13 @@ def split(manifest: Manifest, settings: SplitSettings, seed: int, learned: Seque
     has_group = [isinstance(group, str) for group in table["group"]]
     adjoining = [(block[0], row) for block in blocks for row in block[1:] if not has_group[row]]
     groups = scipy.sparse.csgraph.connected_components(_graph(grouped + adjoining, len(table)), directed=False)[1]
-    if wanted := {part: share for part, share in ((TEST, settings.test), (VAL, settings.val)) if part not in splits}:
+    # `promote` needs a few test images, which a small source gives where it can spare them.
+    enough = FEWEST_TO_COMPARE if len(table) >= 3 * FEWEST_TO_COMPARE else 0
+    shares = (TEST, max(settings.test, enough / len(table))), (VAL, settings.val)
+    if wanted := {part: share for part, share in shares if part not in splits}:
         known = (table["digest"].isin(learned) | manifest.by_model).to_numpy()
         rng = np.random.default_rng(seed)
-        splits = _complete_split(splits, wanted, groups, counts, known, overlaps, user_groups, rng)
+        splits = _complete_split(splits, wanted, groups, counts, known, overlaps, user_groups, enough, rng)
 
     leaks = _leaking(splits, overlaps, user_groups)
     left_out = {}
@@ -88,6 +96,7 @@ def _complete_split(
     known: np.ndarray,
     overlaps: scipy.sparse.csr_array,
     user_groups: np.ndarray,
+    enough: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Draw many random splits of whole groups. Return the one that best balances classes and loses least to leaks."""
@@ -107,6 +116,7 @@ def _complete_split(
     def cost(splits: np.ndarray) -> float:
         kept = free & ~_leaking(splits, overlaps, user_groups)
         total = 1 - amounts[kept, 0].sum() + 3 * (amounts[:, 0] * splits) @ (known & kept)
+        total += 0.5 * (TEST in wanted and (kept & (splits == TEST)).sum() < enough)
         for part, goal in goals.items():
             got = amounts[kept & (splits == part)].sum(0)
             total += np.abs(got - goal).mean() + (got == 0).sum() * (3 if part == TRAIN else 1) + 100 * (got[0] == 0)

@@ -15,9 +15,9 @@ from weedsight.core.classes import IGNORE, Classes, PlantClass, class_indices, c
 from weedsight.core.files import atomic_write, fingerprint
 from weedsight.data.imagery.light import measure
 from weedsight.data.labels.annotation import Annotation, Place
-from weedsight.errors import DataError
+from weedsight.data.labels.drawing import size_error
 
-VERSION = 3
+VERSION = 4
 """Raise this cache version whenever the same files would be decoded differently."""
 
 Row = dict[str, Any]
@@ -103,7 +103,7 @@ def _store(decoded: Decoded, classes: Classes, folder: Path) -> None:
 
     if annotation := decoded.annotation:
         if annotation.size != (width, height):
-            raise DataError("the mask has {}×{} pixels, but the image {}×{}".format(*annotation.size, width, height))
+            raise size_error("the mask has", annotation.size, (width, height))
         row |= _label_columns(annotation, classes, valid, arrays)
     _save_arrays(arrays, folder)
     (folder / "row.json").write_text(json.dumps(row))

@@ -11,8 +11,8 @@ from weedsight.data.sources.cache import Decoded
 from weedsight.errors import Problems, SkippedError
 
 
-def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) -> Decoded:
-    """Read a capture's files, each mapped to its band names if known, and align them to its visible-light image."""
+def read_capture(images: Mapping[Path, list[str] | None], problems: Problems, size: object = None) -> Decoded:
+    """Read a capture's files, each mapped to its band names if known, and align them."""
     parts = {}
     for path, names in images.items():
         with problems.noting(path):
@@ -25,16 +25,16 @@ def read_capture(images: Mapping[Path, list[str] | None], problems: Problems) ->
     owners: dict[str, Path] = {}
     for path in sorted(kept, key=lambda path: visible_first(parts[path].bands)):
         if shared := owners.keys() & parts[path].bands:
-            cause = f"{owners[min(shared)]} has its name and its {min(shared)} band too"
+            cause = f"'{owners[min(shared)]}' has its name and its {min(shared)} band too"
             problems.lines.append(f"{path}: {cause}; rename one, or name their bands")
             raise SkippedError
         owners |= dict.fromkeys(parts[path].bands, path)
-    return align_and_stack([parts[path] for path in kept])
+    return align_and_stack([parts[path] for path in kept], size)
 
 
-def align_and_stack(parts: list[Decoded]) -> Decoded:
-    """Align the bands of all the parts to the visible-light one, and stack them into one image."""
-    first, *others = sorted(parts, key=lambda part: visible_first(part.bands))
+def align_and_stack(parts: list[Decoded], size: object = None) -> Decoded:
+    """Stack the parts into one image, aligned to the one that has the labels' `size`, or else to visible light."""
+    first, *others = sorted(parts, key=lambda part: (part.pixels.shape[1::-1] != size, visible_first(part.bands)))
     if not others:
         return first
     bands, shifts = first.layers, []

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, AliasChoices, Field, ValidationError, field
 from weedsight.core.bands import band_name
 from weedsight.core.classes import Colour, PlantClass, Role, class_key
 from weedsight.core.schema import Schema, explain
+from weedsight.data.s3 import RASTERS
 from weedsight.data.sources.folder_names import holds_a_band
 from weedsight.errors import DataError
 
@@ -57,6 +58,7 @@ class Description(HandWritten):
     scale: float | None = Field(None, gt=0)
     group: re.Pattern[str] | None = None
     test: re.Pattern[str] | None = None
+    pair: re.Pattern[str] | None = None
     labels: Path | None = None
     label_column: str | None = None
     labelled_area: Path | None = None
@@ -127,10 +129,12 @@ def describe(source: Path) -> Description:
     if source.is_file():
         places.insert(0, (folder, source.stem))
         places += [(folder.parent.parent, "dataset")] * holds_a_band(folder.name)
+    elif not any(path.suffix.lower() in (*RASTERS, ".jpg", ".png") for path in folder.glob("field.*")):
+        places.insert(1, (folder, "field"))  # It describes a folder of bands, unless it is that of a `field.tif`.
     for place, stem in places:
         for path in sorted(place.glob("*.[yY]*[mM][lL]")):
-            if path.stem.casefold() == stem.casefold():
-                return _read(path)
+            if path.stem.casefold() == stem.casefold() and (description := _read(path)):
+                return description
     return Description()
 
 
@@ -140,11 +144,15 @@ def write_description(folder: Path, like: Description, keys: set[str], **more: A
     (folder / "dataset.yml").write_bytes(yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, encoding="utf-8"))
 
 
-def _read(path: Path) -> Description:
+def _read(path: Path) -> Description | None:
+    """Read a description. Return None for the file that Ultralytics may write under the same name."""
     if path.stat().st_size > MAX_BYTES:
         raise DataError(f"{path} is larger than the limit of 1 MB.")
     try:
-        description = Description.model_validate(yaml.load(path.read_bytes(), TextLoader))
+        content = yaml.load(path.read_bytes(), TextLoader)
+        if isinstance(content, dict) and "names" in content and "classes" not in content:
+            return None
+        description = Description.model_validate(content)
     except yaml.reader.ReaderError as error:
         raise DataError(f"{path}: its text cannot be decoded; save it as UTF-8.") from error
     except yaml.YAMLError as error:

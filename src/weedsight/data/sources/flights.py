@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.errors import RasterioIOError
 
-from weedsight.core.bands import ALPHA, band_of_file
+from weedsight.core.bands import ALPHA, RGB, UNUSED, band_of_file
 from weedsight.core.environment import MAX_PHOTO_PIXELS
 from weedsight.core.files import file_fingerprint, fingerprint
-from weedsight.data.imagery.orthomosaic import Orthomosaic
-from weedsight.data.imagery.photos import TIFF
+from weedsight.data.imagery.orthomosaic import Orthomosaic, crs_of
+from weedsight.data.imagery.photos import TIFF, has_world_file
 from weedsight.data.s3 import RASTERS, display_name, open_raster
 from weedsight.data.sources.description import Description, describe
 from weedsight.data.sources.layout import walk
@@ -44,7 +44,14 @@ def open_field(source: Path, description: Description) -> Orthomosaic:
     for raster in rasters:
         if raster not in parts:
             log.warning("%s is left out: its name gives no band.", raster.path.name)
-    return Orthomosaic({raster.path: raster.stated for raster in parts})
+    taken = {band for raster in parts for band in raster.bands} - {ALPHA}
+    return Orthomosaic({one.path: one.stated if one.bands else _lacking(one.path, taken) for one in parts})
+
+
+def _lacking(colour_mosaic: Path, taken: set[str]) -> list[str]:
+    """Name a colour mosaic's bands, so that it gives only those that have no file of their own."""
+    with Orthomosaic({colour_mosaic: None}) as mosaic:
+        return [UNUSED if name in taken else name for name in mosaic.band_names()[0]]
 
 
 def fields_in(source: Path) -> list[Path]:
@@ -78,20 +85,14 @@ def survey_folder(source: Path) -> tuple[list[Path], list[str]]:
 
 def _raster_files(folder: Path, names: list[str]) -> list[Path]:
     """Return a folder's raster files. A JPEG or PNG counts if a sidecar file georeferences it."""
-    known = set(names)
-    return sorted(folder / name for name in names if name.lower().endswith(RASTERS) or _has_sidecar(name, known))
-
-
-def _has_sidecar(name: str, others: set[str]) -> bool:
-    stem, _, suffix = name.rpartition(".")
-    world_files = {f"{stem}.{ending}" for ending in ("jgw", "pgw", "wld", "prj")}
-    return suffix.lower() in ("jpg", "jpeg", "png") and bool(others & {f"{name}.aux.xml", *world_files})
+    paths = (folder / name for name in sorted(names))
+    return [path for path in paths if path.suffix.lower() in RASTERS or has_world_file(path)]
 
 
 def _is_one_field(rasters: list[Raster]) -> bool:
     """Tell whether the rasters are the band files of one field: there are several, and no band occurs twice."""
     parts = _band_files(rasters)
-    bands = [band for raster in parts for band in raster.bands or ["red"] if band != ALPHA]
+    bands = [band for raster in parts for band in raster.bands or ["colour"] if band != ALPHA]
     return len(parts) > 1 and len(bands) == len(set(bands))
 
 
@@ -100,7 +101,7 @@ def _rasters(folder: Path, description: Description) -> list[Raster]:
     for path in _raster_files(folder, next(walk(folder))[1]):
         try:
             with open_raster(path) as file:
-                is_colour, is_placed = file.count >= 3, bool(file.crs)
+                is_colour, is_placed = file.count >= 3, bool(crs_of(file))
         except RasterioIOError as error:
             raise DataError(f"The raster cannot be opened: {error}") from error
         stated, ending = description.bands_of(Path(path.name)), None if is_colour else band_of_file(path)
@@ -110,10 +111,14 @@ def _rasters(folder: Path, description: Description) -> list[Raster]:
 
 
 def _band_files(rasters: list[Raster]) -> list[Raster]:
-    """Return the rasters with named bands and, if none of them has red, the colour mosaics beside them."""
+    """Return the rasters with named bands and, if those lack red, green or blue, the colour mosaic beside them."""
     named = [raster for raster in rasters if raster.bands]
-    lacks_red = named and not any("red" in raster.bands for raster in named)
-    return named + [raster for raster in rasters if lacks_red and raster.is_colour and not raster.bands]
+    lacking = set(RGB).difference(*(raster.bands for raster in named)) if named else set()
+    mosaics = [raster for raster in rasters if raster.is_colour and not raster.bands]
+    if "red" not in lacking:  # Only one that is named as the bands are, as DJI Terra's is, is surely of their flight.
+        stems = {raster.path.stem.rpartition("_")[0] for raster in named}
+        mosaics = [raster for raster in mosaics if raster.path.stem in stems]
+    return named + mosaics * bool(lacking)
 
 
 def field_fingerprint(field: Orthomosaic) -> str:

@@ -13,10 +13,12 @@ from weedsight.core.classes import Classes, class_indices, class_key
 from weedsight.data import s3
 from weedsight.data.imagery import photos
 from weedsight.data.imagery.light import full_scale
+from weedsight.data.labels.formats import label_formats
 from weedsight.data.sources.cache import SourceContents
 from weedsight.data.sources.coverage import without_unlabelled_plants
 from weedsight.data.sources.description import Description, describe
 from weedsight.data.sources.folders import FolderReader
+from weedsight.data.sources.labelling import NO_IMAGE, PAIR_THEM
 from weedsight.data.sources.manifest import Manifest, SourceInfo
 from weedsight.data.sources.manifest_cache import cached_manifest
 from weedsight.errors import BadFilesError, DataError
@@ -28,11 +30,12 @@ def is_field(source: Path) -> bool:
     """Tell whether a source is an orthomosaic: one raster, or a folder of band rasters with georeferenced polygons."""
     if source.is_file():
         try:
-            return photos.is_raster(source)
+            return photos.is_raster(source) or photos.has_world_file(source)
         except DataError as error:
             raise DataError(f"{source}: {error}.") from error
     suffixes = {f".{name.rpartition('.')[2].lower()}" for name in os.listdir(source)}  # noqa: PTH208 - three times as fast
-    has_polygons = describe(source).labels or suffixes & {".geojson", ".gpkg", ".shp"}
+    labels = describe(source).labels
+    has_polygons = not labels.is_dir() if labels else suffixes & {".geojson", ".gpkg", ".shp"}
     return bool(has_polygons and suffixes & set(photos.TIFF))
 
 
@@ -86,8 +89,7 @@ def manifest_of(
     found: SourceContents, source: Path, description: Description, cache: Path, tile: int, labelled: bool = True
 ) -> Manifest:
     if not found.rows:
-        causes = "".join(f" {count} files: {cause}." for cause, count in Counter(found.left_out.values()).items())
-        raise DataError(f"{source} holds no {'labelled ' * labelled}images.{causes} See docs/data.md for the layouts.")
+        raise DataError(f"{source} holds no {'labelled ' * labelled}images.{_why_none(found.left_out)}")
     for row in found.rows:
         found.skipped.update(row.pop("skipped", {}))
     table = pd.DataFrame(found.rows).drop(columns=["mask_ignores", "by_model"], errors="ignore")
@@ -98,6 +100,15 @@ def manifest_of(
     if description.test:
         table.loc[[bool(description.test.search(stem)) for stem in stems], "split"] = "test"
     return Manifest(table, _source_info(source, description, table, found).model_copy(update={"tile": tile}), cache)
+
+
+def _why_none(left_out: dict[str, str]) -> str:
+    examples = {cause: name for name, cause in reversed(left_out.items())}
+    counts = Counter(left_out.values()).items()
+    causes = "".join(f"\n  {count:,} × {cause}, such as {examples[cause]}" for cause, count in counts)
+    formats = ", ".join(one.name for one in label_formats())
+    mend = f"Labels are masks, or files of {formats}. From another tool, export COCO"
+    return f"{causes}\n{PAIR_THEM if NO_IMAGE in examples else mend}. See docs/data.md for the layouts."
 
 
 def with_test_set(learned: Manifest, test: Manifest) -> Manifest:

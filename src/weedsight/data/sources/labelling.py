@@ -1,18 +1,24 @@
 """This module decides which of a folder's captures are labelled, by which file, and with which classes."""
 
-from collections import Counter
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
-from weedsight.data.labels.drawing import Drawing
+from weedsight.data.labels.drawing import Drawing, parsing, text_of
 from weedsight.data.sources.cache import SourceContents
 from weedsight.data.sources.layout import Capture
-from weedsight.data.sources.pairing import FORMATS, Labels, Pairing, given
+from weedsight.data.sources.pairing import FOLDER, Labels, Pairing, given
 from weedsight.data.sources.vocabulary import Vocabulary
-from weedsight.errors import DataError, Problems
+from weedsight.errors import DataError
 
-YOLO, FOLDER = FORMATS.index("YOLO"), FORMATS.index("folder")
+NO_IMAGE, NO_LABELS = "no image with its name", "no label file"
+PAIR_THEM = (
+    "Give both the same name, or state in dataset.yml the part of their names that is the same, as in "
+    r"`pair: '^(\d+)'`, and a folder of masks as `labels: FOLDER`"
+)
 
 
 @dataclass(frozen=True)
@@ -34,24 +40,38 @@ def labelled_captures(
     With `whole_images`, a source that has no shapes is labelled by its LabelMe flags, or else by its folders.
     """
     earlier_problems = len(pairing.problems.lines)
-    summaries = {c.name: _summarise(pairing.candidates(c), pairing.problems, found) for c in captures}
-    formats = Counter(summary.labels.rank for summary in summaries.values() if summary)
+    summaries = {capture.name: _summarise(capture, pairing, found) for capture in captures}
+    formats = {
+        one.labels.format
+        for capture in captures
+        if (one := summaries[capture.name]) and (capture.images or one.has_image)
+    }
+    # Only among labelled images is one with no file bare. A whole folder with none was never labelled.
+    omitting = next(iter(formats)) if len(formats) == 1 and next(iter(formats)).omits_bare_images else None
+    labelled_folders = {c.name.rpartition("/")[0] for c in captures if c.images and summaries[c.name]}
     by_tags = whole_images and all(summary.names == [] for summary in summaries.values() if summary)
     by_tags &= not formats or any(summary.tags for summary in summaries.values() if summary)
     by_folders = by_tags and not formats and len(pairing.problems.lines) == earlier_problems
-    found.left_out |= dict.fromkeys(pairing.missing, "no image with its name")
+    found.left_out |= dict.fromkeys(pairing.missing, NO_IMAGE)
 
-    usable, bare = [], 0
+    usable, bare, orphans = [], [], []
     for capture in captures:
         summary, image = summaries[capture.name], next(iter(capture.images), None)
         if image and by_folders and capture.folder:
             summary = LabelSummary(given(image, Drawing(tags=(capture.folder,)), FOLDER), [], (capture.folder,))
-        elif image and not summary and set(formats) == {YOLO} and not capture.labels:
-            summary, bare = LabelSummary(given(image, Drawing(), YOLO), []), bare + 1
+        elif (
+            image
+            and omitting
+            and not (summary or capture.labels)
+            and capture.name.rpartition("/")[0] in labelled_folders
+        ):
+            summary = LabelSummary(given(image, Drawing(), omitting), [])
+            bare.append(image)
         if not summary:
-            found.left_out |= {str(path): "no label file" for path in capture.images}
+            found.left_out |= {str(path): NO_LABELS for path in capture.images}
         elif not (image or summary.has_image):
-            found.left_out[str(summary.labels.path)] = "no image with its name"
+            found.left_out[str(summary.labels.path)] = NO_IMAGE
+            orphans += [summary.labels.path] * (summary.names != [])
         elif by_tags and len(summary.tags) != 1:
             found.left_out[str(summary.labels.path)] = f"it has {len(summary.tags)} flags set, not one"
         elif not by_tags and summary.names == [] and (summary.tags or summary.only_marks):
@@ -60,25 +80,32 @@ def labelled_captures(
             vocabulary.add(summary.labels.path, summary.tags if by_tags else summary.names)
             usable.append((capture, summary.labels))
     if bare:
-        found.notes.append(f"{bare} images have no YOLO file, and so count as bare ground.")
+        found.notes.append(f"{len(bare)} images have no label file, and in their format that means bare ground.")
+        cause = f"no image has its name, while '{bare[0].name}' has no labels and would be taught as bare ground"
+        pairing.problems.lines += [f"{path}: {cause}. {PAIR_THEM}. Or delete it" for path in orphans]
     pairing.problems.lines += vocabulary.problems()
     at_fault = vocabulary.files_at_fault
     return [(capture, labels) for capture, labels in usable if labels.path not in at_fault]
 
 
-def _summarise(candidates: list[Labels], problems: Problems, found: SourceContents) -> LabelSummary | None:
+def _summarise(capture: Capture, pairing: Pairing, found: SourceContents) -> LabelSummary | None:
     best: LabelSummary | None = None
-    for labels in candidates:
-        if best and labels.rank > best.labels.rank:
-            found.left_out[str(labels.path)] = f"a {FORMATS[best.labels.rank]} file labels its image too"
+    for labels in pairing.candidates(capture):
+        if best and labels.format.rank > best.labels.format.rank:
+            found.left_out[str(labels.path)] = f"a {best.labels.format.name} file labels its image too"
             continue
-        with problems.noting(labels.path):
+        if not capture.images and labels.format.suffix == ".txt" and not _begins_with_numbers(labels.path):
+            continue
+        with pairing.problems.noting(labels.path):
             drawing = labels.read() if labels.read else None
             if labels.read and not drawing:
                 continue
             if best:
-                other = "another of its entries" if best.labels.path == labels.path else best.labels.path
-                raise DataError(f"{other} labels the same image; keep one of them")
+                if best.labels.path == labels.path:
+                    raise DataError("another of its entries labels the same image; keep one of them")
+                other = best.labels.path.relative_to(best.labels.path.parents[1]).as_posix()
+                mend = "keep one of them, or name the right folder in dataset.yml, as in `labels: FOLDER`"
+                raise DataError(f"'{other}' labels the same image; {mend}")
             best = LabelSummary(labels)
             if drawing:
                 names = [shape.label for shape in drawing.shapes]
@@ -87,3 +114,10 @@ def _summarise(candidates: list[Labels], problems: Problems, found: SourceConten
                     labels = replace(labels, read=partial(replace, drawing))  # It is small enough to keep.
                 best = LabelSummary(labels, names, drawing.tags, bool(drawing.skipped), bool(drawing.embedded))
     return best
+
+
+def _begins_with_numbers(path: Path) -> bool:
+    """Tell a text file of labels from a README, or from a list of classes or images."""
+    with suppress(DataError), parsing("text"):
+        return bool(re.match(r"\s*([-+\d.eE]+[ \t]+){4}", text_of(path)))
+    return False

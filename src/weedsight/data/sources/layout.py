@@ -10,15 +10,25 @@ from pathlib import Path
 from typing import Self
 
 from weedsight.core.bands import KNOWN, band_name, visible_first
+from weedsight.core.classes import class_key
 from weedsight.data.imagery import photos
+from weedsight.data.labels.formats import label_formats
 from weedsight.data.sources.description import Description
-from weedsight.data.sources.folder_names import MASK_FOLDERS, PLAIN_FOLDERS, SPLITS, holds_a_band
+from weedsight.data.sources.folder_names import (
+    holds_a_band,
+    is_only_a_kind,
+    names_a_kind,
+    names_masks,
+    own_words,
+    split_named,
+)
 
-_ENDING = re.compile(r"(.+?)[ _.-](mask|gt|label|rgb|d|ms_(?:g|r|re|nir)|nir|red[ _-]?edge|red|green|blue)", re.I)
+_MASK_ENDINGS = ("mask", "masks", "gt", "label", "labels", "annotation", "anno", "seg", "segmentation")
+_IMAGE_ENDINGS = ("image", "img")
+_BAND_ENDINGS = ("rgb", "d", "ms_(?:g|r|re|nir)", "nir", "red[ _-]?edge", "red", "green", "blue")
+_ENDING = re.compile(rf"(.+?)[ _.-]({'|'.join((*_MASK_ENDINGS, *_IMAGE_ENDINGS, *_BAND_ENDINGS))})", re.I)
 _PREFIX = re.compile(r"(?:rgb|nir|mask|gt|label)[ _-](.+)", re.I)
 _DRONEWEED = re.compile(r"(?:maize|tomato)_([12])_(.+)", re.I)
-_LABEL_SUFFIXES = (".json", ".xml", ".txt")
-_MASK_ENDINGS = ("mask", "gt", "label")
 
 
 @dataclass
@@ -39,7 +49,7 @@ class Capture:
     @property
     def folder(self) -> str | None:
         """Return the nearest folder that names no split. In a folder-per-class layout, that is its class."""
-        folders = [folder for folder in self.name.split("/")[:-1] if folder.casefold() not in SPLITS]
+        folders = [folder for folder in self.name.split("/")[:-1] if not split_named(folder)]
         return (match[2] if (match := _DRONEWEED.fullmatch(folders[-1])) else folders[-1]) if folders else None
 
 
@@ -56,9 +66,13 @@ def files_in(folder: Path) -> list[Path]:
 
 @dataclass(frozen=True)
 class Folder:
-    """This holds what a folder's path says of its files. `kept` are the parts that name no band or kind of file."""
+    """This holds what a folder's path says of its files. `kept` are the parts that name more than a band or a kind.
+
+    Files pair where the `key` is the same: those parts, without the words for a kind.
+    """
 
     kept: list[str]
+    key: list[str]
     is_renamed: bool
     band: str | None
     has_labels: bool
@@ -66,20 +80,27 @@ class Folder:
     stages: list[str]
 
     @classmethod
-    def at(cls, root: Path, parts: tuple[str, ...], beside_nir: set[Path], description: Description) -> Self:
-        kept, band, has_labels = [], None, False
+    def at(
+        cls, root: Path, parts: tuple[str, ...], beside_nir: set[Path], drawn_on: set[Path], description: Description
+    ) -> Self:
+        """`drawn_on` are the folders with both pictures and label files. Whatever their name, those are no masks."""
+        kept, band, has_labels = list[str](), None, False
         for depth, folder in enumerate(parts):
-            word = band_name(folder)
-            has_labels |= word in MASK_FOLDERS
-            if word in KNOWN and len(folder) <= 2 and root.joinpath(*parts[:depth]) not in beside_nir:
+            word, path = band_name(folder), root.joinpath(*parts[: depth + 1])
+            may_be_masks = is_only_a_kind(folder) or not any(one.is_relative_to(path) for one in drawn_on)
+            holds_labels = path == description.labels or (names_masks(folder) and may_be_masks)
+            # In `labelled_masks/images`, the nearer name counts.
+            has_labels = holds_labels or (has_labels and not (names_a_kind(folder) and kept))
+            if word in KNOWN and len(folder) <= 2 and path.parent not in beside_nir:
                 word = ""  # With no `NIR` beside it, `B` is a plot and not blue.
             band = word if word in KNOWN else band
-            named = folder.casefold() in map(str.casefold, description.bands)
-            if not (named or word in (*MASK_FOLDERS, *PLAIN_FOLDERS, *KNOWN)):
+            named = path == description.labels or folder.casefold() in map(str.casefold, description.bands)
+            if not (named or word in KNOWN or is_only_a_kind(folder)):
                 kept.append(folder)
-        split = next((SPLITS[folder.casefold()] for folder in kept if folder.casefold() in SPLITS), None)
+        key = ["_".join(own_words(folder)) if names_a_kind(folder) else folder for folder in kept]
+        split = next(filter(None, map(split_named, kept)), None)
         stages = [match[1] for match in map(_DRONEWEED.fullmatch, parts) if match]
-        return cls(kept, len(kept) < len(parts), band, has_labels, split, stages)
+        return cls(kept, key, len(kept) < len(parts) or key != kept, band, has_labels, split, stages)
 
 
 def find_captures(source: Path, description: Description) -> list[Capture]:
@@ -87,56 +108,78 @@ def find_captures(source: Path, description: Description) -> list[Capture]:
         root, listed = source, {Path(parent): names for parent, names in walk(source)}
     else:
         root, listed = _companion_files(source)
-    found = ((parent, name, *os.path.splitext(name)) for parent in listed for name in listed[parent])  # noqa: PTH122
-    readable = (*photos.SUFFIXES, *_LABEL_SUFFIXES)
-    files = [(parent, name, stem, suffix.lower()) for parent, name, stem, suffix in found if suffix.lower() in readable]
+    label_suffixes = {one.suffix for one in label_formats()}
+    found = ((parent, name, *_stem_and_suffix(name)) for parent in listed for name in listed[parent])
+    files = [file for file in found if file[3] in label_suffixes or file[3] in photos.SUFFIXES]
     files.sort(key=lambda file: (*file[0].parts, file[1]))
-    endings = defaultdict(set)
-    for _, _, stem, _ in files:
+    endings, kinds = defaultdict(set), defaultdict(set)
+    for parent, _, stem, suffix in files:
+        kinds[parent, stem].add(suffix in label_suffixes)
         if match := _ENDING.fullmatch(stem):
             endings[match[1]].add(match[2].casefold())
 
-    parents = {parent for parent, *_ in files}
+    parents, drawn_on = {parent for parent, _ in kinds}, {parent for (parent, _), own in kinds.items() if len(own) > 1}
     beside_nir = {parent.parent for parent in parents if band_name(parent.name) == "nir"}
-    folders = {parent: Folder.at(root, parent.relative_to(root).parts, beside_nir, description) for parent in parents}
+    folders = {one: Folder.at(root, one.relative_to(root).parts, beside_nir, drawn_on, description) for one in parents}
     has_first_stage = any("1" in folder.stages for folder in folders.values())
+    only_labels = description.labels if description.labels and description.labels.is_dir() else None
     captures: dict[str, Capture] = {}
     for parent, filename, stem, suffix in files:
         path, folder, ending = parent / filename, folders[parent], ""
+        stated = description.pair and description.pair.search(stem)
         # `plot_red` is a band only beside another, such as `plot_nir`; a mask's or NIR's ending leaves no doubt.
-        if (match := _ENDING.fullmatch(stem)) and _is_band_or_label_ending(match[2].casefold(), endings[match[1]]):
+        if (match := _ENDING.fullmatch(stem)) and _is_an_ending(match[2].casefold(), endings[match[1]]):
             stem, ending = match[1], match[2].casefold()
         if ending in ("ms_g", "ms_r") and "d" in endings[stem]:
             continue  # A Mavic 3M's colour photo has red and green already.
         if folder.is_renamed and (prefixed := _PREFIX.fullmatch(stem)):
             stem = prefixed[1]  # `NIR/nir_7` goes with `RGB/rgb_7`.
-        name = unicodedata.normalize("NFC", "/".join([*folder.kept, stem]))
-        later = "2" in folder.stages and has_first_stage
+        key = "/".join([*folder.key, "_".join(stated.groups("") or [stated[0]]) if stated else stem])
+        name, later = (
+            unicodedata.normalize("NFC", "/".join([*folder.kept, stem])),
+            "2" in folder.stages and has_first_stage,
+        )
         split = "test" if later else folder.split
-        capture = captures.setdefault(name.casefold(), Capture(name, split, later_stage=later))
-        if folder.has_labels or ending in _MASK_ENDINGS or suffix in _LABEL_SUFFIXES:
-            capture.labels.append(path)
+        capture = captures.setdefault(class_key(key), Capture(name, split, later_stage=later))
+        if folder.has_labels or ending in _MASK_ENDINGS or suffix in label_suffixes:
+            capture.labels += [path] * (not only_labels or path.is_relative_to(only_labels))
         else:
             band = folder.band or band_name(ending.removeprefix("ms_"))
             named = description.bands and description.bands_of(root.name / path.relative_to(root))
+            capture.name = capture.name if capture.images else name
             capture.images[path] = named or ([band] if band in KNOWN else None)
     return _with_stray_labels(list(captures.values()))
 
 
+def _stem_and_suffix(name: str) -> tuple[str, str]:
+    """Split a file's name. Some tools name the labels of `a.jpg` as `a.jpg.png`."""
+    stem, suffix = os.path.splitext(name)  # noqa: PTH122
+    return stem.rpartition(".")[0] if stem.lower().endswith(photos.SUFFIXES) else stem, suffix.lower()
+
+
 def _with_stray_labels(captures: list[Capture]) -> list[Capture]:
-    """Give label files in a separate folder, of any name, to the one unlabelled image with their stem."""
-    unpaired: dict[tuple[str | None, str], list[Capture]] = defaultdict(list)
-    for capture in captures:
-        if not (capture.images and capture.labels):
-            unpaired[capture.split, capture.name.rpartition("/")[2].casefold()].append(capture)
-    for same_stem in unpaired.values():
-        unlabelled, *strays = sorted(same_stem, key=lambda capture: not capture.images)
-        if unlabelled.images and len(strays) == 1 and {p.suffix.lower() for p in strays[0].labels} & {".xml", ".txt"}:
-            unlabelled.labels, strays[0].labels = strays[0].labels, []
+    """Give labels in a folder of their own, of any name, to the one image in their split that has their stem and none.
+
+    Where several have it, the folders below must have the same names too.
+    """
+    has_images = {capture.name.rpartition("/")[0] for capture in captures if capture.images}
+    for depth in (1, 2, 3):
+        unpaired: dict[tuple[str | None, ...], list[Capture]] = defaultdict(list)
+        for capture in captures:
+            is_stray = capture.labels and capture.name.rpartition("/")[0] not in has_images
+            if not capture.labels if capture.images else is_stray:
+                unpaired[capture.split, *class_key(capture.name).split("/")[-depth:]].append(capture)
+        for same_stem in unpaired.values():
+            unlabelled, *strays = sorted(same_stem, key=lambda capture: not capture.images)
+            if unlabelled.images and len(strays) == 1:
+                unlabelled.labels, strays[0].labels = strays[0].labels, []
     return [capture for capture in captures if capture.images or capture.labels]
 
 
-def _is_band_or_label_ending(ending: str, endings: set[str]) -> bool:
+def _is_an_ending(ending: str, endings: set[str]) -> bool:
+    """Tell whether the end of a stem names a kind of file, given the `endings` of all that begin alike."""
+    if ending in _IMAGE_ENDINGS:
+        return not endings.isdisjoint(_MASK_ENDINGS)
     is_ambiguous = ending in ("d", "red", "green", "blue")
     return not is_ambiguous or any(other.endswith(("nir", "edge")) for other in endings)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from weedsight.core.environment import __version__
 from weedsight.core.files import atomic_write, fingerprint
-from weedsight.data.labels.yolo import NAME_FILES
+from weedsight.data.labels.formats.yolo import names_classes
 from weedsight.data.sources.cache import VERSION
 from weedsight.data.sources.description import Description
 from weedsight.data.sources.layout import walk
@@ -26,7 +26,7 @@ def cached_manifest(
     """
     outside = [*filter(None, [description.labels]), *folder.parent.glob("*")]
     paths = [f"{parent}{os.sep}{name}" for parent, names in walk(folder) for name in names]
-    paths += [str(path) for path in outside if path == description.labels or path.name.casefold() in NAME_FILES]
+    paths += [str(path) for path in outside if path == description.labels or names_classes(path)]
     try:
         stats = [(stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, paths)]
     except OSError:  # `read` reports which file is at fault.

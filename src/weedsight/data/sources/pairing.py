@@ -1,25 +1,24 @@
 """This module finds the labels that belong to each capture, whatever their format."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import takewhile
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from weedsight.core.classes import class_key
 from weedsight.core.files import file_fingerprint, fingerprint
-from weedsight.data.labels.coco import CocoImage, read_coco
-from weedsight.data.labels.drawing import Drawing
-from weedsight.data.labels.labelimg import read_labelimg
-from weedsight.data.labels.labelme import read_labelme
-from weedsight.data.labels.yolo import NAME_FILES, read_names, read_yolo
+from weedsight.data.imagery import photos
+from weedsight.data.labels.drawing import Drawing, parsing, text_of
+from weedsight.data.labels.formats import Entry, LabelFormat, label_formats
+from weedsight.data.sources.folder_names import split_named
 from weedsight.data.sources.layout import Capture
-from weedsight.errors import DataError, Problems
+from weedsight.errors import DataError, Problems, SkippedError
 
-FORMATS = ("mask or LabelMe", "COCO", "LabelImg", "YOLO", "folder")
-"""If an image is labelled in several formats, the first in this order is used, since it is the most detailed."""
-_RANKS = {".xml": 2, ".txt": 3}
+MASK, FOLDER = LabelFormat("mask", "", rank=0), LabelFormat("folder", "", rank=99)
 
 
 @dataclass(frozen=True)
@@ -27,27 +26,45 @@ class Labels:
     """This locates an image's labels. `read` parses `path`, or is None for a mask. `content` hashes all it reads."""
 
     path: Path
-    rank: int
+    format: LabelFormat
     read: Callable[[], Drawing | None] | None
     content: Callable[[], str]
     by_model: bool = False
 
 
 class Pairing:
-    """A pairing matches label files to captures. `more` are label files outside the captures' folder, `root`."""
+    """A pairing matches label files to captures. `more` are label files outside the captures' folder, `root`.
+
+    `shared_files` label many images each, and `missing` lists their entries that have no image. A capture in no
+    split's folder gets the split that such a file, or a list such as `train.txt`, gives it.
+    """
 
     def __init__(self, root: Path, captures: Sequence[Capture], more: Sequence[Path], problems: Problems) -> None:
-        self.root, self.problems, self.names_near = root, problems, cache(self._names_near)
-        self.in_coco: dict[str, list[Labels]] = defaultdict(list)
-        self.coco_files: set[Path] = set()
-        self.missing: list[str] = []
-        self.captures = captures
+        self.root, self.captures, self.problems, self._context = root, captures, problems, cache(self._read_context)
+        self.entries: dict[str, list[Labels]] = defaultdict(list)
+        self.shared_files, self.missing = set[Path](), list[str]()
+        self._splits: dict[str, set[str | None]] = defaultdict(set)
         without_image = [path for capture in captures if not capture.images for path in capture.labels]
-        for path in dict.fromkeys(path for path in (*more, *without_image) if path.suffix.lower() == ".json"):
+        for path in dict.fromkeys((*more, *without_image)):
             with problems.noting(path):
-                for image in read_coco(path) or ():
-                    self.coco_files.add(path)
-                    self._assign(image, path)
+                self._read_shared(path)
+        for capture in captures:
+            if not capture.split and len(named := self._splits[capture.name] - {None}) == 1:
+                (capture.split,) = named
+
+    def _read_shared(self, path: Path) -> None:
+        for own in _formats_of(path):
+            for entry in (own.read_all and own.read_all(path)) or ():
+                self.shared_files.add(path)
+                if name := self._capture_of(entry.image, path):
+                    self.entries[name].append(Labels(path, own, entry.drawing, partial(_content_of, entry)))
+                    self._splits[name].add(split_named(entry.subset) or split_named(path.stem))
+                else:
+                    self.missing.append(f"{path}: {entry.image}")
+        if path.suffix.lower() == ".txt" and (split := split_named(path.stem)):
+            with suppress(DataError), parsing("list"):
+                for line in filter(None, map(str.strip, text_of(path).splitlines())):
+                    self._splits[self._capture_of(line, path) or ""].add(split)
 
     @cached_property
     def by_stem(self) -> dict[str, list[tuple[Path, Capture]]]:
@@ -59,62 +76,58 @@ class Pairing:
 
     def candidates(self, capture: Capture) -> list[Labels]:
         """Return a capture's candidate labels, with the preferred format first."""
-        files = [self._labels_in(path) for path in capture.labels if path not in self.coco_files]
-        if not capture.images:
-            files = [labels for labels in files if labels.rank < _RANKS[".txt"]]
-        return sorted([*files, *self.in_coco[capture.name]], key=lambda labels: labels.rank)
+        files = (one for path in capture.labels if path not in self.shared_files for one in self._labels_in(path))
+        return sorted([*files, *self.entries[capture.name]], key=lambda labels: labels.format.rank)
 
-    def _labels_in(self, path: Path) -> Labels:
-        suffix, content = path.suffix.lower(), partial(file_fingerprint, path)
-        if suffix == ".txt":
-            names = self.names_near(path.parent)
-            return Labels(path, _RANKS[suffix], partial(_try_yolo, path, names), lambda: fingerprint(content(), names))
-        reader = {".json": read_labelme, ".xml": read_labelimg}.get(suffix)
-        return Labels(path, _RANKS.get(suffix, 0), reader and partial(reader, path), content)
+    def _labels_in(self, path: Path) -> Iterator[Labels]:
+        if path.suffix.lower() in photos.SUFFIXES:
+            yield Labels(path, MASK, None, partial(file_fingerprint, path))
+        for own in _formats_of(path):
+            if own.read:
+                yield Labels(path, own, partial(self._read, own, path), partial(self._content, own, path))
 
-    def _names_near(self, folder: Path) -> dict[int, str]:
-        """Read YOLO's class names from the nearest file that has them, up to the folder above the source."""
-        files = {path.name.casefold(): path for path in folder.iterdir()}
-        for path in (files[name] for name in NAME_FILES if name in files):
-            with self.problems.noting(path):
-                return read_names(path)
-        return self.names_near(folder.parent) if folder.is_relative_to(self.root) and folder.name else {}
+    def _read(self, own: LabelFormat, path: Path) -> Drawing | None:
+        if (context := self._context(own, path.parent)) is None:
+            raise SkippedError
+        return own.read(path, *context) if own.read else None
 
-    def _assign(self, image: CocoImage, file: Path) -> None:
-        """Assign a COCO entry to the best-matching capture. The path it states is only compared, and never opened."""
+    def _content(self, own: LabelFormat, path: Path) -> str:
+        return fingerprint(file_fingerprint(path), self._context(own, path.parent))
+
+    def _read_context(self, own: LabelFormat, folder: Path) -> list[Any] | None:
+        with self.problems.noting(folder):
+            return [own.context(folder, self.root)] if own.context else []
+        return None
+
+    def _capture_of(self, image: str, file: Path) -> str | None:
+        """Name the capture that best matches a path in a label file. That path is only compared, and never opened."""
+        stated = PureWindowsPath(image)  # It takes either slash.
 
         def similarity(path: Path) -> tuple[int, bool, int]:
-            same_ending = _common_prefix(path.parent.parts[::-1], image.path.parent.parts[::-1])
+            same_ending = _common_prefix(path.parent.parts[::-1], stated.parent.parts[::-1])
             return same_ending, path.parent.name in file.stem, _common_prefix(path.parts, file.parts)
 
-        scores = {capture.name: similarity(path) for path, capture in self.by_stem[class_key(image.path.stem)]}
+        alike = self.by_stem[class_key(stated.name)] or self.by_stem[class_key(stated.stem)]
+        scores = {capture.name: similarity(path) for path, capture in alike}
         best = [name for name, value in scores.items() if value == max(scores.values())]
         if len(best) > 1:
-            either = " or ".join(best[:2])
-            raise DataError(f"its image {image.path.name} may be {either}; give its folder in `file_name`")
-        if best:
-            self.in_coco[best[0]].append(Labels(file, 1, image.drawing, lambda: fingerprint(image)))
-        else:
-            self.missing.append(f"{file}: {image.picture.file_name}")
+            either = "' or '".join(best[:2])
+            raise DataError(f"its image '{stated.name}' may be '{either}'; give its folder with its name")
+        return next(iter(best), None)
 
 
-def given(path: Path, drawing: Drawing, rank: int) -> Labels:
+def given(path: Path, drawing: Drawing, own: LabelFormat) -> Labels:
     """Wrap a drawing that no label file holds as `Labels`."""
-    return Labels(path, rank, lambda: drawing, lambda: fingerprint(drawing))
+    return Labels(path, own, lambda: drawing, lambda: fingerprint(drawing))
+
+
+def _formats_of(path: Path) -> list[LabelFormat]:
+    return [own for own in label_formats() if own.suffix == path.suffix.lower()]
+
+
+def _content_of(entry: Entry) -> str:
+    return fingerprint(repr(entry.content))
 
 
 def _common_prefix(first: Sequence[str], second: Sequence[str]) -> int:
     return len(list(takewhile(bool, map(str.__eq__, first, second))))
-
-
-def _try_yolo(path: Path, names: dict[int, str]) -> Drawing | None:
-    """Read a YOLO file. With no class names, return None for unrelated text, and raise if it parses as shapes."""
-    if names:
-        return read_yolo(path, names)
-    try:
-        has_shapes = read_yolo(path, dict.fromkeys(range(1000), "")).shapes
-    except DataError:
-        return None
-    if has_shapes:
-        raise DataError("no classes.txt or data.yaml names its classes; put one beside it")
-    return None

@@ -46,6 +46,8 @@ class Gan(BaseNetwork):
 class PriorObjective:
     """Generator and discriminator learn in one step: each one's part of the loss reaches its own weights alone."""
 
+    takes_gradients = True
+
     def __init__(self, images: Manifest, bands: list[Band], recipe: RestorerRecipe, seed: int) -> None:
         counts, side = plant_counts(images), CONSTANT_SIDE << len(recipe.widths) - 1
         self.sampler = Crops(images, counts, (side, side), AugmentSettings())

@@ -29,6 +29,8 @@ Shape = tuple[int, int]
 class MamlObjective(SegmentationObjective):
     """This trains by MAML. BatchNorm statistics are set anew per episode and then fixed, so chunks add up exactly."""
 
+    takes_gradients = True
+
     def __init__(
         self, train: ModelImages, val: ModelImages, recipe: SegmenterRecipe, seed: int, meta: MamlSettings, patch: Shape
     ) -> None:
@@ -87,7 +89,7 @@ class MamlObjective(SegmentationObjective):
         rng, device = np.random.default_rng(self.seed), network.mean.device
         shots = self._load_shots(self.episodes.of_every_class(rng), rng)
         support = self.chunks(*SegmentationObjective.augment(self, tuple(part.to(device) for part in shots), 0))
-        with autocast(device):
+        with autocast(device, self.takes_gradients):
             maml, weights = self.maml(network, support)
             network.load_state_dict(maml.adapt(weights, support), strict=False)
 

@@ -6,6 +6,7 @@ from itertools import product
 
 import cv2
 import numpy as np
+import psutil
 import xxhash
 
 from weedsight.checks.colour import in_known_light
@@ -15,6 +16,7 @@ from weedsight.data.imagery.photos import resized
 from weedsight.data.model_input import Photo, at_model_pixel_size
 from weedsight.engine.runtimes import Runtime
 from weedsight.engine.tiling import TILE, padded, spans
+from weedsight.errors import DataError
 
 
 class SegmentationPredictor:
@@ -27,6 +29,7 @@ class SegmentationPredictor:
     def probabilities(self, image: np.ndarray, tile: int = TILE, shift: int = 0) -> np.ndarray:
         """Return (classes + 1, H, W) probabilities in 8 bits, from tiles whose grid begins `shift` pixels early."""
         height, width = image.shape[:2]
+        _require_memory(len(self.card.classes) + 1, height * width)
         if self.card.resize:
             small = self._run(resized(image, (self.card.resize,) * 2))
             return np.stack([cv2.resize(layer, (width, height)) for layer in small])
@@ -77,6 +80,15 @@ class CachingPredictor(SegmentationPredictor):
         if (answer := super()._run(image)).nbytes <= self._room:
             self._kept[key], self._room = answer, self._room - answer.nbytes
         return answer
+
+
+def _require_memory(layers: int, pixels: int) -> None:
+    """Refuse what the system would end the process for, without a word."""
+    if layers * pixels > 1e9 and (needed := 2 * layers * pixels) > (free := psutil.virtual_memory().available):
+        raise DataError(
+            f"{layers - 1} classes on {pixels / 1e6:.0f} megapixels need {needed / 1e9:.0f} GB, and {free / 1e9:.0f} "
+            "are free. Cut the photo into parts, or map it with --pipeline=map, which works in windows."
+        )
 
 
 def likeliest(probabilities: np.ndarray, indices: list[int]) -> np.ndarray:

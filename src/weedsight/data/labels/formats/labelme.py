@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from weedsight.data.labels.annotation import Shape
 from weedsight.data.labels.drawing import Coordinate, Drawing, Label, box, content_of, parsing, polygon
+from weedsight.data.labels.formats import LabelFormat
 
 POLYGONS = ("polygon", "oriented_rectangle", "rotation", "quadrilateral")
 KINDS = (*POLYGONS, "rectangle", "circle", "mask", "point", "points", "line", "linestrip")
@@ -79,3 +80,6 @@ def write_labelme(drawing: Drawing, image: Path, flags: Sequence[str]) -> None:
     content = {"version": "5.0.0", "flags": {flag: flag in drawing.tags for flag in flags}, "shapes": shapes}
     info = {"imagePath": image.name, "imageData": None, "imageWidth": drawing.size[0], "imageHeight": drawing.size[1]}
     image.with_suffix(".json").write_text(json.dumps(content | info | {"model_labelled": drawing.seal}))
+
+
+FORMAT = LabelFormat("LabelMe", ".json", rank=0, read=read_labelme)
