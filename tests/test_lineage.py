@@ -94,3 +94,8 @@ def test_flights_with_the_same_name_get_folders_of_their_own(tmp_path):
 def test_the_help_begins_with_the_three_commands_of_a_new_user(tmp_path):
     first = command_line(tmp_path, "--help").stdout.partition("Usage")[0]
     assert re.findall(r"--pipeline=(\w+)", first) == ["swnet", "map", "prescribe"]
+
+
+@pytest.mark.parametrize("method", ["swnet", "uav", "uav_ablation", "xpressweed", "ccnn"])
+def test_every_method_takes_gan(method, tmp_path):
+    assert "does not exist" in run(method, tmp_path / "out", source=tmp_path / "nowhere", gan=1).stderr

@@ -101,7 +101,8 @@ def _plain_names() -> list[str]:
 
 def _used_by(name: str) -> set[str]:
     graphs = (pipelines[name + ending] for ending in ("", *_SECOND_GRAPHS) if name + ending in pipelines)
-    return {"output", "seed", "device", *(one.partition(".")[0] for graph in graphs for one in parameters_of(graph))}
+    used = {"output", "seed", "device", *(one.partition(".")[0] for graph in graphs for one in parameters_of(graph))}
+    return used | ({"gan"} if "uav" in used else set())  # It reaches `uav` as `uav.gan`.
 
 
 def _refuse_unused(given: Iterable[str], names: list[str]) -> None:

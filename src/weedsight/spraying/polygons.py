@@ -18,7 +18,10 @@ _OUTER = 255
 def polygons(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return single-part polygons in cell units that cover the whole grid, and the level of each."""
     shapes, values = zip(*rasterio.features.shapes(levels, connectivity=4), strict=True)
-    return np.array([shapely.geometry.shape(shape) for shape in shapes]), np.array(values, int)
+    rings = [ring for shape in shapes for ring in shape["coordinates"]]
+    offsets = [np.cumsum([0, *map(len, parts)]) for parts in (rings, [shape["coordinates"] for shape in shapes])]
+    corners = np.array([corner for ring in rings for corner in ring], float)
+    return shapely.from_ragged_array(shapely.GeometryType.POLYGON, corners, offsets), np.array(values, int)
 
 
 def clipped(levels: np.ndarray, field: shapely.Geometry, inside: np.ndarray, step: float) -> tuple[np.ndarray, ...]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import geopandas as gpd
+import numpy as np
 import pyproj
 import shapely
 from pyproj.exceptions import ProjError
@@ -31,10 +32,12 @@ def local_crs(longitude: float, latitude: float) -> str:
 def reprojected(shapes: Shapes, crs: str) -> Shapes:
     """Reproject shapes into `crs`, with enough added vertices that their edges stay in place."""
     unit = shapes.crs.axis_info[0].unit_conversion_factor * (_EARTH.a if shapes.crs.is_geographic else 1)
-    dense = shapes.geometry.copy()
-    long = shapely.length(dense.to_numpy()) * unit > LONGEST_EDGE
-    # Adding vertices to a polygon that crosses itself would drop a part of it.
-    dense[long] = dense[long].make_valid(method="structure").segmentize(LONGEST_EDGE / unit).to_numpy()
+    parts = shapes.geometry.to_numpy(copy=True)
+    long = np.flatnonzero(shapely.length(parts) * unit > LONGEST_EDGE)
+    crossing = long[~shapely.is_valid(parts[long])]  # Adding vertices to such a polygon would drop a part of it.
+    parts[crossing] = shapely.make_valid(parts[crossing], method="structure")
+    parts[long] = shapely.segmentize(parts[long], LONGEST_EDGE / unit)
+    dense = gpd.GeoSeries(parts, shapes.index, shapes.crs, name=shapes.geometry.name)
     return (shapes.set_geometry(dense) if isinstance(shapes, gpd.GeoDataFrame) else dense).to_crs(crs)
 
 
