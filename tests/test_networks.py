@@ -9,8 +9,9 @@ from weedsight.core.bands import Band
 from weedsight.core.classes import IGNORE
 from weedsight.errors import ModelError
 from weedsight.models import networks
-from weedsight.models.base import Logits
+from weedsight.models.base import Logits, Segmenter
 from weedsight.models.losses import box_sum, swnet_loss
+from weedsight.models.tiny import Tiny
 
 DEFAULTS, PAPER = parameters(), parameters(env="paper").swnet
 
@@ -94,3 +95,14 @@ def test_ignored_pixels_give_no_gradient():
     for logits in (final, edge):
         assert not logits.grad[:, :, :20].any()
         assert logits.grad[:, :, 21:].all()
+
+
+@pytest.mark.parametrize("stride", [2, 4])
+def test_the_tiny_networks_quick_answer_is_the_softmax_of_its_logits(stride):
+    torch.manual_seed(0)
+    network, image = Tiny([Band(name="red")], 3, False, stride), torch.rand(2, 1, 64, 96)
+    with torch.no_grad():
+        network.head.weight *= 8
+        quick, plain = network.answer(image).int(), Segmenter.answer(network, image).int()
+    assert plain.float().std() > 50
+    assert (quick - plain)[..., 1:-1, 1:-1].abs().max() <= 1

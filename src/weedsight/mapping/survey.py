@@ -88,8 +88,7 @@ def survey(flight: Flight) -> Survey:
 def _spots(flight: Flight) -> Iterator[tuple[np.ndarray, np.ndarray, Window]]:
     """Yield spots in a random order, skipping those that show nothing."""
     windows = list(flight.grid.windows(max(SPOT, int(np.sqrt(flight.grid.width * flight.grid.height) / 300))))
-    for index in np.random.default_rng(0).permutation(len(windows)):
-        left, top, width, height = windows[index].flatten()
+    for left, top, width, height in map(Window.flatten, flight.field.shuffled(windows)):
         if flight.reaches(window := Window(left, top, min(width, SPOT), min(height, SPOT))):
             pixels, held = flight.as_flown(window)
             if held.any() and (pixels[::4, ::4] != pixels[0, 0]).any():

@@ -90,9 +90,8 @@ def _in_pixels(plots: gpd.GeoSeries, grid: Grid) -> np.ndarray:
 def _sample(field: Orthomosaic, shapes: np.ndarray) -> list[np.ndarray]:
     """Return the index on spots of the trial, its alleys included: under a closed crop, only those show soil."""
     trial = shapely.GeometryCollection(list(shapes)).convex_hull.buffer(SPOT)
-    windows = list(field.grid.windows(SPOT))
-    order = np.random.default_rng(0).permutation(len(windows))
-    spots = (field.read(windows[at]) for at in order if trial.intersects(pixel_box(windows[at])))
+    windows = field.shuffled(list(field.grid.windows(SPOT)))
+    spots = (field.read(window) for window in windows if trial.intersects(pixel_box(window)))
     return list(islice(filter(len, (green_index(spot[0])[shows_ground(*spot)][::7] for spot in spots)), SPOTS))
 
 

@@ -69,8 +69,7 @@ class Imagery:
 
     def _write(self, folder: Path, progress: Callable[[float], None]) -> None:
         bands, grid, step = self.field.bands, self._grid, SHRINK // self._finer
-        spots = list(grid.windows(256))
-        pieces = (self._piece(spots[index]) for index in np.random.default_rng(0).permutation(len(spots)))
+        pieces = map(self._piece, self.field.shuffled(list(grid.windows(256))))
         if not (sample := list(islice((piece for piece in pieces if piece[1].any()), 48))):
             raise DataError(
                 "Every pixel of the orthomosaic is marked as not seen. Check its nodata value and alpha band."

@@ -3,11 +3,13 @@
 import math
 import threading
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyproj
@@ -25,7 +27,10 @@ from weedsight.data.imagery.photos import resized
 from weedsight.data.labels.annotation import Place
 from weedsight.errors import DataError
 
-CACHE_BYTES = 256 << 20
+LEAST_CACHE, MOST_CACHE, CACHED_ROWS = 256 << 20, 1500 << 20, 3200
+"""In bytes and rows. Each window of a raster in strips needs whole rows, so two rows of windows are kept."""
+WIDE, SPOTS_IN_A_ROW, ROWS_AT_ONCE = 8192, 16, 6
+_cache_sizes, _cache_lock = WeakKeyDictionary[Any, int](), threading.Lock()
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
@@ -83,7 +88,6 @@ class Orthomosaic:
     def __init__(self, files: Mapping[Any, Sequence[str] | None]) -> None:
         self._locations = {s3.raster_place(path): names for path, names in files.items()}
         self._access, self._exit_stack, self._lock = s3.GdalAccess(self._locations), ExitStack(), threading.Lock()
-        rasterio.env.set_gdal_config("GDAL_CACHEMAX", CACHE_BYTES)  # Its default grows with the machine's memory.
         with self._access.settings() as self._credentials:
             opened = self._open_files()
             self._names = [_band_names(file, names) for file, names in zip(opened, files.values(), strict=True)]
@@ -91,6 +95,10 @@ class Orthomosaic:
             self.reading = self._names, self._nodata, [file.mask_flag_enums[0] for file in opened], self.grid
             local = [file for place, file in zip(self._locations, opened, strict=True) if not s3.is_address(place)]
             read = [Path(name) for file in local for name in file.files if not name.endswith(".aux.xml")]
+            strips = [file for file in opened if file.block_shapes[0][1] >= file.width > WIDE]
+            self._has_wide_strips = bool(strips)
+            row_bytes = sum(file.width * file.count * np.dtype(file.dtypes[0]).itemsize for file in strips)
+        _keep_cache_for(self, min(max(CACHED_ROWS * row_bytes, LEAST_CACHE), MOST_CACHE))
         named = [name for names in self._names for name in names if name not in (ALPHA, UNUSED)]
         if len(named) != len(set(named)):
             raise DataError(f"A band is there twice ({', '.join(named)}); name each file's under `bands` in field.yml.")
@@ -107,6 +115,21 @@ class Orthomosaic:
     def __exit__(self, *_: object) -> None:
         with self._access.settings():
             self._exit_stack.close()
+
+    def shuffled(self, windows: Sequence[Window]) -> Iterator[Window]:
+        """Yield windows in a random order. In wide strips, several come from each row, and rows from the top down."""
+        mixed = [windows[index] for index in np.random.default_rng(0).permutation(len(windows))]
+        if not self._has_wide_strips:
+            yield from mixed
+            return
+        by_row = defaultdict(list)
+        for window in mixed:
+            by_row[window.row_off].append(window)
+        tops = list(by_row)
+        for start in range(0, max(map(len, by_row.values()), default=0), SPOTS_IN_A_ROW):
+            for first in range(0, len(tops), ROWS_AT_ONCE):
+                for top in sorted(tops[first : first + ROWS_AT_ONCE]):
+                    yield from by_row[top][start : start + SPOTS_IN_A_ROW]
 
     def band_names(self) -> list[list[str]]:
         """Return the names of each file's bands, in the file's order."""
@@ -179,6 +202,13 @@ class Orthomosaic:
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}
         kept = ("uint8", "uint16")
         return {name: b if b.dtype.name in kept else b.astype(np.float32) for name, b in bands.items()}, valid
+
+
+def _keep_cache_for(raster: Orthomosaic, size: int) -> None:
+    """Give GDAL the cache that the neediest raster in use asks for. Its default grows with the machine's memory."""
+    with _cache_lock:
+        _cache_sizes[raster] = size
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", max(_cache_sizes.values()))
 
 
 def _grid(file: rasterio.DatasetReader) -> Grid:
