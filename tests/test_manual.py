@@ -66,6 +66,7 @@ def small_settings():
     swnet = yaml.safe_load((ROOT / "conf/base/parameters_swnet.yml").read_bytes())["swnet"]["network"]
     return {
         "margin": 0.49,
+        "overrule": True,
         "tile_size": 128,
         "export": {"most_loss": 0.3},
         "swnet": segmenter

@@ -222,7 +222,7 @@ def test_a_field_is_scouted_corrected_checked_and_prescribed_in_the_browser(brow
     assert "TASKDATA/TASKDATA.XML" in stick.namelist()
     assert all(
         text in html.unescape(stick.read("operator_sheet.html").decode())
-        for text in (sentence, f">{tank}<", "no_spray.gpkg")
+        for text in (sentence, f">{tank} L for", "no_spray.gpkg")
     )
     assert {urlsplit(url).hostname for url in requests if not url.startswith(("data:", "blob:"))} == {"127.0.0.1"}
 

@@ -53,7 +53,8 @@ class SaliencyScores:
         means = {name: np.array([scores[name] for scores in self._images]).mean(0) for name in self._images[0]}
         for name in "ef":
             means |= {f"mean_{name}": means[name].mean(), f"max_{name}": means[name].max()}
-        return {name: float(means[name]) for name in NAMES}
+        # OpenCV's last digits depend on where an array lies in memory, and equal runs must give equal scores.
+        return {name: round(float(means[name]), 8) for name in NAMES}
 
 
 def _quadrants(truth: np.ndarray) -> list[tuple[slice, slice]]:
