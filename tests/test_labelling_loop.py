@@ -106,8 +106,8 @@ def test_a_classifier_sets_a_flag(plant_run, cache):
     )
 
 
-def test_map_says_when_a_newer_version_is_not_in_use(model, tmp_path):
+def test_map_says_when_a_newer_version_is_not_in_use(model, tmp_path, caplog):
     register(tmp_path, "swnet", model.folder, model.folder)
     sample.write_field(tmp_path / "flight", 0, (256, 256))
     result = run("map", tmp_path, source=tmp_path / "flight/field.tif", overrule=True)
-    assert (result.metrics["model"], "give model=sample-swnet/2" in result.stderr) == ("sample-swnet/1", True)
+    assert (result.metrics["model"], "give model=sample-swnet/2" in caplog.text) == ("sample-swnet/1", True)
