@@ -1,9 +1,10 @@
-"""Networks and scores beside their yardsticks. usage: speed.py [step] [swin] [epoch] [inference] [scores]"""
+"""Networks and scores beside their yardsticks. usage: speed.py [step] [swin] [epoch] [busy] [inference] [scores]"""
 
 import weedsight  # noqa: F401 - switches usage reports off
 
 # isort: split
 import runpy
+import subprocess
 import sys
 import tempfile
 import time
@@ -146,6 +147,25 @@ def sample_epoch(scratch):
     _time_epoch("100 steps on the sample", trainer_on(sample.sample_photos(scratch, 0), "local", scratch), 100)
 
 
+def busy(scratch):
+    """Training steps on two cores, alone and while another process keeps one of them busy."""
+    trainer = trainer_on(sample.sample_photos(scratch, 0), "local", scratch)
+    batch = next(trainer.batches())
+
+    def seconds_on(threads):
+        torch.set_num_threads(threads)
+        return side_by_side(7, ours=lambda: trainer.step(batch).item())["ours"]
+
+    one, two = seconds_on(1), seconds_on(2)
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            crowded = seconds_on(2)
+        finally:
+            other.kill()
+    print(f"A step: one thread {one:.2f} s, two {two:.2f} s, two beside a busy core {crowded:.2f} s")
+    print(f"That is {one / crowded:.0%} of one thread's speed")
+
+
 def inference(scratch):
     parameters = recipe("paper")
     images = split(ingest(sample.sample_photos(scratch, 0), scratch / "cache"), parameters.split, 0)
@@ -202,7 +222,7 @@ def scores(_scratch):
 
 
 if __name__ == "__main__":
-    BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (scores, inference, step, swin, epoch)}
+    BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (scores, inference, step, swin, epoch, busy)}
     for name in sys.argv[1:] or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             BENCHMARKS[name](Path(folder))

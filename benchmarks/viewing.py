@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -30,10 +31,10 @@ def seconds_of(action, page):
     return max(ends, default=started) - started
 
 
-def drag(page):
-    page.mouse.move(900, 700)
+def drag(page, way):
+    page.mouse.move(600, 500)
     page.mouse.down()
-    page.mouse.move(400, 400, steps=3)
+    page.mouse.move(600 + 400 * way, 500 + 200 * way, steps=3)
     page.mouse.up()
 
 
@@ -58,7 +59,8 @@ with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_pl
         print(f"First view: {seconds_of(lambda: page.goto(address), page):.1f} s")
         page.wait_for_timeout(15_000)  # The zones and the worker get ready meanwhile.
         zoom = page.locator(".leaflet-control-zoom-in").click
-        moves = [seconds_of(action, page) for _ in range(5) for action in (zoom, lambda: drag(page))]
+        actions = [action for way in (1, -1, -1, 1) for action in (zoom, partial(drag, page, way))]
+        moves = [seconds_of(action, page) for action in actions]
         print(f"Zooms and pans: {' '.join(f'{one:.2f}' for one in moves)} s")
         print(f"Memory: {sum(one.memory_info().rss for one in (server, *server.children(True))) / 1e9:.1f} GB")
         if more:

@@ -6,17 +6,22 @@ import numpy as np
 import pytest
 import shapely
 
+from support import parameters
 from weedsight.core.card import SavedModel
 from weedsight.core.classes import PlantClass
 from weedsight.data import sample
-from weedsight.data.model_images import class_table
+from weedsight.data.model_images import ModelImages, class_table
+from weedsight.data.sampling.splits import split
+from weedsight.data.sources.ingest import ingest
 from weedsight.engine import runtimes
 from weedsight.engine.outlines import MOST_CORNERS, outlines, simplified
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.errors import ModelError
 from weedsight.models import networks
 from weedsight.tasks.loading import in_fastest_runtime, in_pytorch
+from weedsight.tasks.segmentation.objective import SegmentationObjective
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
+from weedsight.tasks.segmentation.training import plan, validated_predictor
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(5))
 
@@ -33,6 +38,26 @@ def test_tiles_and_flips_put_every_pixel_back_in_its_place(model, seed):
         image, 256, int(rng.choice([0, 64, 100]))
     )
     np.testing.assert_array_equal(result, echo(image[None])[0])
+
+
+@pytest.mark.parametrize(
+    ("setting", "half_blind", "kept"),
+    [("null", True, True), ("null", False, False), ("true", False, True), ("false", True, False)],
+)
+def test_flips_stay_where_validation_gains_by_them_or_they_are_asked_for(
+    model, photos, cache, setting, half_blind, kept
+):
+    images, recipe = split(ingest(photos, cache), parameters().split, 0), parameters(f"swnet.flips={setting}").swnet
+    card, real = plan(images, recipe), in_pytorch(model, "best").runtime
+
+    def blind_on_the_left(pixels):
+        answer = real(pixels).copy()
+        answer[:, 1:, :, : pixels.shape[2] // 2] = 0
+        return answer
+
+    objective = SegmentationObjective(*(ModelImages(images.part(part), card) for part in ("train", "val")), recipe, 0)
+    predictor = validated_predictor(blind_on_the_left if half_blind else echo, objective, "best")
+    assert (predictor.flips, predictor.card.networks["best"].flips) == (kept, kept)
 
 
 def test_shifting_the_tile_grid_keeps_the_weed_area(model):

@@ -173,7 +173,7 @@ RING = [[9, 49], [9.001, 49], [9.001, 49.001], [9, 49]]
     [
         None,
         {"type": "Polygon", "coordinates": RING},
-        {"type": "Polygon", "coordinates": [RING[:3]]},
+        {"type": "Polygon", "coordinates": [RING[:1]]},
         {"type": "Polgon", "coordinates": [RING]},
         {"type": "Polygon", "coordinates": [RING, [["9,1", 49]] * 4]},
         {"type": "MultiPolygon", "coordinates": [[RING], [[[None, 49]] * 4]]},

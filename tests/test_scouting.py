@@ -256,5 +256,6 @@ def test_all_of_an_outline_marked_as_weed_is_sprayed_green_or_not(tmp_path):
 
 def test_prune_keeps_the_sample_that_a_run_may_go_on_from(flight, scouted):
     run("prune", scouted.output).path("Report")
-    again = run("scout", scouted.output, "--from-nodes=scout.train", source=flight, extra="scout.training.steps=2")
+    untrained = "scout.training.steps=2,overrule=true"
+    again = run("scout", scouted.output, "--from-nodes=scout.train", source=flight, extra=untrained)
     assert again.path("Weed map").exists()

@@ -25,6 +25,8 @@ class Line(nn.Module):
 class Fitting:
     """Learns y = 3x. `scores` stands in for validation, and `at_step` runs before each step."""
 
+    takes_gradients = False
+
     def __init__(self, scores=None, at_step=lambda step: None):
         self.scores, self.at_step, self.validated = scores and iter(scores), at_step, []
 

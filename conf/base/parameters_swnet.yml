@@ -5,7 +5,8 @@ swnet:
   statistics: data  # Standardise bands by the training images, or as the `paper` does.
   crop: 256         # The side of a training crop.
   resize: null      # Shrink whole images to this side instead of cropping and tiling.
-  flips: true       # The full network predicts the mean of eight flips and turns.
+  flips: null       # Whether the full network predicts the mean of eight flips and turns; null leaves it to validation ...
+  flips_gain: 0.005 # ... which must gain this much of the goal, since it takes eight times as long.
 
   network:
     kind: swnet

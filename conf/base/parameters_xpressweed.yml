@@ -12,7 +12,7 @@ xpressweed:
     statistics: paper
     crop: 256
     resize: null
-    flips: true
+    flips: null
     network:
       {kind: swnet, encoder: convnext_atto.d2_in1k, widths: [64, 96, 128], residuals: 1, norm: batch, gates: local,
        cbam: false, edge: false, nir_stream: false}

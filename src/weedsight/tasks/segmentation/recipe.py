@@ -31,7 +31,8 @@ class SegmenterRecipe(ModelRecipe):
     classes: Literal["all", "weed"]
     crop: int = Field(gt=0, multiple_of=GRID)
     resize: int | None = Field(gt=0, multiple_of=32)
-    flips: bool
+    flips: bool | None
+    flips_gain: Share = 0.005
     training: SegmenterTraining
     pure_plots: dict[str, float] | None
     light: LightSettings | None

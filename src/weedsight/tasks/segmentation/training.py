@@ -13,6 +13,7 @@ from weedsight.engine.fitting import fit_network, save_model, start_network
 from weedsight.engine.holdout import POINTS_PER_WEED, HeldOutImage, holdout_table
 from weedsight.engine.job import Job
 from weedsight.engine.planning import first_card, with_field_traits
+from weedsight.engine.runtimes import Runtime
 from weedsight.engine.settings import Logger
 from weedsight.engine.torch_runtime import TorchRuntime
 from weedsight.engine.trainer import Progress
@@ -38,7 +39,7 @@ def plan(manifest: Manifest, recipe: SegmenterRecipe, base: SavedModel | None = 
     if recipe.classes == "weed":
         classes = [classes[weeds[0] - 1]]
         classes = classes if len(weeds) == 1 else [PlantClass(name="weed", role=classes[0].role)]
-    network = Network(architecture=recipe.network, flips=recipe.flips)
+    network = Network(architecture=recipe.network, flips=recipe.flips is not False)
     card = with_field_traits(first_card(manifest, network, recipe, base, classes=classes), manifest, base)
     if not base and recipe.network.kind == "swnet" and card.image_side < SMALL_IMAGE:
         architecture = card.networks["best"].architecture.model_copy(update={"shrink": 1})
@@ -65,6 +66,21 @@ def fit(
     return finish(network, progress, objective, quality, folder)
 
 
+def validated_predictor(runtime: Runtime, objective: SegmentationObjective, quality: Quality) -> CachingPredictor:
+    """Choose the threshold on the validation images, and whether flips gain enough if the recipe leaves that open."""
+
+    def tried(card: Card) -> tuple[CachingPredictor, float]:
+        scores = objective.scores(predictor := CachingPredictor(runtime, card, quality))
+        predictor.threshold = scores["threshold"]
+        return predictor, scores[objective.recipe.training.goal]
+
+    planned, score = tried(objective.card)
+    if objective.recipe.flips is not None or not planned.flips:
+        return planned
+    one_pass, its_score = tried(objective.card.with_network(quality, flips=False))
+    return planned if score - its_score >= objective.recipe.flips_gain else one_pass
+
+
 def finish(
     network: Segmenter,
     progress: Progress,
@@ -74,9 +90,8 @@ def finish(
     threshold: float | None = None,
 ) -> SavedModel:
     """Validate and save a trained network, with the given `threshold` or else the one that validation chooses."""
-    card, images = objective.card, objective.val
-    predictor = CachingPredictor(TorchRuntime(network, card), card, quality)
-    predictor.threshold = threshold or objective.scores(predictor)["threshold"]
+    predictor, images = validated_predictor(TorchRuntime(network, objective.card), objective, quality), objective.val
+    card, predictor.threshold = predictor.card, threshold or predictor.threshold
     scores = evaluate(images, predictor).scores
     validation = {key: scores[key] or 0 for key in ("weed_iou", "weeds_found", "miou")}
     card = card.with_network(quality, threshold=predictor.threshold)
