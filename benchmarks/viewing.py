@@ -35,6 +35,7 @@ def drag(page, way):
     page.mouse.move(600, 500)
     page.mouse.down()
     page.mouse.move(600 + 400 * way, 500 + 200 * way, steps=3)
+    page.wait_for_timeout(100)  # Else the map would glide on.
     page.mouse.up()
 
 
@@ -57,14 +58,15 @@ with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_pl
         page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
         page.set_viewport_size({"width": 1500, "height": 1000})
         print(f"First view: {seconds_of(lambda: page.goto(address), page):.1f} s")
-        page.wait_for_timeout(15_000)  # The zones and the worker get ready meanwhile.
         zoom = page.locator(".leaflet-control-zoom-in").click
         actions = [action for way in (1, -1, -1, 1) for action in (zoom, partial(drag, page, way))]
         moves = [seconds_of(action, page) for action in actions]
         print(f"Zooms and pans: {' '.join(f'{one:.2f}' for one in moves)} s")
         print(f"Memory: {sum(one.memory_info().rss for one in (server, *server.children(True))) / 1e9:.1f} GB")
         if more:
-            page.mouse.click(600, 500)
+            page.get_by_role("radio", name="Weed").click()
+            page.mouse.click(500, 450)
+            page.wait_for_timeout(15_000)  # The libraries load while people mark some more plants.
             print(f"Learn: {learn(page, Path(output, '07_model_output/map')):.0f} s")
     finally:
         for process in (*server.children(True), server):

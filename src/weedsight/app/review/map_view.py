@@ -22,6 +22,9 @@ class MapView:
         )
         limits = {"minZoom": whole - 1, "maxZoom": max(nearest, whole), "bounds": [[south, west], [north, east]]}
         options = limits | {"attributionControl": False, "doubleClickZoom": False, "fadeAnimation": False}
+        # A quick drag would fling the field out of sight, with nothing to show the way back.
+        above, beside = (north - south) / 8, (east - west) / 8
+        options["maxBounds"] = [[south - above, west - beside], [north + above, east + beside]]
         self.leaflet = ui.leaflet(((south + north) / 2, (west + east) / 2), whole, options=options)
         self.leaflet.classes("w-full h-full").style("cursor: crosshair").clear_layers()
         self.leaflet.generic_layer(name="control.scale")

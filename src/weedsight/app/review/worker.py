@@ -75,6 +75,10 @@ def _load_libraries() -> None:
         "openvino",
         "sklearn.ensemble",
         "torch._dynamo",
+        "weedsight.mapping.mapper",
+        "weedsight.pipeline_registry",
+        "weedsight.reports.scouting",
+        "weedsight.scouting.row_search",
         "weedsight.scouting.sample",
         "weedsight.scouting.teaching",
     ):
