@@ -149,6 +149,10 @@ def test_only_the_printed_address_is_answered(fallow, tmp_path):
         ]
 
 
+SEES_A_TILE = """[...document.querySelectorAll('.leaflet-tile-loaded')].map(tile => tile.getBoundingClientRect())
+    .some(box => box.left < 900 && box.right > 0)"""
+
+
 @pytest.mark.slow
 def test_a_field_is_scouted_corrected_checked_and_prescribed_in_the_browser(browser, tmp_path):
     source, page, requests = sow(straight(1024), weeds=60).write(tmp_path / NAME), browser.page, []
@@ -180,6 +184,13 @@ def test_a_field_is_scouted_corrected_checked_and_prescribed_in_the_browser(brow
         click(second, 600, 600, 2)
         click(page, 450, 400, 3)
         second.close()
+        for _ in range(4):  # However far the map is dragged, it comes back to the field.
+            page.mouse.move(100, 500)
+            page.mouse.down()
+            page.mouse.move(900, 500, steps=4)
+            page.mouse.up()
+        page.wait_for_timeout(2000)
+        page.wait_for_function(SEES_A_TILE, timeout=20_000)
     assert list(gpd.read_file(notes.marks)["label"]) == ["weed", "<b>dock</b>", "weed"]  # The server was killed.
 
     source.with_suffix(".yml").write_text('classes: {"<b>dock</b>": {role: weed}}')
