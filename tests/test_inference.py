@@ -21,7 +21,8 @@ from weedsight.models import networks
 from weedsight.tasks.loading import in_fastest_runtime, in_pytorch
 from weedsight.tasks.segmentation.objective import SegmentationObjective
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
-from weedsight.tasks.segmentation.training import plan, validated_predictor
+from weedsight.tasks.segmentation.training import plan
+from weedsight.tasks.segmentation.validation import validated_predictor
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(5))
 

@@ -24,6 +24,7 @@ from weedsight.tasks.loading import in_pytorch
 from weedsight.tasks.segmentation import training
 from weedsight.tasks.segmentation.objective import SegmentationObjective
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
+from weedsight.tasks.segmentation.validation import finish
 
 
 def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedModel:
@@ -47,7 +48,7 @@ def train(job: Job[XpressweedRecipe], folder: Path, logger: Logger) -> SavedMode
         progress = fit_network(job, network, objective, recipe.training, "segmenter", logger)
     # A few patches of one weed must not raise the threshold for all the others.
     threshold = base.card.networks["best"].threshold if base else None
-    return training.finish(network, progress, objective, "best", folder, threshold)
+    return finish(network, progress, objective, "best", folder, threshold)
 
 
 def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
