@@ -3,6 +3,7 @@
 import weedsight  # noqa: F401 - switches usage reports off
 
 # isort: split
+import os
 import runpy
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import time
 import warnings
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -148,22 +150,26 @@ def sample_epoch(scratch):
 
 
 def busy(scratch):
-    """Training steps on two cores, alone and while another process keeps one of them busy."""
-    trainer = trainer_on(sample.sample_photos(scratch, 0), "local", scratch)
-    batch = next(trainer.batches())
+    """Half a minute of training on two cores, alone and while another process keeps one of them busy."""
+    source = sample.sample_photos(scratch, 0)
 
-    def seconds_on(threads):
+    def steps_a_second(threads, seconds=30, dynamic="true"):
         torch.set_num_threads(threads)
-        return side_by_side(7, ours=lambda: trainer.step(batch).item())["ours"]
+        trainer = trainer_on(source, "local", scratch)
+        trainer.settings = trainer.settings.model_copy(update={"validations": 1})
+        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, OMP_DYNAMIC=dynamic):
+            progress = trainer.fit(10**6, seconds, Path(folder, "checkpoint.pt"), lambda *_: None, "Training")
+        return progress.step / progress.seconds
 
-    one, two = seconds_on(1), seconds_on(2)
+    steps_a_second(1, seconds=2)
+    one, two = steps_a_second(1), steps_a_second(2)
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
         try:
-            crowded = seconds_on(2)
+            fixed, crowded = steps_a_second(2, dynamic="false"), steps_a_second(2)
         finally:
             other.kill()
-    print(f"A step: one thread {one:.2f} s, two {two:.2f} s, two beside a busy core {crowded:.2f} s")
-    print(f"That is {one / crowded:.0%} of one thread's speed")
+    print(f"Steps a second: one thread {one:.2f}, two {two:.2f}, two beside a busy core {crowded:.2f}")
+    print(f"That is {crowded / one:.0%} of one thread's speed, and {fixed / one:.0%} with the number of threads fixed")
 
 
 def inference(scratch):

@@ -20,6 +20,7 @@ from tqdm.auto import tqdm
 from weedsight.core.files import atomic_write
 from weedsight.core.hardware import autocast, cores, flushing_denormals, half_precision, keep_freed_memory
 from weedsight.engine.settings import Logger, TrainingSettings
+from weedsight.engine.threads import SharedCores
 from weedsight.errors import TrainingError, first_line
 
 SAVE_SECONDS, AVERAGE_EVERY, COMPILE_FROM_STEPS = 60, 4, 5000
@@ -140,8 +141,10 @@ class Trainer:
         started, saved = time.monotonic() - progress.seconds, time.monotonic()
         shape = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         bar = tqdm(desc=name, total=1.0, initial=progress.done, bar_format=shape, mininterval=1, smoothing=0)
-        with bar, flushing_denormals():
+        with bar, flushing_denormals(), SharedCores() as threads:
             while progress.done < 1:
+                if self.device.type == "cpu":
+                    threads.adjust()
                 losses.append(self.step(next(batches)).clone())
                 progress.seconds, before = time.monotonic() - started, progress.done
                 # The clock leads only where the steps would not fit, so a run within its budget is repeatable.
