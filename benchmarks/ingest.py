@@ -1,19 +1,22 @@
-"""Ingest against a plain loop, and how it grows with the split. usage: ingest.py OUTPUT [ingest] [growth]"""
+"""Ingest against a plain loop, and the leak search's growth. usage: ingest.py OUTPUT [ingest] [growth] [leaks]"""
 
 import os
+import resource
 import shutil
 import time
 
 import numpy as np
 
 import plain
-from inputs import labelled_photos
+from inputs import labelled_photos, overlapping_tiles
+from weedsight.data.sampling.keypoints import cached_keypoints
+from weedsight.data.sampling.overlaps import ImageLayout
 from weedsight.data.sampling.splits import split
 from weedsight.data.sources.ingest import ingest as read
 from weedsight.data.sources.manifest_cache import MIN_FILE_AGE
-from yardsticks import main, recipe, report, timed
+from yardsticks import apart, main, recipe, report, shared, timed
 
-MANY = 10_000
+MANY, TILES = 10_000, 13_000
 
 
 def plain_loop(source, keep=None):
@@ -55,5 +58,24 @@ def growth(output):
     shutil.rmtree(cache)
 
 
+def _search_for_leaks(source, cache):
+    images, started = read(source, cache, labelled=False), time.perf_counter()
+    pairs = ImageLayout(images.table, cached_keypoints(images)).pairs
+    return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, len(pairs)
+
+
+def leaks(output):
+    """Tiles of real ground, each of which overlaps up to 24 others. Each search has a process of its own."""
+    cache, times = output / "decoded", []
+    for count in (TILES // 10, TILES):
+        source = overlapping_tiles(output, sorted(shared("data/potato-uav").rglob("*.jpg")), count)
+        with apart() as process:
+            seconds, gigabytes, pairs = process.submit(_search_for_leaks, source, emptied(cache)).result()
+        print(f"The leak search on {count:,} tiles: {seconds:.1f} s, {gigabytes:.2f} GB, {pairs:,} pairs")
+        times.append(seconds)
+    print(f"That is {times[1] / times[0]:.1f}× the time for 10× the tiles")
+    shutil.rmtree(cache)
+
+
 if __name__ == "__main__":
-    main(ingest, growth)
+    main(ingest, growth, leaks)

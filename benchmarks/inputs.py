@@ -3,7 +3,7 @@
 import datetime
 import json
 import shutil
-from itertools import product
+from itertools import islice, product
 
 import cv2
 import geopandas as gpd
@@ -34,6 +34,18 @@ def labelled_photos(root, count):
                     cv2.imwrite(path, pixels[part][..., BGR], [cv2.IMWRITE_JPEG_QUALITY, 90])
                     path.with_suffix(".json").write_text(json.dumps({"shapes": list(_shapes(labels[part]))}))
             (scratch / "dataset.yml").write_text(CLASSES)
+    return folder
+
+
+def overlapping_tiles(root, photos, count, side=128, stride=56):
+    """The first so many tiles of some photos, under names that say nothing of their places."""
+    if not (folder := root / f"tiles-{count}").exists():
+        views = (np.lib.stride_tricks.sliding_window_view(cv2.imread(path), (side, side, 3)) for path in photos)
+        tiles = (tile for view in views for row in view[::stride, ::stride, 0] for tile in row)
+        with atomic_write(folder) as scratch:
+            scratch.mkdir()
+            for number, tile in enumerate(islice(tiles, count)):
+                cv2.imwrite(scratch / f"tile{number}.jpg", tile)
     return folder
 
 

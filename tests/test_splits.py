@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support import soil, write_image
+from weedsight.data.sampling import keypoints
 from weedsight.data.sampling.settings import SplitSettings
 from weedsight.data.sampling.splits import split
 from weedsight.data.sources.ingest import ingest
@@ -68,6 +69,28 @@ def test_copies_and_overlaps_of_test_images_leave_training(tmp_path, cache, add)
     assert set(result.about.left_out) == {"train/copy", "train/mirrored", "train/turned", "train/shifted"}
     assert all("test/original" in why for why in result.about.left_out.values())
     assert list(result.part("test").table["name"]) == ["test/original"]
+
+
+@pytest.mark.parametrize("block", [7, 1 << 16])
+def test_keypoints_match_as_if_all_pairs_were_compared(monkeypatch, block):
+    monkeypatch.setattr(keypoints, "_BLOCK", block)
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 2**32, (60, 8), np.uint32).repeat(5, 0)
+    code[:, 3] ^= rng.choice(np.array([0, 1, 0xFFFFF], np.uint32), len(code))  # 19 or 20 other bits are too many.
+    rng.shuffle(code)
+    image, mirrored = np.sort(rng.choice([0, 2, 3, 7], len(code))), rng.random(len(code)) < 0.5
+    found = list(keypoints.matches_by_image(keypoints.Keypoints(image, None, code, mirrored)))
+    is_close = np.bitwise_count(code[:, None] ^ code).sum(2) <= 1
+    expected = np.nonzero(is_close & (image[:, None] < image) & ~mirrored[:, None])
+    np.testing.assert_array_equal(np.hstack(found), expected)
+    assert [set(image[first]) for first, _ in found] == [{0}, {2}, {3}, set()]
+
+
+def test_blank_images_have_no_keypoints_to_match(tmp_path, cache, add):
+    for number in range(6):
+        add(f"photo{number}", np.full((64, 64, 3), 20 * number + 20, np.uint8))
+    images = ingest(tmp_path, cache)
+    assert [len(split(images, SETTINGS, 0)) for _ in ("detected", "cached")] == [6, 6]
 
 
 def test_a_split_like_weeds_bananas_is_made_again_by_block(tmp_path, cache, add):

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from weedsight.core.card import SavedModel
-from weedsight.data.sampling.overlaps import ImageLayout, cached_keypoints
+from weedsight.data.sampling.keypoints import cached_keypoints
+from weedsight.data.sampling.overlaps import ImageLayout
 from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.source import training_sources
 from weedsight.errors import DataError

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from weedsight.data.sampling.overlaps import ImageLayout, cached_keypoints
+from weedsight.data.sampling.keypoints import cached_keypoints
+from weedsight.data.sampling.overlaps import ImageLayout
 from weedsight.data.sampling.settings import SplitSettings
 from weedsight.data.sources.manifest import Manifest
 from weedsight.errors import DataError
