@@ -1,14 +1,17 @@
 import shutil
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import shapely
+import torch
 
 from support import parameters
 from weedsight.core.card import SavedModel
 from weedsight.core.classes import PlantClass
+from weedsight.core.hardware import best_device
 from weedsight.data import sample
 from weedsight.data.model_images import ModelImages, class_table
 from weedsight.data.sampling.splits import split
@@ -16,19 +19,32 @@ from weedsight.data.sources.ingest import ingest
 from weedsight.engine import runtimes
 from weedsight.engine.outlines import MOST_CORNERS, outlines, simplified
 from weedsight.engine.torch_runtime import TorchRuntime
+from weedsight.engine.trainer import Progress
 from weedsight.errors import ModelError
 from weedsight.models import networks
+from weedsight.tasks.evaluation import on_test_set
 from weedsight.tasks.loading import in_fastest_runtime, in_pytorch
+from weedsight.tasks.segmentation import validation
 from weedsight.tasks.segmentation.objective import SegmentationObjective
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor
 from weedsight.tasks.segmentation.training import plan
-from weedsight.tasks.segmentation.validation import validated_predictor
+from weedsight.tasks.segmentation.validation import finish, validated_predictor
 
 PIXELS, LABELS = sample.scene((700, 900), 0.4, np.random.default_rng(5))
 
 
 def echo(pixels):
     return pixels[..., :3].transpose(0, 3, 1, 2)
+
+
+@pytest.fixture(scope="module")
+def images(photos, cache):
+    return split(ingest(photos, cache), parameters().split, 0)
+
+
+def objective_on(images, settings):
+    card = plan(images, recipe := parameters(settings).swnet)
+    return SegmentationObjective(*(ModelImages(images.part(part), card) for part in ("train", "val")), recipe, 0)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -46,19 +62,68 @@ def test_tiles_and_flips_put_every_pixel_back_in_its_place(model, seed):
     [("null", True, True), ("null", False, False), ("true", False, True), ("false", True, False)],
 )
 def test_flips_stay_where_validation_gains_by_them_or_they_are_asked_for(
-    model, photos, cache, setting, half_blind, kept
+    model, images, tmp_path, setting, half_blind, kept
 ):
-    images, recipe = split(ingest(photos, cache), parameters().split, 0), parameters(f"swnet.flips={setting}").swnet
-    card, real = plan(images, recipe), in_pytorch(model, "best").runtime
+    objective, real = objective_on(images, f"swnet.flips={setting}"), in_pytorch(model, "best").runtime
 
     def blind_on_the_left(pixels):
         answer = real(pixels).copy()
         answer[:, 1:, :, : pixels.shape[2] // 2] = 0
         return answer
 
-    objective = SegmentationObjective(*(ModelImages(images.part(part), card) for part in ("train", "val")), recipe, 0)
-    predictor = validated_predictor(blind_on_the_left if half_blind else echo, objective, "best")
+    predictor = validated_predictor(blind_on_the_left if half_blind else echo, objective, "best", tmp_path)
     assert (predictor.flips, predictor.card.networks["best"].flips) == (kept, kept)
+
+
+def test_nothing_is_scored_to_choose_what_is_given(images, tmp_path):
+    predictor = validated_predictor(None, objective_on(images, "swnet.flips=true"), "best", tmp_path, 0.35)
+    assert (predictor.threshold, predictor.flips) == (0.35, True)
+
+
+@pytest.mark.parametrize("room", [10**9, 0])
+def test_validation_runs_each_image_once_while_there_is_room_for_the_answers(
+    model, images, tmp_path, monkeypatch, room
+):
+    calls, run = [], TorchRuntime.__call__
+    monkeypatch.setattr(TorchRuntime, "__call__", lambda *arguments: calls.append(1) or run(*arguments))
+    monkeypatch.setattr(validation, "MOST_KEPT_BYTES", room)
+    objective, before = objective_on(images, "swnet.flips=false"), set(images.cache.iterdir())
+    finish(networks.load(model, "best"), Progress(), objective, "best", tmp_path)
+    assert len(calls) == len(objective.val) * (1 if room else 3)
+    assert set(images.cache.iterdir()) == before
+
+
+def test_validation_and_test_scores_share_one_conversion_where_it_pays(model, photos, tmp_path, monkeypatch):
+    images = split(ingest(photos, tmp_path / "cache"), parameters().split, 0)
+
+    def scores():
+        objective = objective_on(images, "swnet.flips=false")
+        saved = finish(networks.load(model, "best"), Progress(), objective, "best", tmp_path, 0.5)
+        return saved.card.networks["best"].validation["weed_iou"], on_test_set(saved, images).scores["weed_iou"]
+
+    eager = scores()
+    assert not list(images.cache.glob("openvino-*"))
+    monkeypatch.setattr(runtimes, "pays_to_convert", lambda *_: True)
+    assert scores() == pytest.approx(eager, abs=0.005)
+    assert len(list(images.cache.glob("openvino-*"))) == (best_device().type == "cpu")
+
+
+def test_converting_pays_for_much_work_of_few_sizes_on_a_cpu_with_openvino(monkeypatch):
+    monkeypatch.setattr(runtimes, "best_device", lambda: torch.device("cpu"))
+    assert [runtimes.pays_to_convert(*work) for work in ((1e8, 1), (1e6, 1), (1e8, 100))] == [True, False, False]
+    with monkeypatch.context() as patched:
+        patched.setitem(sys.modules, "openvino", None)
+        assert not runtimes.pays_to_convert(1e8, 1)
+    monkeypatch.setattr(runtimes, "best_device", lambda: torch.device("meta"))
+    assert not runtimes.pays_to_convert(1e8, 1)
+
+
+def test_a_network_that_cannot_be_converted_runs_in_pytorch(model, tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise RuntimeError("No conversion rule found")
+
+    monkeypatch.setattr("openvino.convert_model", refuse)
+    assert in_fastest_runtime(model, "fast", tmp_path, PIXELS).runtime.name.startswith("PyTorch")
 
 
 def test_shifting_the_tile_grid_keeps_the_weed_area(model):

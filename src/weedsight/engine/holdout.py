@@ -29,16 +29,18 @@ class HeldOutImage(NamedTuple):
 def holdout_table(images: ModelImages, weeds_of: Callable[[int, np.random.Generator], HeldOutImage]) -> pd.DataFrame:
     """Tabulate the weeds of an even spread of the images."""
     rows: list[tuple[int, str, int, float, shapely.Geometry]] = []
-    rng, weeds = np.random.default_rng(0), weed_indices(images.card.classes)
+    rng, weeds, corners = np.random.default_rng(0), weed_indices(images.card.classes), 0
     for slot, image in enumerate(range(0, len(images), math.ceil(images.counts().sum() / MOST_PIXELS))):
-        labelled, found = weeds_of(image, rng)
+        (labelled, found), first_row = weeds_of(image, rng), len(rows)
         rows.append((slot, "image", 0, 1.0, shapely.box(0, 0, *images.manifest.table[["width", "height"]].iloc[image])))
         rows += [(slot, "labelled", index, 1.0, shapely.multipoints(points)) for index, points in labelled]
-        for plant in (plant for plant in found if plant.class_index in weeds):
-            outline = simplified(np.array([plant.outline]), 1)[0]
+        found = [plant for plant in found if plant.class_index in weeds]
+        for plant, outline in zip(
+            found, simplified(np.array([plant.outline for plant in found], object), 1), strict=True
+        ):
             rows.append((slot, "rim" if plant.rim else "found", plant.class_index, plant.confidence, outline))
-        # A barely trained network finds specks everywhere.
-        if shapely.get_num_coordinates([row[-1] for row in rows]).sum() > MOST_CORNERS:
+        corners += shapely.get_num_coordinates([row[-1] for row in rows[first_row:]]).sum()
+        if corners > MOST_CORNERS:  # A barely trained network finds specks everywhere.
             break
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.assign(geometry=shapely.to_wkb(table["geometry"].to_numpy()))

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
 
-from weedsight.core.card import BY_COLOUR, Quality, SavedModel
+from weedsight.core.card import BY_COLOUR, GRID, Quality, SavedModel
 from weedsight.core.environment import __version__
 from weedsight.core.files import fingerprint
 from weedsight.core.hardware import best_device, cores, may_use_gpu
@@ -23,6 +24,8 @@ from weedsight.errors import first_line
 
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
+CONVERT_FROM, PIXELS_PER_SHAPE = 3e7, 2e6
+"""Converting for OpenVINO takes seconds, which pays from about this many pixels, and this many more for each size."""
 MOST_MEAN_ERROR = 0.03
 NEEDS_FLOAT32 = "float32"
 """A file of this name marks a converted network whose outputs bf16 changes too much."""
@@ -106,7 +109,11 @@ def fastest_runtime(
     converted = conversion_path(model, quality, cache)
     with TemporaryDirectory(dir=cache) as scratch:
         trial = Path(scratch, "converted", converted.name)
-        _convert(exact.module, probe, bool(model.card.resize), trial)
+        try:
+            _convert(exact.module, probe, bool(model.card.resize), trial)
+        except Exception as fault:  # A user's network may have an operation that cannot be traced or converted.
+            log.warning("OpenVINO cannot convert the network (%s), and is not used.", first_line(fault))
+            return exact
         if not agrees(OpenVinoRuntime(trial), logging.DEBUG):
             trial.with_name(NEEDS_FLOAT32).touch()
             if not agrees(OpenVinoRuntime(trial)):
@@ -116,10 +123,17 @@ def fastest_runtime(
     return OpenVinoRuntime(converted, streams)
 
 
+def pays_to_convert(pixels: float, shapes: int) -> bool:
+    """Tell whether OpenVINO would save time on so many `pixels`, in images of so many `shapes`."""
+    is_enough = pixels >= CONVERT_FROM + shapes * PIXELS_PER_SHAPE
+    return is_enough and best_device().type == "cpu" and find_spec("openvino") is not None
+
+
 def conversion_path(model: SavedModel, quality: Quality, cache: Path) -> Path:
     """Return where a network is kept once it is converted and checked for such a machine."""
     machine = platform.machine(), version("openvino"), __version__
-    network = model.fingerprint(quality), model.card.networks[quality].architecture, model.card.bands, model.card.resize
+    architecture = model.card.networks[quality].architecture.model_dump()  # A card that is read has lists for tuples.
+    network = model.fingerprint(quality), architecture, model.card.bands, model.card.resize
     return cache / f"openvino-{fingerprint(network, machine)}/network.xml"
 
 
@@ -129,7 +143,8 @@ def _convert(module: Any, probe: np.ndarray, one_size: bool, path: Path) -> None
 
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         shape = list(probe.shape) if one_size else [-1, -1, -1, probe.shape[3]]
-        converted = openvino.convert_model(module, example_input=torch.tensor(probe).float(), input=shape)
+        example = probe if one_size else probe[:, : 4 * GRID, : 4 * GRID]  # Tracing runs the network several times.
+        converted = openvino.convert_model(module, example_input=torch.tensor(example).float(), input=shape)
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 

@@ -4,7 +4,7 @@ from weedsight.core.card import Card, Quality, SavedModel
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sources.manifest import Manifest
 from weedsight.tasks.base import Evaluation
-from weedsight.tasks.loading import in_pytorch
+from weedsight.tasks.loading import for_scoring
 
 
 def held_out(images: Manifest, card: Card) -> Manifest:
@@ -23,11 +23,13 @@ def held_out(images: Manifest, card: Card) -> Manifest:
 
 
 def on_test_set(model: SavedModel, images: Manifest, quality: Quality = "best") -> Evaluation:
-    return in_pytorch(model, quality).score(ModelImages(held_out(images, model.card), model.card))
+    test_set = held_out(images, model.card)
+    return for_scoring(model, quality, test_set).score(ModelImages(test_set, model.card))
 
 
 def on_held_out_sets(model: SavedModel, images: Manifest) -> dict[str, Evaluation]:
     """Evaluate a new model on `val` and on `test`, and show what it goes by."""
-    task, test_set = in_pytorch(model), ModelImages(held_out(images, model.card), model.card)
+    task = for_scoring(model, "best", images.where(images.table["split"] != "train"))
+    test_set = ModelImages(held_out(images, model.card), model.card)
     val, test = task.score(ModelImages(images.part("val"), model.card)), task.score(test_set)
     return {"val": val, "test": test._replace(galleries=[*test.galleries, *task.explain(test_set)])}

@@ -8,7 +8,7 @@ import numpy as np
 from weedsight.checks.familiarity import with_known_plants
 from weedsight.checks.light import light_doubts
 from weedsight.checks.misfit import stop_unless_overruled
-from weedsight.core.card import Quality, SavedModel
+from weedsight.core.card import GRID, Quality, SavedModel
 from weedsight.core.hardware import best_device, cores
 from weedsight.data.model_images import ModelImages
 from weedsight.data.model_input import band_positions, unit_gains
@@ -19,6 +19,8 @@ from weedsight.tasks.base import Task
 
 PACKAGES = {"segment": "segmentation", "classify": "classification", "detect": "detection"}
 """Each task is the `TASK` in the file `task.py` of its package."""
+FLIPS = 8
+"""With flips, a network sees each image up to this many times."""
 
 
 def task_of(name: str) -> type[Task]:
@@ -47,6 +49,16 @@ def in_fastest_runtime(
         return runtimes.fastest_runtime(part, quality, cache, probe, own.disagreement, pixels, streams)
 
     return task_of(model.card.task)(model, quality, runtime_of)
+
+
+def for_scoring(model: SavedModel, quality: Quality, images: Manifest) -> Task:
+    """Load a model for one pass over some images: converted where that pays, and else into PyTorch."""
+    card, sizes = model.card, images.table[["width", "height"]].to_numpy(float)
+    sizes = np.full_like(sizes, card.resize) if card.resize else np.ceil(sizes / GRID) * GRID
+    pixels = sizes.prod(1).sum() * (FLIPS if card.networks[quality].flips else 1)
+    if not runtimes.pays_to_convert(pixels, len(np.unique(sizes, axis=0))):
+        return in_pytorch(model, quality)
+    return in_fastest_runtime(model, quality, images.cache, ModelImages(images, card).pixels(0))
 
 
 def ready_for(
