@@ -147,10 +147,13 @@ class Swnet(Segmenter):
             self.edge = nn.Sequential(*convs, nn.Conv2d(16, 1, 1))
 
     def encode(self, image: Tensor) -> list[tuple[Tensor, ...]]:
-        """Return each scale's features by stream, from one pass through the encoder."""
+        """Return each scale's features by stream. In PyTorch, the streams share one pass through the encoder."""
         if self.shrink > 1:
             image = F.avg_pool2d(image, self.shrink)
-        batch = torch.cat([image[:, stream] for stream in self.streams]).contiguous(memory_format=torch.channels_last)
+        streams = [torch.cat([image[:, band : band + 1] for band in stream], 1) for stream in self.streams]
+        if torch.jit.is_tracing():  # To split a batch, OpenVINO would copy the features into another layout and back.
+            return list(zip(*map(self.encoder, streams), strict=True))
+        batch = torch.cat(streams).contiguous(memory_format=torch.channels_last)
         return [features.unflatten(0, (len(self.streams), -1)).unbind() for features in self.encoder(batch)]
 
     def forward(self, image: Tensor) -> Logits:
