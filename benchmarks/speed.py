@@ -1,8 +1,12 @@
-"""Networks and scores beside their yardsticks. usage: speed.py [step] [swin] [epoch] [busy] [inference] [scores]"""
+"""Networks and scores beside their yardsticks.
+
+usage: speed.py [step] [swin] [epoch] [busy] [inference] [scores] [scoring] [photo]
+"""
 
 import weedsight  # noqa: F401 - switches usage reports off
 
 # isort: split
+import json
 import os
 import runpy
 import subprocess
@@ -10,7 +14,8 @@ import sys
 import tempfile
 import time
 import warnings
-from functools import cache
+from collections import Counter
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,21 +26,22 @@ import torch
 import torch.nn.functional as F
 
 from weedsight.core.card import SavedModel
-from weedsight.core.hardware import best_device
+from weedsight.core.hardware import best_device, cores
 from weedsight.data import sample
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.splits import split
 from weedsight.data.sources.ingest import ingest
 from weedsight.data.sources.plants import cut_plants
+from weedsight.engine.runtimes import conversion_path
 from weedsight.engine.trainer import Trainer
 from weedsight.metrics.saliency import SaliencyScores
 from weedsight.models import networks
 from weedsight.models.base import with_background
 from weedsight.tasks.classification import training as classifying
-from weedsight.tasks.loading import in_fastest_runtime
+from weedsight.tasks.loading import in_fastest_runtime, in_pytorch
 from weedsight.tasks.segmentation.objective import SegmentationObjective
 from weedsight.tasks.segmentation.training import plan
-from yardsticks import apart, copy_weights, recipe, report, shared, side_by_side
+from yardsticks import ROOT, apart, copy_weights, kedro, measured, recipe, report, shared, side_by_side
 
 DEVICE = best_device()
 ROUNDS = 2 if DEVICE.type == "cpu" else 21
@@ -198,6 +204,59 @@ def inference(scratch):
             runtime.name: lambda: runtime(pixels),
         }
         report(f"Inference, batch {len(pixels)} of 416² (mean difference {error:.4f})", side_by_side(15, **jobs))
+    if DEVICE.type == "cpu":
+        _profile(conversion_path(model, "best", scratch), pixels)
+
+
+def _profile(path, pixels):
+    """Where a converted network's time goes, and in which precision this processor runs it."""
+    import openvino
+
+    model, seconds = (core := openvino.Core()).read_model(path), Counter()
+    model.reshape(list(pixels.shape))
+    compiled = core.compile_model(model, "CPU", {"PERF_COUNT": True, "INFERENCE_NUM_THREADS": cores()})
+    request = compiled.create_infer_request()
+    for _ in range(5):
+        request.infer(pixels)
+    for layer in request.profiling_info:
+        seconds[layer.node_type] += layer.real_time.total_seconds()
+    shares = ", ".join(f"{kind} {own / seconds.total():.0%}" for kind, own in seconds.most_common(8))
+    print(f"By layer, in {compiled.get_property('INFERENCE_PRECISION_HINT').get_type_name()}: {shares}")
+
+
+def scoring(scratch, minutes=5):
+    """All that the nodes which train and evaluate do besides training counts as scoring, even building the networks."""
+    for data in ("cwfid", "potato-uav"):
+        run = kedro("swnet", source=(source := shared(f"data/{data}")), output=scratch / data, minutes=minutes)
+        model = SavedModel.open(run["Model"])
+        training = sum(json.loads(model.history(quality).read_bytes())["seconds"] for quality in model.card.networks)
+        spent = sum(run["stages"][node] for node in ("train", "train_light_network", "evaluate")) - training
+        flips = "with" if model.card.networks["best"].flips else "without"
+        print(f"Scoring on {data}, {flips} flips: {spent:.0f} of {run['seconds']:.0f} s, {spent / run['seconds']:.0%}")
+
+        images, once = ingest(source, scratch / "cache"), model.without_flips("best")
+        some = ModelImages(images.where(np.arange(len(images)) < 10), model.card)
+        tasks = in_pytorch(once), in_fastest_runtime(once, "best", scratch, some.pixels(0))
+        jobs = {task.runtime.name: partial(task.score, some) for task in tasks}
+        report("Scoring ten of its images once", side_by_side(1, **jobs))
+
+
+def photo(scratch):
+    """Whole runs of `predict` on 12 megapixels without flips, and on a photo so small that it times the start-up."""
+    import inputs  # The other benchmarks run without the libraries for geodata.
+
+    short = {"swnet.training": "{steps: 100, validations: 1}", "swnet.flips": False}
+    model = kedro("swnet", source=inputs.labelled_photos(scratch, 25), output=scratch, **short)["Model"]
+    predict = partial(kedro, "predict", model=model, output=scratch, overrule=True)
+    large, small = inputs.photo(scratch, 4000, 3000), inputs.photo(scratch, 128, 128)
+    times = side_by_side(
+        3,
+        plain=partial(measured, sys.executable, ROOT / "benchmarks/plain.py", "predict", large, scratch),
+        default=partial(predict, source=large),
+        fast=partial(predict, source=large, quality="fast"),
+        small=partial(predict, source=small),
+    )
+    print("Predicting a photo: " + ", ".join(f"{name} {seconds:.1f} s" for name, seconds in times.items()))
 
 
 def scores(_scratch):
@@ -228,7 +287,7 @@ def scores(_scratch):
 
 
 if __name__ == "__main__":
-    BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (scores, inference, step, swin, epoch, busy)}
+    BENCHMARKS = {one.__name__: one for one in (scores, inference, step, swin, epoch, busy, scoring, photo)}
     for name in sys.argv[1:] or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
             BENCHMARKS[name](Path(folder))
