@@ -1,14 +1,21 @@
+from itertools import pairwise
+
 import cv2
 import geopandas as gpd
 import numpy as np
 import pytest
 import rasterio
+import shapely
+import tifffile
 
 from support import UTM, UTM_GRID, write_raster
 from weedsight.core.card import SavedModel
 from weedsight.data import sample
+from weedsight.engine.outlines import simplified
+from weedsight.engine.patches import Patches
 from weedsight.errors import FlightError, ModelError
 from weedsight.mapping import mapper, parts
+from weedsight.mapping.cogs import write_cog
 from weedsight.mapping.weed_map import WeedMap
 from weedsight.tasks.loading import in_pytorch
 from weedsight.tasks.segmentation import task
@@ -71,6 +78,49 @@ def test_outputs_are_cogs_that_name_their_model_and_keep_unseen_apart(mapped):
         assert (file.tags()["class_1"], file.colormap(1)[1]) == ("weed", (230, 40, 40, 255))
     assert layer(weed_map.probability)[seen > 0].max() in (99, 100)
     assert gpd.read_file(weed_map.plants, layer="seen").area.sum() == pytest.approx((seen > 0).sum() * 0.005**2)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (512, 513), (2051, 1030), (3, 4100)])
+def test_a_cog_holds_its_strips_and_their_overviews_in_the_order_of_the_standard(tmp_path, shape):
+    pixels, path = np.random.default_rng(0).integers(0, 3, shape, np.uint8), tmp_path / "cog.tif"
+    size = f'rasterYSize="{shape[0]}" rasterXSize="{shape[1]}"'
+    write_cog(path, f'<VRTDataset {size}><VRTRasterBand dataType="Byte"/></VRTDataset>', np.split(pixels, [1, 4, 1101]))
+    np.testing.assert_array_equal(layer(path), pixels)
+    content = path.read_bytes()
+    with tifffile.TiffFile(path) as file:
+        for level, page in enumerate(file.pages):
+            expected = pixels[:: 2**level, :: 2**level][: page.shape[0], : page.shape[1]]
+            np.testing.assert_array_equal(page.asarray(), expected)
+        assert max(page.shape) <= 512
+        tiles = [
+            tile for page in list(file.pages)[::-1] for tile in zip(page.dataoffsets, page.databytecounts, strict=True)
+        ]
+        assert max(tag.valueoffset for page in file.pages for tag in page.tags) < tiles[0][0]
+    for (start, size), (following, _) in pairwise([*tiles, (len(content) + 4, 0)]):
+        assert (int.from_bytes(content[start - 4 : start], "little"), following) == (size, start + size + 8)
+        assert content[start + size :][:4] == content[: start + size][-4:]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_patches_agree_with_those_of_opencv(seed):
+    rng = np.random.default_rng(seed)
+    mask, values = rng.random((30, 41)) < seed / 19, rng.integers(0, 256, (30, 41), np.uint8)
+    patches, inner = Patches(mask), Patches(mask & (values > 128))
+    shapes, (count, numbers) = patches.outlines(), cv2.connectedComponents(mask.view(np.uint8))
+    assert len(shapes) == count - 1
+    assert shapely.is_valid(shapes).all()
+    down, across = np.indices(mask.shape) + 0.5
+    for shape, peak in zip(shapes, patches.peaks(values), strict=True):
+        inside = shapely.contains_xy(shape, across, down)
+        np.testing.assert_array_equal(inside, numbers == numbers[inside][0])
+        assert (peak, shape.area) == (values[inside].max(), mask[inside].sum())
+    assert shapely.covers(shapes[patches.holding(inner)], inner.outlines()).all()
+
+
+def test_simplifying_keeps_a_thin_shape():
+    mask = np.eye(20, dtype=bool) | np.eye(20, k=1, dtype=bool), np.eye(20, dtype=bool)
+    shapes = np.concatenate([Patches(one).outlines() for one in mask])
+    assert (shapely.hausdorff_distance(simplified(shapes, 1), shapes) <= 1).all()
 
 
 def test_no_network_runs_on_nodata_or_on_finished_windows(mapped, monkeypatch):

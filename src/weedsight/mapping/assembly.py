@@ -1,17 +1,19 @@
 """This module joins a field's finished parts into its weed map, whose rasters are Cloud-Optimised GeoTIFFs."""
 
+import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby, pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-import rasterio
-import rasterio.shutil
 from PIL import Image
 
 from weedsight.core.classes import Classes, palette
 from weedsight.data.imagery.flaws import CAUSES, code_of
 from weedsight.data.imagery.orthomosaic import Grid
+from weedsight.mapping.cogs import TILE, write_cog
 from weedsight.mapping.flight import Flight
 from weedsight.mapping.inventory import write_plants
 from weedsight.mapping.parts import NOT_SEEN, SEEN, Part, overview_shrink
@@ -23,13 +25,17 @@ def assemble(
     parts: list[Part], flight: Flight, weed_map: WeedMap, tags: dict[str, str], task: Task
 ) -> tuple[dict[str, Stand], float | None, dict[str, float]]:
     """Write the map's files. Return each class's stand, the area seen, and the count of pixels with each flaw."""
-    probability, _ = _mosaic(parts, flight.grid, 2, "weed probability (%)", tags)
+    grid = flight.grid
+    rasters = {
+        "classes": _classes_template(grid, flight.card.classes, tags),
+        "probability": _template(grid, "weed probability (%)", tags)[0],
+    }
     with ThreadPoolExecutor() as pool:
         writing = [
-            pool.submit(_write_classes, weed_map.classes, parts, flight.grid, flight.card.classes, tags),
-            pool.submit(_write, probability, weed_map.probability),
-            pool.submit(_write_overview, weed_map.overview, parts, flight),
+            pool.submit(write_cog, getattr(weed_map, name), tostring(template, "unicode"), _strips(parts, grid, name))
+            for name, template in rasters.items()
         ]
+        writing.append(pool.submit(_write_overview, weed_map.overview, parts, flight))
         totals = write_plants(weed_map.plants, parts, flight, tags, task)
         for job in writing:
             job.result()
@@ -53,40 +59,44 @@ def _write_overview(path: Path, parts: list[Part], flight: Flight) -> None:
     Image.fromarray(picture).save(path, quality=88)
 
 
-def _write_classes(path: Path, parts: list[Part], grid: Grid, classes: Classes, tags: dict[str, str]) -> None:
+def _strips(parts: list[Part], grid: Grid, layer: str) -> Iterator[np.ndarray]:
+    """Yield one layer of the whole field, by rows of windows."""
+    rows = {top: list(row) for top, row in groupby(parts, lambda part: part.window.row_off)}
+    bottoms = (top + row[0].window.height for top, row in rows.items())
+    cuts = sorted({0, grid.height, *rows, *bottoms})
+    for top, bottom in pairwise(cuts):
+        if top not in rows:
+            yield np.broadcast_to(np.uint8(NOT_SEEN), (bottom - top, grid.width))
+            continue
+        strip = np.full((bottom - top, grid.width), NOT_SEEN, np.uint8)
+        for part in rows[top]:
+            strip[:, part.window.toslices()[1]] = part.layer(getattr(part, layer))
+        yield strip
+
+
+def _classes_template(grid: Grid, classes: Classes, tags: dict[str, str]) -> Element:
     names = {f"class_{index}": name for index, name in enumerate(["background", *(plant.name for plant in classes)])}
-    mosaic, band = _mosaic(parts, grid, 1, "class", {**tags, **names, f"class_{NOT_SEEN}": "not seen"})
+    raster, band = _template(grid, "class", {**tags, **names, f"class_{NOT_SEEN}": "not seen"})
     SubElement(band, "ColorInterp").text = "Palette"
     table = SubElement(band, "ColorTable")
     for colour in [(222, 212, 195), *palette(classes)[1:]]:
         SubElement(table, "Entry", {f"c{channel}": str(value) for channel, value in enumerate((*colour, 255), 1)})
-    _write(mosaic, path)
+    return raster
 
 
-def _mosaic(parts: list[Part], grid: Grid, layer: int, title: str, tags: dict[str, str]) -> tuple[Element, Element]:
-    """Return a GDAL virtual raster of one layer of the parts, and its band."""
-    mosaic = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
+def _template(grid: Grid, title: str, tags: dict[str, str]) -> tuple[Element, Element]:
+    """Return a GDAL virtual raster that says all about a layer but its pixels, and its band."""
+    raster = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
     if grid.crs:
-        SubElement(mosaic, "SRS").text = grid.crs
+        SubElement(raster, "SRS").text = grid.crs
     if not grid.transform.is_identity:
-        SubElement(mosaic, "GeoTransform").text = ", ".join(map(str, grid.transform.to_gdal()))
-    metadata = SubElement(mosaic, "Metadata")
+        SubElement(raster, "GeoTransform").text = ", ".join(map(str, grid.transform.to_gdal()))
+    metadata = SubElement(raster, "Metadata")
     for key, value in tags.items():
         SubElement(metadata, "MDI", key=key).text = value
-    band = SubElement(mosaic, "VRTRasterBand", dataType="Byte", band="1", blockXSize="512", blockYSize="512")
+    band = SubElement(raster, "VRTRasterBand", dataType="Byte", band="1", blockXSize="512", blockYSize="512")
     SubElement(band, "Description").text = title
     SubElement(band, "NoDataValue").text = str(NOT_SEEN)
-    for part in parts:
-        size = {"xSize": str(part.window.width), "ySize": str(part.window.height)}
-        source = SubElement(band, "SimpleSource")
-        SubElement(source, "SourceFilename").text = str(part.raster)
-        SubElement(source, "SourceBand").text = str(layer)
-        SubElement(source, "SrcRect", size, xOff="0", yOff="0")
-        SubElement(source, "DstRect", size, xOff=str(part.window.col_off), yOff=str(part.window.row_off))
-    return mosaic, band
-
-
-def _write(mosaic: Element, path: Path) -> None:
-    options = {"compress": "deflate", "level": 1, "resampling": "nearest", "bigtiff": "if_safer"}
-    with rasterio.open(tostring(mosaic, "unicode")) as source:
-        rasterio.shutil.copy(source, path, driver="COG", **options)
+    if halvings := max(math.ceil(math.log2(max(grid.width, grid.height) / TILE)), 0):  # Else GDAL would compute them.
+        SubElement(raster, "OverviewList").text = " ".join(str(2 << level) for level in range(halvings))
+    return raster, band

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import rasterio.features
 import shapely
@@ -55,7 +56,9 @@ class Flight:
         bands, held = self.field.read(window, self.grid)
         gains = zip(self.card.band_names, self.gains, strict=True)
         layers = [bands[name] if gain == 1 else bands[name] * gain for name, gain in gains]
-        return self._filled(np.dstack(layers), held), held
+        depth = np.result_type(*layers)
+        pixels = cv2.merge([layer.astype(depth, copy=False) for layer in layers])  # NumPy stacks far more slowly.
+        return self._filled(pixels.reshape(*held.shape, -1), held), held
 
     def screened(self, pixels: np.ndarray, held: np.ndarray, window: Window) -> FlightWindow:
         """Find a window's flaws and lighten its shade. Flaws, and all outside the boundary, do not count as seen."""

@@ -9,7 +9,9 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
+from pyarrow.feather import read_table
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -68,11 +70,11 @@ def _whole_pieces(parts: Sequence[Part], flight: Flight) -> Iterator[pd.DataFram
     """Yield batches of whole pieces. The last batch also has those joined across windows, and the flaws."""
     held_back, batch, count = [], [], 0
     for number, part in enumerate(parts, 1):
-        batch.append(pd.read_parquet(part.pieces))
+        batch.append(read_table(part.pieces, memory_map=False))
         count += len(batch[-1])
         if number < len(parts) and len(batch) < _PARTS_AT_ONCE and count < _PIECES_AT_ONCE:
             continue
-        table, batch, count = pd.concat(batch, ignore_index=True), [], 0
+        table, batch, count = pa.concat_tables(batch).to_pandas(), [], 0
         table["outline"] = shapely.from_wkb(table["outline"])
         waits = table["at_edge"] | (table["class_index"] < SEEN)
         held_back.append(table[waits])

@@ -30,7 +30,7 @@ from weedsight.data.sources.flights import field_fingerprint, open_field, readin
 from weedsight.errors import DataError
 from weedsight.mapping.assembly import assemble
 from weedsight.mapping.flight import Flight, flight_for
-from weedsight.mapping.parts import map_part, overview_shrink, parts_of
+from weedsight.mapping.parts import PART_FORMAT, map_part, overview_shrink, parts_of
 from weedsight.mapping.survey import MapPlan, survey
 from weedsight.mapping.weed_map import FORMAT, MapRecord, WeedMap, stamps
 from weedsight.tasks.base import Prior, Task
@@ -106,7 +106,7 @@ class Mapper:
         content, reading = field_fingerprint(field), reading_fingerprint(field, description)
         made_from = source, content, reading, self.model.fingerprint(self.quality), flight.card, flight.grid
         known = flight.boundary, flight.prior and flight.prior.key
-        folder = self.work / fingerprint(made_from, known, self.shift, __version__, FORMAT)
+        folder = self.work / fingerprint(made_from, known, self.shift, __version__, FORMAT, PART_FORMAT)
         parts, file_stamps = parts_of(flight, folder, self.shift), stamps(field.files)
         seconds = time.perf_counter() - started
         return MapPlan(source, surveyed, description.synthetic, content, reading, file_stamps, folder, parts, seconds)
@@ -126,7 +126,7 @@ class Mapper:
         tags = {"model": self.model.name, "quality": self.quality, "threshold": str(task.threshold)}
         tags |= {"source_fingerprint": plan.content, "overruled": "; ".join(doubts) or "no"}
         tags |= {"run": self.run or "none", "model_data_fingerprint": flight.card.data_fingerprint}
-        seen = [part for part in plan.parts if part.raster.exists()]
+        seen = [part for part in plan.parts if part.classes.exists()]
         stands, seen_m2, not_seen = assemble(seen, flight, weed_map, tags, task)
         shutil.copyfile(self.model.holdout(self.quality), weed_map.holdout)
         gains = np.ones(len(flight.gains)) if flight.colour_gains is None else flight.colour_gains

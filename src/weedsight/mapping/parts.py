@@ -6,9 +6,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pandas as pd
-import rasterio
+import pyarrow as pa
 import shapely
+from pyarrow.feather import write_feather
 from rasterio.windows import Window
 
 from weedsight.core.card import GRID, Card
@@ -24,8 +24,8 @@ from weedsight.tasks.base import MappedWindow, Task
 NOT_SEEN, SEEN = 255, 0
 """`NOT_SEEN` is both rasters' nodata value. `SEEN` is the class index of seen ground; a flaw's is minus its code."""
 CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = TILE - 2 * MARGIN, 1600, 0.75
-_LAYOUT = {"count": 2, "dtype": "uint8", "interleave": "band", "tiled": True, "compress": "zstd", "zstd_level": 1}
-_PERCENT = np.round(np.arange(256) / 2.55).astype(np.uint8)
+PART_FORMAT = 2
+"""Parts of another format are not resumed from."""
 
 
 def window_sizes(card: Card, grid: Grid) -> tuple[int, int]:
@@ -45,17 +45,22 @@ def window_sizes(card: Card, grid: Grid) -> tuple[int, int]:
 class Part:
     """This is one mapped window, in a folder of its own. A part that the flight did not see has no files.
 
-    `raster` has the classes and the weed probability in percent, and `boxes` a detector's boxes and the ground it saw.
+    `probability` is that of a weed, in percent. `boxes` has a detector's boxes, and the ground that it saw.
     """
 
     window: Window
     parent: Path
-    raster, thumbnail = in_folder("layers.tif"), in_folder("thumbnail.npy")
-    pieces, boxes = in_folder("pieces.parquet"), in_folder("boxes.npz")
+    classes, probability = in_folder("classes.zst"), in_folder("probability.zst")
+    thumbnail, pieces, boxes = in_folder("thumbnail.npy"), in_folder("pieces.arrow"), in_folder("boxes.npz")
 
     @property
     def folder(self) -> Path:
         return self.parent / f"{self.window.row_off}_{self.window.col_off}"
+
+    def layer(self, path: Path) -> np.ndarray:
+        """Read its `classes` or its `probability`."""
+        shape = self.window.height, self.window.width
+        return np.frombuffer(pa.decompress(path.read_bytes(), math.prod(shape), "zstd"), np.uint8).reshape(shape)
 
 
 def parts_of(flight: Flight, folder: Path, shift: int) -> list[Part]:
@@ -96,14 +101,12 @@ def map_part(part: Part, flight: Flight, task: Task) -> None:
             corners = found.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])
             np.savez(folder / part.boxes.name, corners, found.boxes.scores, np.tile(view, (len(corners), 1)))
         pieces = [*found.plants, *_ground(seen, flaws, window)]
-        _pieces(pieces, window, task.weeds).to_parquet(folder / part.pieces.name)
+        write_feather(_pieces(pieces, window, task.weeds), folder / part.pieces.name, "uncompressed")
 
-        layers = np.stack([found.classes, cv2.LUT(found.weed_probability, _PERCENT)])
-        layers |= ~seen * np.uint8(NOT_SEEN)
-        with rasterio.MemoryFile(ext="tif") as packed:  # GDAL would not report a full disk as it closes a file.
-            with packed.open(driver="GTiff", width=window.width, height=window.height, **_LAYOUT) as file:
-                file.write(layers)
-            (folder / part.raster.name).write_bytes(packed.read())
+        unseen = None if seen.all() else ~seen * np.uint8(NOT_SEEN)
+        percent = cv2.convertScaleAbs(found.weed_probability, alpha=100 / 255)
+        for path, layer in (part.classes, found.classes), (part.probability, percent):
+            (folder / path.name).write_bytes(pa.compress(layer if unseen is None else layer | unseen, "zstd"))
         np.save(folder / part.thumbnail.name, _thumbnail(pixels[inner], seen, flaws, window, flight))
 
 
@@ -116,14 +119,14 @@ def _ground(seen: np.ndarray, flaws: np.ndarray, window: Window) -> list[Plant]:
     return [Plant(index, False, 1.0, area) for index, mask in masks.items() for area in outlines(mask, corner)]
 
 
-def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> pd.DataFrame:
+def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> pa.Table:
     """Return a table of the pieces. Those at the window's edge keep their exact outlines, to be joined later."""
-    table = pd.DataFrame(plants)
-    shapes = table["outline"].to_numpy()
+    columns = dict(zip(Plant._fields, map(np.array, zip(*plants, strict=True)), strict=True))
+    shapes = columns["outline"]
     at_edge = (shapely.bounds(shapes) == pixel_box(window).bounds).any(1)
-    stored, plain = shapes.copy(), ~at_edge & may_simplify(table["class_index"].to_numpy(), weeds)
+    stored, plain = shapes.copy(), ~at_edge & may_simplify(columns["class_index"], weeds)
     stored[plain] = simplified(shapes[plain], SIMPLIFY_PIXELS)
-    return table.assign(pixels=shapely.area(shapes), at_edge=at_edge, outline=shapely.to_wkb(stored))
+    return pa.table(columns | {"pixels": shapely.area(shapes), "at_edge": at_edge, "outline": shapely.to_wkb(stored)})
 
 
 def may_simplify(indices: np.ndarray, weeds: list[int]) -> np.ndarray:
@@ -135,7 +138,7 @@ def _thumbnail(pixels: np.ndarray, seen: np.ndarray, flaws: np.ndarray, window: 
     shrink, shown = overview_shrink(flight), shown_bands(flight.card.band_names)
     every = slice(-window.row_off % shrink, None, shrink), slice(-window.col_off % shrink, None, shrink)
     white = max((band.mean + 4 * band.std) * band.scale for band in flight.card.bands)
-    picture = (pixels[every][..., shown] * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+    picture = (np.take(pixels[every], shown, 2) * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
     has_picture = seen[every] | (flaws[every] > code_of(BLANK) if flaws.size else False)
     picture[~has_picture] = 255
     return picture

@@ -196,7 +196,8 @@ class Orthomosaic:
             data = {at: layer for at, (name, layer) in enumerate(layers) if name != ALPHA}
             for alpha in (layer for name, layer in layers if name == ALPHA):
                 valid &= alpha > 0
-            valid &= self._nodata[index].valid_mask(data)
+            if (has_data := self._nodata[index].valid_mask(data)) is not True:
+                valid &= has_data
             bands |= {names[at]: layer for at, layer in data.items() if names[at] != UNUSED}
         if not valid.all():
             bands = {name: np.where(valid, band, 0) for name, band in bands.items()}

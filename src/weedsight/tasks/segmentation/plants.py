@@ -1,12 +1,14 @@
 """The patches of a segmenter's prediction become plants."""
 
 import math
+from functools import partial
 
 import cv2
 import numpy as np
 import shapely
 
-from weedsight.engine.outlines import FLOOR, Plant, outline_in, patches
+from weedsight.engine.outlines import FLOOR, Plant
+from weedsight.engine.patches import Patches
 from weedsight.tasks.segmentation.predictor import SegmentationPredictor, likeliest
 
 BLOCK = 2
@@ -17,29 +19,23 @@ def find_plants(
     predictor: SegmentationPredictor, probabilities: np.ndarray, classes: np.ndarray, corner: tuple[int, int] = (0, 0)
 ) -> list[Plant]:
     """Outline the predicted plants, and every patch from `FLOOR` up. More probability never gives less ground."""
-    weed, plants = predictor.weed_probability(probabilities), []
+    weed, plants = predictor.weed_probability(probabilities), list[Plant]()
     for index in range(1, len(probabilities)):
-        probability = weed if index in predictor.weeds else probabilities[index]
-        for box, patch in patches(classes == index):
-            plants.append(Plant(index, False, probability[box][patch].max() / 255, outline_in(box, patch, corner)))
+        patches = Patches(classes == index)
+        peaks = patches.peaks(weed if index in predictor.weeds else probabilities[index]) / 255
+        plants += map(partial(Plant, index, False), peaks.tolist(), patches.outlines(corner))
 
-    peaks, threshold = _block_peaks(weed), math.ceil(predictor.threshold * 255)
-    species = None
-    if len(predictor.weeds) > 1:
+    blocks, threshold, size = _block_peaks(weed), math.ceil(predictor.threshold * 255), weed.shape[::-1]
+    whole = Patches(faint := blocks >= math.ceil(FLOOR * 255))
+    confidence, parts = whole.peaks(blocks).clip(max=threshold - 1) / 255, dict.fromkeys(predictor.weeds, whole)
+    if len(parts) > 1:  # Each species gets its own part of a patch, so that `targets` finds it whatever it touches.
         species = likeliest(np.stack([_block_peaks(layer) for layer in probabilities]), predictor.weeds)
-    rows, in_blocks = [], []
-    for box, patch in patches(peaks >= FLOOR * 255):
-        confidence = min(int(peaks[box][patch].max()), threshold - 1) / 255
-        for index in predictor.weeds if species is None else np.unique(species[box][patch]).tolist():
-            # Each species gets its own part of a patch, so that `targets` finds it whatever it touches.
-            whole = np.s_[0:None, 0:None], patch
-            for within, part in [whole] if species is None else patches(patch & (species[box] == index)):
-                rows.append((index, confidence, bool(peaks[box][within][part].max() >= threshold)))
-                in_blocks.append(outline_in(within, part, (box[1].start, box[0].start)))
-    size = weed.shape[::-1]
-    shapes = shapely.transform(np.array(in_blocks, object), lambda xy: np.minimum(xy * BLOCK, size) + corner)
-    faint = [Plant(index, True, peak, shape, rim) for (index, peak, rim), shape in zip(rows, shapes, strict=True)]
-    return plants + faint
+        parts = {index: Patches(faint & (species == index)) for index in parts}
+    for index, own in parts.items():
+        shapes = shapely.transform(own.outlines(), lambda xy: np.minimum(xy * BLOCK, size) + corner)
+        rims = own.peaks(blocks) >= threshold
+        plants += map(partial(Plant, index, True), confidence[whole.holding(own)].tolist(), shapes, rims.tolist())
+    return plants
 
 
 def _block_peaks(layer: np.ndarray) -> np.ndarray:

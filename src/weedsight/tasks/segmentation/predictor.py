@@ -94,6 +94,6 @@ def _require_memory(layers: int, pixels: int) -> None:
 def likeliest(probabilities: np.ndarray, indices: list[int]) -> np.ndarray:
     best, top = np.full(probabilities.shape[1:], indices[0], np.uint8), probabilities[indices[0]]
     for index in indices[1:]:
-        np.putmask(best, probabilities[index] > top, index)
+        cv2.copyTo(np.full_like(best, index), (probabilities[index] > top).view(np.uint8), best)
         top = np.maximum(top, probabilities[index])
     return best

@@ -53,7 +53,8 @@ class Segmentation(Task):
         probabilities = predictor.probabilities(pixels)
         if prior:
             probabilities = prior(probabilities, (corner[0] - margin, corner[1] - margin))
-        probabilities = probabilities[:, margin : margin + height, margin : margin + width] * seen
+        probabilities = probabilities[:, margin : margin + height, margin : margin + width]
+        probabilities = probabilities if seen.all() else probabilities * seen
         classes = predictor.classes(probabilities)
         plants = find_plants(predictor, probabilities, classes, corner)
         return MappedWindow(classes, predictor.weed_probability(probabilities), plants)
