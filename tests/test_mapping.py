@@ -8,15 +8,17 @@ import rasterio
 import shapely
 import tifffile
 
+import painted
 from support import UTM, UTM_GRID, write_raster
 from weedsight.core.card import SavedModel
 from weedsight.data import sample
 from weedsight.engine.outlines import simplified
 from weedsight.engine.patches import Patches
 from weedsight.errors import FlightError, ModelError
-from weedsight.mapping import mapper, parts
+from weedsight.mapping import batches, mapper, parts, seams
 from weedsight.mapping.cogs import write_cog
-from weedsight.mapping.weed_map import WeedMap
+from weedsight.mapping.weed_map import Layer, WeedMap
+from weedsight.spraying import zoning
 from weedsight.tasks.loading import in_pytorch
 from weedsight.tasks.segmentation import task
 
@@ -121,6 +123,42 @@ def test_simplifying_keeps_a_thin_shape():
     mask = np.eye(20, dtype=bool) | np.eye(20, k=1, dtype=bool), np.eye(20, dtype=bool)
     shapes = np.concatenate([Patches(one).outlines() for one in mask])
     assert (shapely.hausdorff_distance(simplified(shapes, 1), shapes) <= 1).all()
+
+
+def test_an_intricate_patch_stays_cut_at_the_windows_and_still_counts_as_one(model, tmp_path, monkeypatch):
+    pixels = painted.bare_ground()
+    pixels[..., 0], pixels[100:600, 100:1100, 0] = 10, 200  # With 0, the soil would look like a gap in that band.
+    pixels[110:590:7, 110:1090:9, 0], pixels[300:400, 300:400, 0] = 10, 10  # Pinholes, and a clearing of 2 m.
+    pixels[150, 150, 0], pixels[650:660, 250:262, 0] = 250, 180  # Its peak, and a weed across a seam.
+    monkeypatch.setattr(parts, "CORE", 256)
+    monkeypatch.setattr(batches, "BYTES_AT_ONCE", 50_000)
+    fields = []
+    for most in (10**9, 2000):
+        monkeypatch.setattr(seams, "MOST_CORNERS", most)
+        (folder := tmp_path / str(most)).mkdir()
+        fields.append(painted.Field(folder, model, pixels=pixels))
+    whole, cut = (field.map.layer(Layer.PLANTS, ("confidence", "area_m2")) for field in fields)
+    assert (len(whole), len(cut)) == (2, 1 + 3 * 5)
+    assert cut.is_valid.all()
+    assert cut.union_all().symmetric_difference(whole.union_all()).area < 1e-6
+    assert set(cut["confidence"]) == set(whole["confidence"]) == {0.98, 0.706}
+    assert cut["area_m2"].sum() == pytest.approx(whole["area_m2"].sum())
+    assert fields[0].map.record().stands == fields[1].map.record().stands
+    assert fields[1].map.record().stands["dock"].plants == 2
+
+    levels = [field.prescribe(threshold=0.9).levels for field in fields]
+    monkeypatch.setattr(zoning, "INTRICATE", 10**9)
+    exact = fields[0].prescribe(threshold=0.9)
+    np.testing.assert_array_equal(levels, [exact.levels] * 2)
+    assert cv2.connectedComponents((exact.levels == 0).view(np.uint8))[0] == 3, "The clearing is not sprayed."
+
+
+def test_small_holes_are_filled_and_their_islands_go_with_them():
+    mask = np.ones((100, 100), bool)
+    mask[2:50:3, 2:98:3], mask[60:90, 10:40], mask[60:64, 60:64], mask[63, 63] = False, False, False, True
+    mask[62, 62] = mask[89, 39] = mask[88, 38] = True  # An island in a small hole, and one in a large.
+    (filled,) = zoning.without_small_holes(Patches(mask).outlines(), 100)
+    assert (filled.is_valid, len(filled.geoms), filled.area) == (True, 2, 100 * 100 - 30 * 30 + 2)
 
 
 def test_no_network_runs_on_nodata_or_on_finished_windows(mapped, monkeypatch):

@@ -31,10 +31,12 @@ def simplified(shapes: np.ndarray, pixels: float) -> np.ndarray:
     """Simplify shapes. A speckled patch stays as it is: keeping its many holes apart would take minutes."""
     result, corners = shapes.copy(), shapely.get_num_coordinates(shapes)
     plain = (corners > FEW_CORNERS) & (corners <= MOST_CORNERS)
-    result[plain] = shapely.simplify(shapes[plain], pixels, preserve_topology=False)
-    # That is eight times as fast as keeping the topology, but a thin shape may vanish.
-    thin = plain & (shapely.area(result) < LEAST_KEPT * shapely.area(shapes))
-    result[thin] = shapely.simplify(shapes[thin], pixels)
+    own = shapes[plain]
+    quick = shapely.simplify(own, pixels, preserve_topology=False)
+    # That is eight times as fast as keeping the topology, but a thin shape may vanish, or its rings come to touch.
+    spoilt = (shapely.area(quick) < LEAST_KEPT * shapely.area(own)) | ~shapely.is_simple(shapely.boundary(quick))
+    quick[spoilt] = shapely.simplify(own[spoilt], pixels)
+    result[plain] = quick
     return result
 
 

@@ -1,4 +1,4 @@
-"""This module joins a map's pieces into whole plants, and writes them to a GeoPackage."""
+"""This module writes a map's plants and ground to a GeoPackage."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,23 +9,16 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import shapely
-from pyarrow.feather import read_table
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from weedsight.core.boxes import Boxes
 from weedsight.core.classes import MIN_PLANT_PIXELS, weed_indices
 from weedsight.data.imagery.flaws import CAUSES
-from weedsight.engine.outlines import simplified
-from weedsight.mapping.collars import with_collars
 from weedsight.mapping.flight import Flight
-from weedsight.mapping.parts import SEEN, SIMPLIFY_PIXELS, Part, may_simplify
+from weedsight.mapping.parts import SEEN, Part
+from weedsight.mapping.seams import whole_pieces
 from weedsight.mapping.weed_map import Layer
 from weedsight.tasks.base import Task
-
-_PARTS_AT_ONCE, _PIECES_AT_ONCE = 200, 50_000
 
 
 def write_plants(path: Path, parts: Sequence[Part], flight: Flight, tags: dict[str, str], task: Task) -> pd.DataFrame:
@@ -41,10 +34,10 @@ def write_plants(path: Path, parts: Sequence[Part], flight: Flight, tags: dict[s
             features.to_file(path, layer=layer.value, mode="a" if written else "w", VERSION="1.2", **options)
 
     boxed = [part for part in parts if part.boxes.exists()]
-    for table in chain(_whole_pieces(parts, flight), _boxed_plants(boxed, task) if boxed else ()):
+    for table in chain(whole_pieces(parts, flight), _boxed_plants(boxed, task) if boxed else ()):
         index = table["class_index"].to_numpy()
-        counted = ~table["faint"] & (table["pixels"] >= MIN_PLANT_PIXELS) & (index > SEEN)
-        by_class = table.assign(plants=counted)[~table["faint"]].groupby("class_index")
+        counted = ~table["faint"] & ((table["pixels"] >= MIN_PLANT_PIXELS) | (table["share"] < 1)) & (index > SEEN)
+        by_class = table.assign(plants=counted * table["share"])[~table["faint"]].groupby("class_index")
         totals.append(by_class[["pixels", "plants"]].sum())
         if boxed:  # Boxes overlap.
             totals[-1]["pixels"] = [shapely.disjoint_subset_union_all(own["outline"]).area for _, own in by_class]
@@ -59,30 +52,13 @@ def write_plants(path: Path, parts: Sequence[Part], flight: Flight, tags: dict[s
             Layer.NOT_SEEN: (index < SEEN, ["cause", area]),
         }
         for layer, (rows, columns) in layers.items():
-            write(layer, table["outline"][rows].to_numpy(), table.loc[rows, columns])
+            if rows.any() or not written:
+                write(layer, table["outline"][rows].to_numpy(), table.loc[rows, columns])
         written = True
     if flight.boundary:
         write(Layer.BOUNDARY, np.array(flight.boundary), pd.DataFrame(index=range(len(flight.boundary))))
-    return pd.concat(totals).groupby(level=0).sum().reindex(range(-len(CAUSES), len(classes) + 1), fill_value=0)
-
-
-def _whole_pieces(parts: Sequence[Part], flight: Flight) -> Iterator[pd.DataFrame]:
-    """Yield batches of whole pieces. The last batch also has those joined across windows, and the flaws."""
-    held_back, batch, count = [], [], 0
-    for number, part in enumerate(parts, 1):
-        batch.append(read_table(part.pieces, memory_map=False))
-        count += len(batch[-1])
-        if number < len(parts) and len(batch) < _PARTS_AT_ONCE and count < _PIECES_AT_ONCE:
-            continue
-        table, batch, count = pa.concat_tables(batch).to_pandas(), [], 0
-        table["outline"] = shapely.from_wkb(table["outline"])
-        waits = table["at_edge"] | (table["class_index"] < SEEN)
-        held_back.append(table[waits])
-        joined = []
-        if number == len(parts):
-            whole = _joined(pd.concat(held_back, ignore_index=True), weed_indices(flight.card.classes))
-            joined.append(with_collars(whole, flight.grid))
-        yield pd.concat([table[~waits], *joined], ignore_index=True)
+    sums = pd.concat(totals).groupby(level=0).sum().round({"plants": 0})
+    return sums.reindex(range(-len(CAUSES), len(classes) + 1), fill_value=0)
 
 
 def _boxed_plants(parts: Sequence[Part], task: Task) -> Iterator[pd.DataFrame]:
@@ -93,19 +69,4 @@ def _boxed_plants(parts: Sequence[Part], task: Task) -> Iterator[pd.DataFrame]:
     corners, scores, views = map(np.concatenate, zip(*arrays, strict=True))
     if plants := task.join_windows(Boxes(corners, scores), views):
         table = pd.DataFrame(plants)
-        yield table.assign(pixels=shapely.area(table["outline"]))
-
-
-def _joined(pieces: pd.DataFrame, weeds: list[int]) -> pd.DataFrame:
-    if pieces.empty:
-        return pieces
-    shapes, kind = pieces["outline"].to_numpy(), (pieces["class_index"] * 2 + pieces["faint"]).to_numpy()
-    a, b = shapely.STRtree(shapes).query(shapes)
-    a, b = (side[(a < b) & (kind[a] == kind[b])] for side in (a, b))
-    touching = shapely.intersects(shapes[a], shapes[b])
-    graph = coo_array((np.ones(touching.sum()), (a[touching], b[touching])), (len(shapes),) * 2)
-    rules = {"class_index": "first", "faint": "first", "confidence": "max", "rim": "any", "pixels": "sum"}
-    joined = pieces.groupby(connected_components(graph, directed=False)[1]).agg(rules | {"outline": shapely.union_all})
-    shapes, plain = joined["outline"].to_numpy(copy=True), may_simplify(joined["class_index"].to_numpy(), weeds)
-    shapes[plain] = simplified(shapes[plain], SIMPLIFY_PIXELS)
-    return joined.assign(outline=shapes)
+        yield table.assign(pixels=shapely.area(table["outline"]), share=1.0)

@@ -24,7 +24,7 @@ from weedsight.tasks.base import MappedWindow, Task
 NOT_SEEN, SEEN = 255, 0
 """`NOT_SEEN` is both rasters' nodata value. `SEEN` is the class index of seen ground; a flaw's is minus its code."""
 CORE, OVERVIEW_SIDE, SIMPLIFY_PIXELS = TILE - 2 * MARGIN, 1600, 0.75
-PART_FORMAT = 2
+PART_FORMAT = 3
 """Parts of another format are not resumed from."""
 
 
@@ -51,7 +51,8 @@ class Part:
     window: Window
     parent: Path
     classes, probability = in_folder("classes.zst"), in_folder("probability.zst")
-    thumbnail, pieces, boxes = in_folder("thumbnail.npy"), in_folder("pieces.arrow"), in_folder("boxes.npz")
+    pieces, seams = in_folder("pieces.arrow"), in_folder("seams.npy")
+    thumbnail, boxes = in_folder("thumbnail.npy"), in_folder("boxes.npz")
 
     @property
     def folder(self) -> Path:
@@ -100,8 +101,9 @@ def map_part(part: Part, flight: Flight, task: Task) -> None:
             view = np.array(pixel_box(read).bounds)
             corners = found.boxes.corners.clip(view[[0, 1, 0, 1]], view[[2, 3, 2, 3]])
             np.savez(folder / part.boxes.name, corners, found.boxes.scores, np.tile(view, (len(corners), 1)))
-        pieces = [*found.plants, *_ground(seen, flaws, window)]
-        write_feather(_pieces(pieces, window, task.weeds), folder / part.pieces.name, "uncompressed")
+        pieces, seams = _pieces([*found.plants, *_ground(seen, flaws, window)], window, task.weeds)
+        write_feather(pieces, folder / part.pieces.name, "uncompressed")
+        np.save(folder / part.seams.name, seams)
 
         unseen = None if seen.all() else ~seen * np.uint8(NOT_SEEN)
         percent = cv2.convertScaleAbs(found.weed_probability, alpha=100 / 255)
@@ -119,19 +121,30 @@ def _ground(seen: np.ndarray, flaws: np.ndarray, window: Window) -> list[Plant]:
     return [Plant(index, False, 1.0, area) for index, mask in masks.items() for area in outlines(mask, corner)]
 
 
-def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> pa.Table:
-    """Return a table of the pieces. Those at the window's edge keep their exact outlines, to be joined later."""
+def _pieces(plants: list[Plant], window: Window, weeds: list[int]) -> tuple[pa.Table, np.ndarray]:
+    """Return a table of the pieces, and the seams of those that lie at the window's edge."""
     columns = dict(zip(Plant._fields, map(np.array, zip(*plants, strict=True)), strict=True))
-    shapes = columns["outline"]
-    at_edge = (shapely.bounds(shapes) == pixel_box(window).bounds).any(1)
-    stored, plain = shapes.copy(), ~at_edge & may_simplify(columns["class_index"], weeds)
+    shapes, bounds = columns["outline"], pixel_box(window).bounds
+    at_edge = (shapely.bounds(shapes) == bounds).any(1)
+    columns |= {"pixels": shapely.area(shapes), "corners": shapely.get_num_coordinates(shapes), "at_edge": at_edge}
+    stored = shapely.to_wkb(stored_outlines(shapes, columns["class_index"], ~at_edge, weeds))
+    return pa.table(columns | {"outline": stored}), _seams(shapes[at_edge], bounds)
+
+
+def _seams(shapes: np.ndarray, bounds: tuple[float, ...]) -> np.ndarray:
+    """Return a row for each side of the shapes that lies on a window's edge: the shape's index, and both ends."""
+    polygons, shape = shapely.get_parts(shapes, return_index=True)
+    points, ring = shapely.get_coordinates(shapely.get_exterior_ring(polygons), return_index=True)
+    on_edges = np.tile(points, 2) == bounds
+    at = np.flatnonzero((on_edges[:-1] & on_edges[1:]).any(1) & (ring[:-1] == ring[1:]))
+    return np.c_[shape[ring[at]], points[at], points[at + 1]].astype(int)
+
+
+def stored_outlines(shapes: np.ndarray, indices: np.ndarray, is_whole: np.ndarray, weeds: list[int]) -> np.ndarray:
+    """Simplify whole crop plants alone: a weed must keep every cell, and ground and cut pieces must leave no gap."""
+    stored, plain = shapes.copy(), is_whole & (indices > SEEN) & ~np.isin(indices, weeds)
     stored[plain] = simplified(shapes[plain], SIMPLIFY_PIXELS)
-    return pa.table(columns | {"pixels": shapely.area(shapes), "at_edge": at_edge, "outline": shapely.to_wkb(stored)})
-
-
-def may_simplify(indices: np.ndarray, weeds: list[int]) -> np.ndarray:
-    """Tell which are crops, which alone may be simplified: a weed must keep every cell, and ground must have no gap."""
-    return (indices > SEEN) & ~np.isin(indices, weeds)
+    return stored
 
 
 def _thumbnail(pixels: np.ndarray, seen: np.ndarray, flaws: np.ndarray, window: Window, flight: Flight) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A weed map is a folder: two rasters, the plants, a picture, and a record of how it was made."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +13,7 @@ from weedsight.core.classes import PlantClass, weed_indices
 from weedsight.core.files import in_folder
 from weedsight.core.schema import Schema
 from weedsight.errors import DataError
+from weedsight.mapping.batches import in_batches
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -106,6 +107,17 @@ class WeedMap:
             return gpd.GeoDataFrame(columns=columns, geometry=[], crs=crs)
         features = gpd.read_file(self.plants, layer=name, columns=list(columns)).set_crs(crs, allow_override=True)
         return features.reindex(columns=[*columns, "geometry"])
+
+    def batches(self, name: Layer, columns: tuple[str, ...] = ()) -> Iterator["gpd.GeoDataFrame"]:
+        """Read a layer of plants as `layer` does, but a few megabytes at a time."""
+        import geopandas as gpd
+        import pyogrio
+
+        crs = self.record().crs
+        with pyogrio.open_arrow(self.plants, name, columns=columns, batch_size=64, use_pyarrow=True) as (about, reader):
+            for table in in_batches(reader):
+                shapes = gpd.GeoSeries.from_wkb(table.pop(about["geometry_name"]), crs=crs)
+                yield gpd.GeoDataFrame(table.reindex(columns=columns), geometry=shapes)
 
     def plant_bounds(self, names: Sequence[str] | None = None) -> "pd.DataFrame":
         """Read the class, confidence and bounds of each weed, or each plant of the named classes, by feature number."""

@@ -18,12 +18,14 @@ from weedsight.data.labels.projections import WGS84
 from weedsight.mapping.weed_map import Layer, MapRecord, WeedMap
 from weedsight.reports import pictures
 from weedsight.reports.page import Key, in_acres
+from weedsight.spraying.zoning import without_small_holes
 
 UNSEEN, PATCH, INK, PAPER = (0, 200, 200), (70, 0, 90), (20, 20, 20), (255, 255, 255)
 STEPS = (0.1, 1, 5, 20)
 """The colour changes at these weeds per square metre. They are fixed, so that two flights compare."""
 COLOURS = ((255, 245, 130), (255, 205, 60), (250, 135, 35), (220, 35, 35), (135, 0, 45))
 MOST_SQUARES, MOST_DOTS, LEAST_SIDE, FOOT = 80, 1000, 900, 0.3048
+PATCHES_AT_ONCE = 32
 
 
 class Overview(NamedTuple):
@@ -41,7 +43,7 @@ class Overview(NamedTuple):
         grid = rasterio.Affine(*record.overview_transform) * rasterio.Affine.scale(1 / zoom)
         return cls(cv2.resize(pixels, None, fx=zoom, fy=zoom), grid, record)
 
-    def mask(self, shapes: Sequence[object]) -> np.ndarray:
+    def mask(self, shapes: Sequence[object] | np.ndarray) -> np.ndarray:
         if not len(shapes):
             return np.zeros(self.pixels.shape[:2], bool)
         return rasterio.features.geometry_mask(shapes, self.pixels.shape[:2], self.grid, all_touched=True, invert=True)
@@ -129,7 +131,10 @@ def weed_density(weed_map: WeedMap, names: Sequence[str] | None = None) -> Densi
     steps = [f"Under {STEPS[0]}", *(f"{a} to {b}" for a, b in pairwise(STEPS)), f"{STEPS[-1]} or more"]
     key = [(colour, f"{step} weeds {per}") for colour, step in zip(COLOURS, steps, strict=True)]
     # Plants that touch count as one, so by its count alone a carpet of weeds would look clean.
-    kinds[overview.mask(outlines(weed_map, weeds[np.hypot(*(last - first).T) > side]))] = len(key) + 1
+    patches, grain = weeds[np.hypot(*(last - first).T) > side], abs(overview.grid.determinant)
+    for start in range(0, len(patches), PATCHES_AT_ONCE):
+        shapes = without_small_holes(np.array(outlines(weed_map, patches[start : start + PATCHES_AT_ONCE])), grain)
+        kinds[overview.mask(shapes)] = len(key) + 1
     flaws = weed_map.layer(Layer.NOT_SEEN, ("cause",))
     kinds[overview.mask(flaws.geometry[flaws["cause"] != COLLAR])] = len(key) + 2
     key += [(PATCH, "A solid patch of weeds"), (UNSEEN, "Too flawed to judge")]

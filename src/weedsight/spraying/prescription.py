@@ -1,9 +1,11 @@
 """This module turns a weed map into a spray rate for every cell of the field."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -24,7 +26,7 @@ from weedsight.spraying.cells import Cells
 from weedsight.spraying.ground import Ground, build_ground
 from weedsight.spraying.settings import PrescriptionSettings
 from weedsight.spraying.spot_check import Cover, SpotCheck
-from weedsight.spraying.zoning import RIM, Zoning, outline_kinds
+from weedsight.spraying.zoning import RIM, Zoning, outline_kinds, without_small_holes
 
 MARK_RADIUS = 0.03
 """A marked weed is taken to reach this many metres from its mark."""
@@ -146,13 +148,14 @@ def prescribe(
         threshold, buffer = tradeoff.choose(table, record.threshold, settings, is_weak)
 
     ground = build_ground(weed_map, settings, buffer)
-    weeds = pd.concat(weed_map.layer(layer, ("class", "confidence", "rim")) for layer in (Layer.PLANTS, Layer.FAINT))
-    weeds = weeds[weeds["class"].isin(names) & (weeds["confidence"] >= threshold)]
-    outlines = ground.cells.from_degrees(reprojected(weeds.geometry, WGS84).to_numpy())
-    confidence, reach = weeds["confidence"].to_numpy(), buffer / ground.cells.side
-    kinds = outline_kinds(confidence, (weeds["rim"] == 1).to_numpy(), record.threshold)
+    reach = buffer / ground.cells.side
     further = tuple(np.subtract(buffers or (buffer, buffer), buffer) / ground.cells.side)
-    zoning = Zoning(outlines, confidence, ground.cells.shape, reach, settings, kinds, further)
+    zoning = Zoning(np.empty(0, object), np.empty(0), ground.cells.shape, reach, settings, None, further)
+    shapely.prepare(ground.field)
+    is_inside = [np.empty(0, bool)]
+    for outlines, confidence, kinds in _weeds(weed_map, names, threshold, ground.cells, settings):
+        zoning.add(outlines, confidence, kinds)
+        is_inside.append(shapely.contains(ground.field, outlines) if settings.boundary else np.ones(len(kinds), bool))
     needed = np.where(ground.unseen, rates.argmax(), zoning.levels(threshold, reach)).astype(np.uint8) * ground.allowed
     marked = _marked_weeds(notes, record, settings, ground.cells) if notes else np.empty(0, object)
     around_marks = Zoning(
@@ -160,8 +163,7 @@ def prescribe(
     )
     needed = np.maximum(needed, around_marks.levels(0, reach) * ground.allowed)
     levels = ground.surely_sprayed(switched := ground.switched(needed))
-    shapely.prepare(ground.field)
-    outside = np.flatnonzero((kinds != RIM) & ~shapely.contains(ground.field, outlines) & bool(settings.boundary))
+    outside = np.flatnonzero((zoning.kinds != RIM) & ~np.concatenate(is_inside))
     return Prescription(
         record=record,
         verdict=verdict,
@@ -177,11 +179,28 @@ def prescribe(
         buffer=buffer,
         trade_off=table,
         held_out_weeds=held_out,
-        weeds=int((kinds != RIM).sum()),
+        weeds=int((zoning.kinds != RIM).sum()),
         weeds_left=len(np.union1d(zoning.uncovered(levels), outside)),
         marked_weeds=len(marked),
         notes=notes,
     )
+
+
+def _weeds(
+    weed_map: WeedMap, names: list[str], threshold: float, cells: Cells, settings: PrescriptionSettings
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield batches of the weeds to spray: their outlines in cells, their confidence and their kinds."""
+    record = weed_map.record()
+    cell = gpd.GeoSeries([cells.to_degrees(shapely.box(0, 0, 1, 1))], crs=WGS84).to_crs(record.crs).iloc[0]
+    # A hole in which no cell fits changes no cell's distance to its weed, and a carpet has thousands.
+    least_hole = 0 if settings.weighs_cover else cell.area / 2
+    for layer in (Layer.PLANTS, Layer.FAINT):
+        for weeds in weed_map.batches(layer, ("class", "confidence", "rim")):
+            weeds = weeds[weeds["class"].isin(names) & (weeds["confidence"] >= threshold)]
+            shapes = gpd.GeoSeries(without_small_holes(weeds.geometry.to_numpy(), least_hole), crs=weeds.crs)
+            confidence = weeds["confidence"].to_numpy()
+            kinds = outline_kinds(confidence, (weeds["rim"] == 1).to_numpy(), record.threshold)
+            yield cells.from_degrees(reprojected(shapes, WGS84).to_numpy()), confidence, kinds
 
 
 def _marked_weeds(notes: FieldNotes, record: MapRecord, settings: PrescriptionSettings, cells: Cells) -> np.ndarray:

@@ -192,6 +192,11 @@ class PrescriptionSettings(Schema):
         return Dose.read(self.dose, self.unit) if self.dose else None
 
     @property
+    def weighs_cover(self) -> bool:
+        """Tell whether the weeds' area in a cell bears on its rate."""
+        return bool(self.min_cover or self.rate_steps)
+
+    @property
     def cell_side(self) -> float:
         """Return `cell`, or for a boom the largest side up to that of which a section spans an even number."""
         width = self.section_width

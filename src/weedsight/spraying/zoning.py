@@ -6,7 +6,11 @@ import shapely
 from weedsight.errors import PrescriptionError
 from weedsight.spraying.settings import PrescriptionSettings
 
-MAX_PIECE_SIDE, MAX_PAIRS, PAIRS_PER_BATCH = 6, 100_000_000, 200_000
+MAX_PIECE_SIDE, MAX_SIDE_FOR_COVER = 16, 6
+"""Larger weeds are cut up. A piece's area in a cell costs far more than whether it reaches it."""
+MAX_PAIRS, PAIRS_PER_BATCH = 100_000_000, 200_000
+INTRICATE = 1000
+"""A shape with more corners than this is worth an index, and losing its small holes."""
 PLANT, FAINT, RIM = range(3)
 """An outline is a weed of the map, a faint patch under the map's threshold, or a faint patch around a weed."""
 MIN_OVERLAP = 0.01
@@ -29,33 +33,52 @@ class Zoning:
         kinds: np.ndarray | None = None,
         further: tuple[float, float] = (0, 0),
     ) -> None:
-        self.kinds = np.full(len(outlines), PLANT) if kinds is None else kinds
-        self.outlines, self.confidence, self.shape, self.settings = outlines, confidence, shape, settings
-        pieces, sources = subdivided(outlines, MAX_PIECE_SIDE)
+        self.shape, self.reach, self.settings, self.further = shape, reach, settings, further
+        self.confidence, self.distance, self.area = np.empty((3, 0))
+        self.kinds, self.weed, self.cell = np.empty((3, 0), int)
+        self.touches, self.grows = np.empty((2, 0), bool)
+        self.add(outlines, confidence, np.full(len(outlines), PLANT) if kinds is None else kinds)
+
+    def add(self, outlines: np.ndarray, confidence: np.ndarray, kinds: np.ndarray) -> None:
+        """Measure more weeds. Their outlines are not kept."""
+        shape, reach, further = self.shape, self.reach, self.further
+        pieces, sources = subdivided(outlines, MAX_SIDE_FOR_COVER if self.settings.weighs_cover else MAX_PIECE_SIDE)
+        shapely.prepare(pieces[shapely.get_num_coordinates(pieces) > INTRICATE])
         bounds, size = shapely.bounds(pieces).reshape(-1, 4), shape[::-1]
         first = np.floor(bounds[:, :2] - reach - further).clip(0, size).astype(int)
         spans = np.floor(bounds[:, 2:] + reach + further + 1).clip(0, size).astype(int) - first
         ends = spans.prod(1).cumsum()
-        if (total := int(ends[-1]) if len(ends) else 0) > MAX_PAIRS:
+        if (total := int(ends[-1]) if len(ends) else 0) + len(self.weed) > MAX_PAIRS:
             cause = "The buffer is too wide for so many weeds and such small cells."
             raise PrescriptionError(f"{cause} Choose a larger `cell`.")
 
-        batches = []
-        for start in range(0, max(total, 1), PAIRS_PER_BATCH):
+        batches = [[self.weed, self.cell, self.distance, self.touches, self.grows, self.area]]
+        for start in range(0, total, PAIRS_PER_BATCH):
             pair = np.arange(start, min(start + PAIRS_PER_BATCH, total))
             piece = np.searchsorted(ends, pair, "right")
             row, column = np.divmod(ends[piece] - 1 - pair, spans[piece, 0]) + first[piece].T[::-1]
-            boxes = shapely.box(column, row, column + 1, row + 1)
-            distance, area = shapely.distance(pieces[piece], boxes), np.zeros(len(pair))
-            touching = distance == 0
-            if settings.min_cover or settings.rate_steps:
-                area[touching] = shapely.area(shapely.intersection(pieces[piece][touching], boxes[touching]))
-            if any(further):
-                grown = shapely.box(*(shapely.bounds(boxes) + np.r_[np.negative(further), further]).T)
-                distance = shapely.distance(pieces[piece], grown)
-            measured = sources[piece], row * shape[1] + column, distance, touching, area
+            distance, *overlap = self._measure(pieces[piece], np.c_[column, row])
+            measured = sources[piece] + len(self.kinds), row * shape[1] + column, distance, *overlap
             batches.append([values[distance <= reach] for values in measured])
-        self.weed, self.cell, self.distance, self.touches, self.area = map(np.concatenate, zip(*batches, strict=True))
+        columns = map(np.concatenate, zip(*batches, strict=True))
+        self.weed, self.cell, self.distance, self.touches, self.grows, self.area = columns
+        self.confidence, self.kinds = np.r_[self.confidence, confidence], np.r_[self.kinds, kinds]
+
+    def _measure(self, pieces: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return each piece's distance to a cell, whether it touches it and grows in it, and its area there."""
+
+        def boxes(chosen: np.ndarray, grown: float | tuple[float, float]) -> np.ndarray:
+            return shapely.box(*(cells[chosen] - grown).T, *(cells[chosen] + 1 + grown).T)
+
+        grows = shapely.intersects(pieces, boxes(np.arange(len(cells)), -MIN_OVERLAP))
+        distance, area = np.zeros((2, len(cells)))
+        distance[~grows] = shapely.distance(pieces[~grows], boxes(~grows, 0))
+        touches = distance == 0
+        if self.settings.weighs_cover:
+            area[touches] = shapely.area(shapely.intersection(pieces[touches], boxes(touches, 0)))
+        if any(self.further):
+            distance[~touches] = shapely.distance(pieces[~touches], boxes(~touches, self.further))
+        return distance, touches, grows, area
 
     def levels(self, threshold: float, buffer: float) -> np.ndarray:
         """Return each cell's rate level: its position in the list of rates, from 1, or 0 for no spray.
@@ -63,9 +86,9 @@ class Zoning:
         A weed takes the level of the weediest cell that it grows in, and gives it to every cell within the buffer.
         """
         settings, confident = self.settings, self.confidence[self.weed] >= threshold
-        grows = confident & self.touches
-        weed, (_, cell) = self.weed[grows], np.unique(self.cell[grows], return_inverse=True)
-        cover = _sum_by_cell(cell, self.area[grows], self.kinds[weed])
+        there = confident & self.touches
+        weed, (_, cell) = self.weed[there], np.unique(self.cell[there], return_inverse=True)
+        cover = _sum_by_cell(cell, self.area[there], self.kinds[weed])
         pair_weed, pair_cell = np.divmod(np.unique(weed * len(cover) + cell), max(len(cover), 1))
         count = _sum_by_cell(pair_cell, np.ones(len(pair_weed)), self.kinds[pair_weed])
         level = np.searchsorted(settings.rate_steps or [], cover, "right") + 1
@@ -79,10 +102,7 @@ class Zoning:
 
     def uncovered(self, levels: np.ndarray) -> np.ndarray:
         """Return the indices of the weeds that grow, in part or whole, in an unsprayed cell."""
-        off = self.touches & (levels.ravel()[self.cell] == 0) & (self.kinds[self.weed] != RIM)
-        row, column = np.divmod(self.cell[off], self.shape[1])
-        inner = shapely.box(column + MIN_OVERLAP, row + MIN_OVERLAP, column + 1 - MIN_OVERLAP, row + 1 - MIN_OVERLAP)
-        return np.unique(self.weed[off][shapely.intersects(self.outlines[self.weed[off]], inner)])
+        return np.unique(self.weed[self.grows & (levels.ravel()[self.cell] == 0) & (self.kinds[self.weed] != RIM)])
 
 
 def _sum_by_cell(cell: np.ndarray, amounts: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -99,6 +119,18 @@ def polygon_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     parts, sources = shapely.get_parts(shapes, return_index=True)
     has_area = shapely.area(parts) > 0
     return parts[has_area], sources[has_area]
+
+
+def without_small_holes(shapes: np.ndarray, least_area: float) -> np.ndarray:
+    """Fill the holes of less than an area in intricate shapes. What lies in such a hole goes with it."""
+    result, intricate = shapes.copy(), np.flatnonzero(shapely.get_num_coordinates(shapes) > INTRICATE)
+    for row in intricate:
+        rings, part = shapely.get_rings(parts := shapely.get_parts(shapes[row]), return_index=True)
+        kept = (np.diff(part, prepend=-1) > 0) | (shapely.area(shapely.polygons(rings)) >= least_area)
+        filled = shapely.polygons(rings[kept], indices=part[kept])
+        outer, inner = shapely.STRtree(shapely.point_on_surface(parts)).query(filled, "contains")
+        result[row] = shapely.multipolygons(np.delete(filled, inner[outer != inner]))
+    return result
 
 
 def halves(shapes: np.ndarray, axis: np.ndarray, cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
