@@ -223,9 +223,8 @@ def carpet(scratch):
             )
 
 
-BENCHMARKS = {
-    benchmark.__name__: benchmark for benchmark in (speed, matrix, shift, spraying, scale, large, layouts, carpet)
-}
+ALL = speed, matrix, shift, spraying, scale, large, layouts, carpet
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in ALL}
 with tempfile.TemporaryDirectory() as folder:
     for name in sys.argv[2:] or BENCHMARKS:
         BENCHMARKS[name](Path(folder))

@@ -60,18 +60,17 @@ def _write_overview(path: Path, parts: list[Part], flight: Flight) -> None:
 
 
 def _strips(parts: list[Part], grid: Grid, layer: str) -> Iterator[np.ndarray]:
-    """Yield one layer of the whole field, by rows of windows."""
+    """Yield one layer of the whole field, by rows of windows. Each strip overwrites the last."""
     rows = {top: list(row) for top, row in groupby(parts, lambda part: part.window.row_off)}
+    side = max(part.window.height for part in parts)
     bottoms = (top + row[0].window.height for top, row in rows.items())
-    cuts = sorted({0, grid.height, *rows, *bottoms})
+    cuts, room = sorted({0, grid.height, *rows, *bottoms}), np.empty((side, grid.width), np.uint8)
     for top, bottom in pairwise(cuts):
-        if top not in rows:
-            yield np.broadcast_to(np.uint8(NOT_SEEN), (bottom - top, grid.width))
-            continue
-        strip = np.full((bottom - top, grid.width), NOT_SEEN, np.uint8)
-        for part in rows[top]:
-            strip[:, part.window.toslices()[1]] = part.layer(getattr(part, layer))
-        yield strip
+        for start in range(top, bottom, side):  # Unseen ground may be taller than a window.
+            (strip := room[: bottom - start]).fill(NOT_SEEN)
+            for part in rows.get(top, ()):
+                strip[:, part.window.toslices()[1]] = part.layer(getattr(part, layer))
+            yield strip
 
 
 def _classes_template(grid: Grid, classes: Classes, tags: dict[str, str]) -> Element:

@@ -69,18 +69,21 @@ def weed_close_ups(weed_map: WeedMap, flight: Path) -> list[Section]:
     unsure = "The model is least sure of these, so expect some mistakes. Its confidence is no measure of accuracy."
     groups = [("Sure weeds", sure, upper.sample(min(SHOWN, len(upper)), random_state=0))]
     groups += [("Unsure weeds", unsure, lower.head(SHOWN))] * bool(len(lower))
-    metres = weed_map.record().pixel_size
+    metres, shown = weed_map.record().pixel_size, {}
+    chosen = pd.concat(own for *_, own in groups)
     with looking_at(weed_map, flight, SIDE) as look:
-
-        def shown(chosen: pd.DataFrame) -> Iterator[tuple[str, str]]:
-            for plant, name, confidence in zip(
-                outlines(weed_map, chosen), chosen["class"], chosen["confidence"], strict=True
-            ):
-                close_up = look(plant, LEAST_PIXELS)
-                across = f". The picture is {close_up.window.width * metres:.2g} m wide." if metres else ""
-                yield pictures.encoded(_outlined(close_up, plant)), f"{name}, confidence {confidence:.0%}{across}"
-
-        return [Section(title, [text], pictures=[*shown(chosen)], gallery=True) for title, text, chosen in groups]
+        # From the top down, since a JPEG is decoded from its start again for each step back.
+        rows = (~rasterio.Affine(*weed_map.record().overview_transform) * (chosen["left"], chosen["top"]))[1]
+        chosen = chosen.iloc[np.argsort(rows.to_numpy())]
+        for plant, (number, name, confidence) in zip(
+            outlines(weed_map, chosen), chosen[["class", "confidence"]].itertuples(), strict=True
+        ):
+            close_up = look(plant, LEAST_PIXELS)
+            across = f". The picture is {close_up.window.width * metres:.2g} m wide." if metres else ""
+            shown[number] = pictures.encoded(_outlined(close_up, plant)), f"{name}, confidence {confidence:.0%}{across}"
+    return [
+        Section(title, [text], pictures=[shown[at] for at in own.index], gallery=True) for title, text, own in groups
+    ]
 
 
 def _outlined(close_up: CloseUp, plant: shapely.Geometry) -> np.ndarray:
