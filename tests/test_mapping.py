@@ -141,7 +141,8 @@ def test_an_intricate_patch_stays_cut_at_the_windows_and_still_counts_as_one(mod
     assert (len(whole), len(cut)) == (2, 1 + 3 * 5)
     assert cut.is_valid.all()
     assert cut.union_all().symmetric_difference(whole.union_all()).area < 1e-6
-    assert set(cut["confidence"]) == set(whole["confidence"]) == {0.98, 0.706}
+    assert set(cut["confidence"]) == set(whole["confidence"])
+    assert (cut["confidence"] > 0.9).sum() == 15, "Each piece has the peak of the whole."
     assert cut["area_m2"].sum() == pytest.approx(whole["area_m2"].sum())
     assert fields[0].map.record().stands == fields[1].map.record().stands
     assert fields[1].map.record().stands["dock"].plants == 2
