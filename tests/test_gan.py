@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from spandrel.architectures.ESRGAN import ESRGAN
+from spandrel.architectures.GFPGAN import GFPGAN
 
 from support import parameters, write_image
 from weedsight.core.bands import RGB, Band
@@ -113,3 +114,16 @@ def test_a_users_checkpoint_stands_in(tmp_path):
     (tmp_path / "own.pth").write_text("no weights")
     with pytest.raises(ModelError, match="no checkpoint"):
         upscaling.upscaler(recipe, tmp_path, RGB)
+
+
+def test_a_gfpgan_checkpoint_gets_faces_as_it_expects_them(tmp_path):
+    """GFPGAN takes 512 pixels a side, and both takes and gives values from -1 to 1."""
+    torch.manual_seed(0)
+    network, image = GFPGAN().eval(), torch.rand(1, 3, 512, 512)
+    torch.save({"params_ema": network.state_dict()}, tmp_path / "gfpgan.pth")
+    recipe = parameters(f"restorer.checkpoint={tmp_path / 'gfpgan.pth'}").restorer
+    restored = upscaling.upscaler(recipe, tmp_path, RGB).restore(image[0].permute(1, 2, 0).numpy(), (512, 512))
+    torch.manual_seed(0)
+    with torch.no_grad():
+        expected = (network(image * 2 - 1)[0][0].permute(1, 2, 0).numpy() + 1) / 2
+    assert np.abs(restored - expected).max() < 1e-3 * np.abs(expected).max()

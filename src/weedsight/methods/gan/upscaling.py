@@ -76,8 +76,8 @@ def _from_checkpoint(path: Path, bands: Sequence[str]) -> Upscaler:
         raise ModelError(f"{path} is no model that restores colour photos.")
 
     def on_faces(image: torch.Tensor) -> torch.Tensor:
-        """Run GFPGAN, which takes one size, and values from -1 to 1."""
-        square = torch.nn.functional.interpolate(image, FACE_SIDE, mode="bicubic") * 2 - 1
+        """Run GFPGAN, which takes one size, with its channels first in memory, and values from -1 to 1."""
+        square = torch.nn.functional.interpolate(image.contiguous(), FACE_SIDE, mode="bicubic") * 2 - 1
         return torch.nn.functional.interpolate((model.model(square)[0] + 1) / 2, image.shape[2:], mode="area")
 
     def restore(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
