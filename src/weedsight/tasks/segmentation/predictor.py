@@ -7,7 +7,6 @@ from itertools import product
 import cv2
 import numpy as np
 import psutil
-import xxhash
 
 from weedsight.checks.colour import in_known_light
 from weedsight.core.card import Card, Quality
@@ -64,22 +63,6 @@ class SegmentationPredictor:
         is_weed = self.weed_probability(probabilities) >= math.ceil(self.threshold * 255)
         weed, other = likeliest(probabilities, self.weeds), likeliest(probabilities, others)
         return cv2.copyTo(weed, is_weed.view(np.uint8), other)
-
-
-class CachingPredictor(SegmentationPredictor):
-    """This serves several passes over the same images, and keeps as many outputs as fit into `room` bytes."""
-
-    def __init__(self, runtime: Runtime, card: Card, quality: Quality, room: int = 40_000_000) -> None:
-        super().__init__(runtime, card, quality)
-        self._room, self._kept = room, dict[object, np.ndarray]()
-
-    def _run(self, image: np.ndarray) -> np.ndarray:
-        key = image.shape, xxhash.xxh3_128_digest(np.ascontiguousarray(image).data)
-        if key in self._kept:
-            return self._kept[key]
-        if (answer := super()._run(image)).nbytes <= self._room:
-            self._kept[key], self._room = answer, self._room - answer.nbytes
-        return answer
 
 
 def _require_memory(layers: int, pixels: int) -> None:
