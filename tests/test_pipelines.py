@@ -210,3 +210,14 @@ def test_parameters_are_read_as_typed():
     assert (read.unit, read.terminal) == ("L/ha", "john_deere")
     with pytest.raises(ParameterError, match="never written to"):
         parameters("source=farm,output=farm/results")
+
+
+@pytest.mark.parametrize(("tiny", "kind"), [("steps=4", "tiny"), ("steps=0.01", "swnet")])
+def test_the_light_network_is_tiny_only_where_validation_finds_it_as_good(tiny, kind, tmp_path):
+    sample.write_photos(tmp_path / "photos", 0, {"train": 6, "val": 3, "test": 1}, 128)
+    settings = f"{QUICK},swnet.crop=64,swnet.training.steps=100,swnet.flips=false,swnet.light.tiny.{tiny}"
+    card = SavedModel.open(
+        run("swnet", tmp_path / "out", source=tmp_path / "photos", extra=settings).path("Model")
+    ).card
+    assert card.networks["fast"].architecture.kind == kind
+    assert card.fast_finds_as_well or kind == "swnet"

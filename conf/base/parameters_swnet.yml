@@ -5,8 +5,7 @@ swnet:
   statistics: data  # Standardise bands by the training images, or as the `paper` does.
   crop: 256         # The side of a training crop.
   resize: null      # Shrink whole images to this side instead of cropping and tiling.
-  flips: null       # Whether the full network predicts the mean of eight flips and turns; null leaves it to validation ...
-  flips_gain: 0.005 # ... which must gain this much of the goal, since it takes eight times as long.
+  flips: null       # Whether the full network predicts the mean of eight flips and turns; null leaves it to validation.
 
   network:
     kind: swnet
@@ -59,7 +58,8 @@ swnet:
   light:  # The network for `quality=fast`; null trains none.
     share: 0.15      # Of the steps and of the time.
     most_loss: 0.02  # `map` takes it if weed IoU and weeds found fall by no more than this in validation.
-    network:         # What differs from the full one.
+    tiny: {share: 0.1, steps: 1.25, rate: 5.0e-3}  # It is tried first, in this share of the time; null skips it.
+    network:         # What differs from the full one, where the tiny network falls short.
       encoder: resnet18.tv_in1k
       encoder_options: {layers: [1, 1, 1, 1], pretrained_strict: false}
       nir_stream: false

@@ -51,10 +51,11 @@ def fit_network(
     name: str,
     logger: Logger,
     share: float = 1,
+    time_share: float | None = None,
 ) -> Progress:
-    """Train for a `share` of the steps and of the time."""
+    """Train for a `share` of the steps, and the same of the time unless `time_share` differs."""
     minutes, steps = job.minutes or settings.most_minutes, settings.steps_for(objective.steps_per_epoch)
-    budget = max(round(steps * share), 1), minutes and minutes * 60 * share
+    budget = max(round(steps * share), 1), minutes and minutes * 60 * (time_share or share)
     trainer = Trainer(network, objective, settings, best_device())
     with job.lock():
         return trainer.fit(*budget, job.workspace / f"{name}.pt", logger, f"Training ({name})")

@@ -28,11 +28,11 @@ def train(images: Manifest, recipe: SegmenterRecipe, base: SavedModel | None, **
 
 
 def train_light_network(images: Manifest, recipe: SegmenterRecipe, teacher: Path, **run: Unpack[RunSettings]) -> Path:
-    from weedsight.methods.distilling import distil
+    from weedsight.methods.light_networks import add_light_network
 
     full = SavedModel.open(teacher)
     with run["output"].staging() as folder, tracking.watching_the_machine("fast"):
-        distil(new_job(images, recipe, full, run), full, folder, tracking.logger_of("fast"))
+        add_light_network(new_job(images, recipe, full, run), full, folder, tracking.logger_of("fast"))
     return folder
 
 

@@ -18,12 +18,27 @@ class SegmenterTraining(TrainingSettings):
     boundary_gain: NonNegativeFloat
 
 
+class TinySettings(Schema):
+    """The tiny network gets a `share` of the time, for up to `steps` times the recipe's steps."""
+
+    share: float = Field(gt=0, lt=1)
+    steps: PositiveFloat
+    rate: PositiveFloat
+
+
 class LightSettings(Schema):
-    """These settings describe the light network, which is distilled from the full one."""
+    """These settings describe the light network: the `tiny` one if that does as well, and else a distilled one."""
 
     network: dict[str, Any]
     share: float = Field(gt=0, lt=1)
     most_loss: Share
+    tiny: TinySettings | None = None
+
+    @model_validator(mode="after")
+    def _leaves_time(self) -> Self:
+        if self.tiny and self.share + self.tiny.share >= 1:
+            raise ValueError("`share` and `tiny.share` leave no time for the full network")
+        return self
 
 
 class SegmenterRecipe(ModelRecipe):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from weedsight.core.card import Card, Network, Quality, SavedModel
+from weedsight.core.card import Card, Network, SavedModel
 from weedsight.core.classes import PlantClass, weed_indices
 from weedsight.data.model_images import ModelImages
 from weedsight.data.sources.manifest import Manifest
@@ -38,19 +38,16 @@ def plan(manifest: Manifest, recipe: SegmenterRecipe, base: SavedModel | None = 
 
 
 def train(job: Job[SegmenterRecipe], folder: Path, logger: Logger) -> SavedModel:
-    card = plan(job.manifest, job.recipe, job.base)
-    return fit(job, card, start_network(job, card, job.recipe.training.pretrained), None, folder, logger)
+    recipe, card = job.recipe, plan(job.manifest, job.recipe, job.base)
+    network, objective = start_network(job, card, recipe.training.pretrained), objective_for(job, card, job.seed)
+    share = 1 - recipe.light.share if recipe.light else 1
+    time_share = share - recipe.light.tiny.share if recipe.light and recipe.light.tiny else share
+    progress = fit_network(job, network, objective, recipe.training, "best", logger, share, time_share)
+    return finish(network, progress, objective, "best", folder)
 
 
-def fit(
-    job: Job[SegmenterRecipe], card: Card, network: Segmenter, teacher: Segmenter | None, folder: Path, logger: Logger
-) -> SavedModel:
-    """Train and save the full network or, with a `teacher`, the light one."""
-    recipe = job.recipe
-    quality: Quality = "fast" if teacher else "best"
+def objective_for(
+    job: Job[SegmenterRecipe], card: Card, seed: int, teacher: Segmenter | None = None
+) -> SegmentationObjective:
     train_set, val_set = (ModelImages(job.manifest.part(split), card) for split in ("train", "val"))
-    objective = SegmentationObjective(train_set, val_set, recipe, job.seed + bool(teacher), teacher)
-    light_share = recipe.light.share if recipe.light else 0
-    share = light_share if teacher else 1 - light_share
-    progress = fit_network(job, network, objective, recipe.training, quality, logger, share)
-    return finish(network, progress, objective, quality, folder)
+    return SegmentationObjective(train_set, val_set, job.recipe, seed, teacher)
