@@ -15,11 +15,13 @@ import torch
 import torch.nn.functional as F
 
 from weedsight.core.hardware import best_device, cores, thread_map
+from weedsight.data.model_images import ModelImages
 from weedsight.data.sampling.degrade import degraded
 from weedsight.data.sources.ingest import ingest
 from weedsight.methods.gan import upscaling
 from weedsight.methods.gan.scoring import SIDE, plant_crops
 from weedsight.tasks.detection.predictor import DetectionPredictor
+from weedsight.tasks.detection.scoring import box_scores, detections
 from yardsticks import kedro, main, newest, newest_model, recipe, report, shared, side_by_side
 
 DEVICE, MINUTES = best_device(), 15
@@ -115,9 +117,17 @@ def detection(output):
     def plain():
         return [detr(torch.tensor(tile).permute(2, 0, 1)[None] / 255).logits for tile in tiles]
 
-    for one in (predictor, DetectionPredictor(predictor.runtime, predictor.card))[: 1 + bool(predictor.classifier)]:
-        what = f"{len(tiles)} tiles, {'with' if one.classifier else 'without'} a second stage"
-        report(what, side_by_side(2, DETR=plain, weedsight=lambda one=one: list(thread_map(one, tiles))))
+    images, stages = ModelImages(later, model.card), predictor.classifiers
+    for name, classifiers in {
+        "by default": stages,
+        "no cascade": stages[-1:],
+        "no second stage": [],
+    }.items():
+        one = DetectionPredictor(predictor.runtime, predictor.card, classifiers)
+        times = side_by_side(2, DETR=plain, weedsight=lambda one=one: list(thread_map(one, tiles)))
+        report(f"{len(tiles)} tiles, {name}", times)
+        scores = box_scores(*detections(images, one), one)
+        print(f"On all of January: mAP {scores['map']:.3f}, weeds found {scores['weeds_found']:.3f}")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ from weedsight.metrics.detection import COCO_METRICS, coco_records, coco_scores
 from weedsight.models.base import Candidates, Targets
 from weedsight.models.detr import Detr
 from weedsight.models.pyramid import Pyramid, cells
+from weedsight.tasks.classification.predictor import ClassScores
 from weedsight.tasks.detection.predictor import DetectionPredictor
 
 PYRAMID, DETR = {"kind": "pyramid", "encoder": "none"}, {"kind": "detr", "queries": 100}
@@ -187,3 +188,21 @@ def test_each_plant_is_once_at_its_place_on_the_map(tmp_path, monkeypatch, shift
     assert set(mapped["confidence"]) == {0.9}
     with rasterio.open(weed_map.classes) as classes:
         assert ((classes.read(1) == 1) == (scene((1700, 1700), plants)[..., 0] == 255)).all()
+
+
+def test_the_full_classifier_gets_only_the_boxes_that_the_small_one_doubts():
+    """The small one is sure of the large plant alone. The full one lists its classes the other way round."""
+    card, asked = card_of("detect", PYRAMID), []
+
+    def small(plants):
+        return ClassScores(np.array([(0.99, 0.01) if len(plant) > 30 else (0.3, 0.7) for plant in plants]), None)
+
+    def full(plants):
+        asked.extend(len(plant) for plant in plants)
+        return ClassScores(np.array([(0.2, 0.8)] * len(asked)), None)
+
+    small.card, full.card = card, card.model_copy(update={"classes": card.classes[::-1]})
+    image = scene((128, 128), [(10, 10, 50, 50, 1), (80, 80, 100, 100, 2)])
+    found = DetectionPredictor(Blobs(), card, [small, full])(image)
+    assert asked == [20]
+    assert found.scores[found.corners[:, 0].argsort()] == pytest.approx(0.9 * np.array([(0.995, 0.005), (0.4, 0.6)]))

@@ -7,6 +7,7 @@ import mlflow
 import pandas as pd
 import pytest
 
+import weedsight
 from support import TINY, TINY_CLASSIFIER, TINY_GAN, altered, register, run, write_labelimg, write_plant_folders
 from weedsight.app.places import tracking_uri
 from weedsight.core.boxes import joined
@@ -41,6 +42,7 @@ def boxed(tmp_path_factory, cache):
 @pytest.fixture(scope="module")
 def trained(boxed, tmp_path_factory):
     extra = f"{CLASSIFIER},{DETECTOR},uav.detector.training.steps=200,uav.detector.second_stage=true"
+    extra += ",uav.classifier.resize=48,uav.small_classifier.resize=32,uav.small_classifier.network.encoder=test_resnet"
     return run("uav", tmp_path_factory.mktemp("uav"), source=boxed / "early", test=boxed / "later", extra=extra)
 
 
@@ -48,6 +50,8 @@ def test_both_models_learn_and_are_registered(trained):
     assert trained.metrics["models"] == {"classifier": "sample-uav-classifier/1", "detector": "sample-uav-detector/1"}
     assert trained.metrics["test"]["classifier"]["macro_f1"] > 0.9
     assert trained.metrics["test"]["detector"]["map50"] > 0.6
+    detector = weedsight.load("sample-uav-detector/1", trained.output).saved
+    assert [classifier.card.resize for classifier in detector.second_stage] == [32, 48]
     for part in ("Training stage (validation): F1", "Later stage (test): F1", "Grad-CAM", "Recall, small plants"):
         assert part in trained.report
 

@@ -27,6 +27,10 @@ uav:
       validations: 3
       tolerance: 0.02
 
+  # In the detector's second stage, a small classifier names the easy boxes. It differs from the one above in this.
+  small_classifier: {network: {kind: timm, encoder: convnext_atto.d2_in1k}, resize: 96, flips: false, training: {encoder_rate: 4.0e-4}}
+  small_share: 0.15      # Of the detector's minutes.
+
   detector:
     network: {kind: pyramid, encoder: convnext_atto.d2_in1k}
     statistics: paper

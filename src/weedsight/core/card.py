@@ -144,6 +144,7 @@ class SavedModel:
     name: str
     run: str | None = None
     second_stage_folder, dense_folder = in_folder("classifier"), in_folder("dense")
+    small_classifier_folder = in_folder("small_classifier")
 
     @classmethod
     def open(cls, folder: Path, name: str | None = None, run: str | None = None) -> "SavedModel":
@@ -166,6 +167,12 @@ class SavedModel:
         """Open the segmenter that maps fields for a classifier, if it has one."""
         return SavedModel.open(self.dense_folder, self.name, self.run) if self.dense_folder.exists() else None
 
+    @property
+    def second_stage(self) -> list["SavedModel"]:
+        """Open the classifiers that name a detector's boxes: a small one if it has that, and then the full one."""
+        small = [self.small_classifier_folder] * self.small_classifier_folder.exists()
+        return list(map(SavedModel.open, [*small, self.second_stage_folder])) if self.card.second_stage else []
+
     def without_flips(self, quality: Quality) -> "SavedModel":
         """Return a model that passes each image through its network once."""
         return replace(self, card=self.card.with_network(quality, flips=False))
@@ -182,6 +189,10 @@ class SavedModel:
     def holdout(self, quality: Quality) -> Path:
         """Return the path of the table of labelled and predicted weeds in the validation images."""
         return self.folder / f"{quality}.holdout.parquet"
+
+    def progress(self, quality: Quality) -> dict[str, Any]:
+        """Read how a network's training went: its last `step`, its `seconds` and its `history`."""
+        return json.loads(self.history(quality).read_bytes())
 
     def history(self, quality: Quality) -> Path:
         return self.folder / f"{quality}.history.json"

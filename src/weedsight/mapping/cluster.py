@@ -75,7 +75,7 @@ def finish(
     workers = min(gpus or processors, batches)
     log.info("Mapping on %d workers of the cluster.", workers)
 
-    stages = [model, *([SavedModel.open(model.second_stage_folder)] if model.card.second_stage else [])]
+    stages = [model, *model.second_stage]
     converted = (conversion_path(stage, quality, cache).parent for stage in stages)
     shipment = {
         "files": _packed(model.folder, "model") | {k: v for f in converted for k, v in _packed(f, f.name).items()},

@@ -59,6 +59,21 @@ class UavRecipe(Schema):
     classifier_share: float = Field(gt=0, lt=1)
     classifier: ClassifierRecipe
     detector: DetectorRecipe
+    small_share: float = Field(gt=0, lt=1)
+    small_classifier: dict[str, Any] | None
+
+    @property
+    def for_small_classifier(self) -> ClassifierRecipe | None:
+        """Return the recipe of the classifier that comes first in the second stage, if there is a use for one."""
+        if not self.small_classifier or self.detector.second_stage is False:
+            return None
+        small = changed(self.classifier, self.small_classifier)
+        return small if small.resize < self.classifier.resize else None
+
+    @model_validator(mode="after")
+    def _changes_are_valid(self) -> Self:
+        _ = self.for_small_classifier
+        return self
 
 
 class XpressweedRecipe(Schema):

@@ -42,6 +42,15 @@ def new_job(
     return job
 
 
+def kept_model(job: Job[Any], train: Callable[..., SavedModel], name: str) -> SavedModel:
+    """Train a model that only serves another. It is kept beside its job's checkpoints, for a run that goes on."""
+    if not (kept := job.workspace / name).exists():
+        with atomic_write(kept) as folder:
+            folder.mkdir()
+            train(job, folder, tracking.logger_of(name))
+    return SavedModel.open(kept)
+
+
 def arm_result(name: str, job: Job[Any], train: Callable[..., SavedModel]) -> dict[str, Any]:
     """Return an arm's `steps` and `minutes`, its scores under `test` and `val`, and a picture of its `worst` error.
 
@@ -53,7 +62,7 @@ def arm_result(name: str, job: Job[Any], train: Callable[..., SavedModel]) -> di
         log.info("Arm %s", name)
         with TemporaryDirectory() as scratch, atomic_write(kept) as path:
             model = train(job, Path(scratch), tracking.logger_of(name))
-            test, history = on_test_set(model, job.manifest), json.loads(model.history("best").read_bytes())
+            test, history = on_test_set(model, job.manifest), model.progress("best")
             worst = gallery_section(test.galleries[0]._replace(examples=test.galleries[0].examples[:1])).pictures
             scores = {"test": test.scores, "val": model.card.networks["best"].validation, "worst": worst}
             path.write_text(json.dumps(scores | {"steps": history["step"], "minutes": history["seconds"] / 60}))

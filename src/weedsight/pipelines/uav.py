@@ -14,7 +14,7 @@ from weedsight.engine.settings import ModelRecipe
 from weedsight.errors import ModelError
 from weedsight.methods.recipes import RestorerRecipe, UavAblation, UavRecipe, changed
 from weedsight.pipelines import gan
-from weedsight.pipelines.jobs import RunSettings, arm_result, new_job, table_scores
+from weedsight.pipelines.jobs import RunSettings, arm_result, kept_model, new_job, table_scores
 from weedsight.pipelines.training import RUN_SETTINGS, SPLIT, TrainingGraph, trained_models
 from weedsight.pipelines.wiring import SCORES, Scored, params
 from weedsight.reports.comparisons import gan_arms_section
@@ -49,17 +49,26 @@ def train_classifier(
 
 
 def train_detector(
-    images: Manifest, classifier: Path, recipe: UavRecipe, base: SavedModel | None, **run: Unpack[RunSettings]
+    images: Manifest,
+    plants: Manifest,
+    classifier: Path,
+    recipe: UavRecipe,
+    base: SavedModel | None,
+    **run: Unpack[RunSettings],
 ) -> Path:
-    """Train the detector. Its folder stays empty where the labels give no boxes."""
+    """Train the detector, and the small classifier of its second stage. With no boxes, its folder stays empty."""
     from weedsight.tasks.detection.training import train
 
-    base = _base_for(recipe.detector, (recipe.classifier, recipe.detector), base)
+    base, share = _base_for(recipe.detector, (recipe.classifier, recipe.detector), base), 1 - recipe.classifier_share
     with run["output"].staging() as folder, tracking.watching_the_machine("detector"):
         if images.kind != "tag":
-            job = new_job(images, recipe.detector, base, run, 1 - recipe.classifier_share)
-            second_stage = trained_models(classifier=classifier).get("classifier")
-            train(job, folder, tracking.logger_of("detector"), second_stage)
+            classifiers = list(trained_models(classifier=classifier).values())
+            if classifiers and (small := recipe.for_small_classifier):
+                job = new_job(plants, small, None, run, share * recipe.small_share)
+                classifiers.insert(0, kept_model(job, Classification.train, "small_classifier"))
+                share *= 1 - recipe.small_share
+            job = new_job(images, recipe.detector, base, run, share)
+            train(job, folder, tracking.logger_of("detector"), classifiers)
     return folder
 
 
@@ -81,7 +90,7 @@ def create_pipeline(with_gan: bool = False) -> Pipeline:
     plants, images = graph.with_copies("single_plants", "training_plants"), graph.with_copies(SPLIT)
     inputs = {"recipe": "params:uav", "base": "base_model", **graph.run_settings}
     graph.add(train_classifier, "classifier", split=SPLIT, plants=plants, **inputs)
-    graph.add(train_detector, "detector", images=images, classifier="classifier", **inputs)
+    graph.add(train_detector, "detector", images=images, plants=plants, classifier="classifier", **inputs)
     graph.add(evaluate, SCORES, split=SPLIT, plants="single_plants", classifier="classifier", detector="detector")
     return graph.registering("classifier", "detector")
 

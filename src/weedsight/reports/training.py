@@ -1,7 +1,5 @@
 """This module reports on a trained model: how its training went."""
 
-import json
-
 from weedsight.core.card import SavedModel
 from weedsight.reports import pictures
 from weedsight.reports.page import Section
@@ -12,7 +10,7 @@ CURVES = ("weed_iou", "miou", "accuracy", "cross_entropy", "map")
 
 def training_section(model: SavedModel) -> Section:
     card = model.card
-    runs = {quality: json.loads(model.history(quality).read_bytes()) for quality in card.networks}
+    runs = {quality: model.progress(quality) for quality in card.networks}
     names = list(card.networks["best"].validation)
     rows = [
         [quality, run["step"], f"{run['seconds'] / 60:.1f}", *map(card.networks[quality].validation.get, names)]

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 
@@ -23,30 +23,44 @@ from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.merging import merge_windows, suppress_overlaps
 
 FAINTEST, WORTH_CLASSIFYING = 0.02, 0.1
+MOST_DOUBT = 0.04
+"""A box goes on to the next classifier if more of its confidence than this is left for other classes."""
 CROWDED, SURE, CLOSER = 0.6, 0.85, 0.6
 """A window is split into overlapping quarters, twice at most, if confident boxes take this share of DETR's queries."""
 log = logging.getLogger(__name__)
 
 
 class DetectionPredictor:
-    """This runs a detector. A `classifier` is its second stage, which has an equal say in each plant's class."""
+    """This runs a detector. `classifiers` are its second stage, which has an equal say in each plant's class.
 
-    def __init__(self, runtime: Runtime, card: Card, classifier: ClassificationPredictor | None = None) -> None:
+    They form a cascade: each sees only the boxes of which the one before is unsure.
+    """
+
+    def __init__(self, runtime: Runtime, card: Card, classifiers: Sequence[ClassificationPredictor] = ()) -> None:
         network = card.networks["best"]
-        self.runtime, self.card, self.classifier, self.threshold = runtime, card, classifier, network.threshold
+        self.runtime, self.card, self.classifiers, self.threshold = runtime, card, classifiers, network.threshold
         self.weeds = weed_indices(card.classes)
         self.queries = network.architecture.arguments.get("queries")
 
     def __call__(self, image: np.ndarray) -> Boxes:
         found = self._in_windows(image, self.card.window or TILE)
-        if self.classifier:
+        if self.classifiers:
             sure = found.confidence >= WORTH_CLASSIFYING
-            classified = self.classifier(crop_box(image, corners) for corners in found.corners[sure]).probabilities
-            theirs = class_indices(self.classifier.card.classes)
-            columns = [theirs.get(class_key(plant.name), 0) for plant in self.card.classes]
-            mean = found.scores[sure] / found.confidence[sure, None] + np.pad(classified, [(0, 0), (1, 0)])[:, columns]
-            found.scores[sure] = mean / mean.sum(1, keepdims=True) * found.confidence[sure, None]
+            confidence = found.confidence[sure, None]
+            mean = found.scores[sure] / confidence + self._classified(image, found.where(sure))
+            found.scores[sure] = mean / mean.sum(1, keepdims=True) * confidence
         return found
+
+    def _classified(self, image: np.ndarray, found: Boxes) -> np.ndarray:
+        """Return the second stage's probabilities for each box, in the detector's classes."""
+        result, rows = np.zeros_like(found.scores), np.arange(len(found.corners))
+        for classifier in self.classifiers:
+            probabilities = classifier(crop_box(image, corners) for corners in found.corners[rows]).probabilities
+            theirs = class_indices(classifier.card.classes)
+            columns = [theirs.get(class_key(plant.name), 0) for plant in self.card.classes]
+            result[rows] = np.pad(probabilities, [(0, 0), (1, 0)])[:, columns]
+            rows = rows[found.confidence[rows] * (1 - probabilities.max(1)) > MOST_DOUBT]
+        return result
 
     def for_photo(self, photo: Photo, relight: bool = True) -> Boxes:
         """Detect at the model's pixel size and in its light, and return the boxes in the photo's pixels."""

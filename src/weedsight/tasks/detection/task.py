@@ -67,9 +67,8 @@ class Detection(Task):
 
     def __init__(self, model: SavedModel, quality: Quality, runtime_of: Callable[[SavedModel], Runtime]) -> None:
         super().__init__(model, quality, runtime_of)
-        second = SavedModel.open(model.second_stage_folder) if self.card.second_stage else None
-        classifier = ClassificationPredictor(runtime_of(second), second.card, flips=False) if second else None
-        self.predictor = DetectionPredictor(self.runtime, self.card, classifier)
+        classifiers = [ClassificationPredictor(runtime_of(one), one.card, flips=False) for one in model.second_stage]
+        self.predictor = DetectionPredictor(self.runtime, self.card, classifiers)
 
     def predict(self, photo: Photo, relight: bool = True) -> Prediction:
         return BoxPrediction(self.predictor, self.predictor.for_photo(photo, relight), photo.pixels.shape[:2])

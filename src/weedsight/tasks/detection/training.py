@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -52,8 +53,11 @@ class DetectionObjective(SampledObjective):
         return {name: scores[name] or 0 for name in ("map", "map50")}
 
 
-def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: SavedModel | None = None) -> SavedModel:
-    """Train a detector. `classifier` is its second stage if the recipe says so, or leaves that open and it helps."""
+def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifiers: Sequence[SavedModel] = ()) -> SavedModel:
+    """Train a detector. `classifiers` are its second stage if the recipe says so, or leaves that open and it helps.
+
+    They are the full one, and may begin with a small one.
+    """
     recipe = job.recipe
     card = first_card(job.manifest, Network(architecture=recipe.network), recipe, job.base)
     card = with_field_traits(card, job.manifest, job.base)
@@ -64,8 +68,8 @@ def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: Sa
 
     runtime = TorchRuntime(network, card)
     labelled, found = detections(val_set, DetectionPredictor(runtime, card))
-    if classifier and recipe.second_stage is not False:
-        second_stage = ClassificationPredictor(in_pytorch(classifier).runtime, classifier.card, flips=False)
+    if classifiers and recipe.second_stage is not False:
+        second_stage = [ClassificationPredictor(in_pytorch(one).runtime, one.card, flips=False) for one in classifiers]
         _, classified = detections(val_set, DetectionPredictor(runtime, card, second_stage))
         alone, both = (coco_scores(labelled, boxes, card.classes)["map"] or 0 for boxes in (found, classified))
         if recipe.second_stage or both > alone + recipe.second_stage_gain:
@@ -81,6 +85,8 @@ def train(job: Job[DetectorRecipe], folder: Path, logger: Logger, classifier: Sa
         return HeldOutImage(zip(weeds.classes.tolist(), points, strict=True), predictor.plants(found[image]))
 
     model = save_model(network, progress, holdout_table(val_set, weeds_of), card, folder)
-    if classifier and card.second_stage:
-        shutil.copytree(classifier.folder, model.second_stage_folder)
+    if card.second_stage:
+        places = model.second_stage_folder, model.small_classifier_folder
+        for classifier, place in zip(reversed(classifiers), places, strict=False):
+            shutil.copytree(classifier.folder, place)
     return model
