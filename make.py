@@ -10,10 +10,10 @@ lint, install
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -33,15 +33,25 @@ def pip(verb, *arguments):
     call("python", "-m", "pip", verb, "--quiet", *arguments)
 
 
+def create_venv():
+    """Make .venv with the Python of .python-version, in place of one that has another."""
+    version, settings = (ROOT / ".python-version").read_text().strip(), VENV / "pyvenv.cfg"
+    if settings.exists() and f"version = {version}." in settings.read_text():
+        return
+    python = [sys.executable] if sys.version.startswith(f"{version}.") else None
+    python = python or (["py", f"-{version}"] if os.name == "nt" else [f"python{version}"])
+    if not shutil.which(python[0]) or subprocess.call([*python, "-m", "venv", "--clear", VENV], cwd=ROOT):
+        sys.exit(f"Install Python {version}. Ray and ONNX Runtime have no build for a later one.")
+
+
 def install():
-    changed = max((ROOT / name).stat().st_mtime for name in ("pyproject.toml", "constraints.txt"))
+    changed = max((ROOT / name).stat().st_mtime for name in (".python-version", "pyproject.toml", "constraints.txt"))
     if INSTALLED.exists() and INSTALLED.stat().st_mtime >= changed:
         return
-    if not (VENV / "pyvenv.cfg").exists():
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    create_venv()
     pip("install", "--constraint=constraints.txt", "--editable", ".[dev,detr,onnx,ray,viz]")
     # These two are references for tests. They come without their requirements, which would hold NumPy back.
-    # learn2learn does not install on Python 3.11, so the three files of its MAML are taken from its source archive.
+    # learn2learn does not install on a current Python, so the three files of its MAML are taken from its source.
     pip("install", "--constraint=constraints.txt", "--no-deps", "pysodmetrics")
     pip("download", "--no-deps", "--dest", VENV, "learn2learn==0.2.0")
     with tarfile.open(VENV / "learn2learn-0.2.0.tar.gz") as archive:

@@ -3,6 +3,7 @@
 usage: bundle.py ZIP [PYTHON_VERSION]      There: python -m zipfile -e ZIP . && python gpu-check/tests/gpu/check.py
 """
 
+import ast
 import platform
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT, LIMIT = Path(__file__).resolve().parents[2], 64 << 20
+RUNNING = "{}.{}".format(*sys.version_info)
 ON_THE_MACHINE = ["torch", "torchvision", "numpy", "scipy", "pandas", "pyarrow", "opencv-python-headless", "pillow"]
 ON_THE_MACHINE += ["scikit-learn", "matplotlib"]
 """These come with the usual PyTorch images, and together are many times the limit."""
@@ -39,7 +41,7 @@ def needed(names, without=()):
 def files_of(package, python, scratch):
     """A package's files by their place among the packages. Compiled ones for another Python are downloaded."""
     own = {file.as_posix(): file.locate() for file in package.files if ".." not in file.parts and file.suffix != ".pyc"}
-    if python == "{}.{}".format(*sys.version_info) or not any(name.endswith(".so") for name in own):
+    if python == RUNNING or not any(name.endswith(".so") for name in own):
         return {name: path for name, path in own.items() if not name.startswith("mlflow/server/js/")}
     target, tags = scratch / package.name, ("2_28", "2_27", "2_24", "2_17")
     options = [f"--python-version={python}", *(f"--platform=manylinux_{tag}_{platform.machine()}" for tag in tags)]
@@ -54,6 +56,16 @@ def files_of(package, python, scratch):
         check=True,
     )
     return {path.relative_to(target).as_posix(): path for path in target.rglob("*") if path.is_file()}
+
+
+def for_older_python(source):
+    """Source without what Python 3.14 brought: lazy annotations, `except` without brackets, and a strict `map`."""
+    module = ast.parse(source)
+    for node in ast.walk(module):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "map":
+            node.keywords = []
+    module.body.insert(ast.get_docstring(module) is not None, ast.parse("from __future__ import annotations").body[0])
+    return ast.unparse(module)
 
 
 def bundle(path, python):
@@ -78,7 +90,10 @@ def bundle(path, python):
         for package in packages.values():
             files |= {f"packages/{name}": file for name, file in files_of(package, python, Path(scratch)).items()}
         for name, file in files.items():
-            archive.write(file, f"gpu-check/{name}")
+            if not name.startswith("packages/") and file.suffix == ".py" and python != RUNNING:
+                archive.writestr(f"gpu-check/{name}", for_older_python(file.read_bytes()))
+            else:
+                archive.write(file, f"gpu-check/{name}")
     if (size := path.stat().st_size) > LIMIT:
         sys.exit(f"{path} has {size >> 20} MiB, and the limit is {LIMIT >> 20}.")
     print(f"{path}: {size >> 20} MiB, with {len(packages)} packages for Python {python}.")
@@ -86,4 +101,4 @@ def bundle(path, python):
 
 
 if __name__ == "__main__":
-    bundle(Path(sys.argv[1]), sys.argv[2] if sys.argv[2:] else "{}.{}".format(*sys.version_info))
+    bundle(Path(sys.argv[1]), sys.argv[2] if sys.argv[2:] else RUNNING)

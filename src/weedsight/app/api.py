@@ -34,7 +34,7 @@ class Run:
         return json.loads(self.path("Metrics").read_bytes())
 
 
-def load(model: str | Path = "swnet@champion", output: str | Path | None = None, device: str | None = None) -> "Model":
+def load(model: str | Path = "swnet@champion", output: str | Path | None = None, device: str | None = None) -> Model:
     """Load a trained model.
 
     Args:

@@ -120,7 +120,7 @@ class Parameters(PrescriptionSettings, TrialSettings):
         return self
 
     @classmethod
-    def checked(cls, content: dict[str, Any]) -> "Parameters":
+    def checked(cls, content: dict[str, Any]) -> Parameters:
         try:
             (parameters := cls.model_validate(content)).recipes()
         except ValidationError as error:

@@ -24,7 +24,7 @@ class Spot(NamedTuple):
     plants: Vegetation
 
     @classmethod
-    def of(cls, pixels: np.ndarray, seen: np.ndarray | None, card: Card) -> "Spot":
+    def of(cls, pixels: np.ndarray, seen: np.ndarray | None, card: Card) -> Spot:
         """Make a spot. Without a `seen` mask, pure black pixels count as no data."""
         seen = np.asarray(pixels.any(2)) if seen is None else seen
         return cls(pixels, seen, vegetation(pixels, card.band_names, seen))

@@ -35,21 +35,21 @@ class PredictedMasks(NamedTuple):
     are_boxes: bool = False
 
     @classmethod
-    def of_pixels(cls, classes: np.ndarray, weed_probability: np.ndarray, weeds: list[int]) -> "PredictedMasks":
+    def of_pixels(cls, classes: np.ndarray, weed_probability: np.ndarray, weeds: list[int]) -> PredictedMasks:
         return cls(classes > 0, class_mask(classes, weeds), (weed_probability > 25) & (weed_probability < 230))
 
     @classmethod
-    def of_boxes(cls, corners: np.ndarray, are_weeds: np.ndarray, shape: tuple[int, ...]) -> "PredictedMasks":
+    def of_boxes(cls, corners: np.ndarray, are_weeds: np.ndarray, shape: tuple[int, ...]) -> PredictedMasks:
         masks = np.zeros((3, *shape), bool)
         for box, is_weed in zip(corners, are_weeds, strict=True):
             for mask in masks[: 1 + is_weed]:
                 crop_box(mask, box)[:] = True
         return cls(masks[0], masks[1], masks[2], are_boxes=True)
 
-    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "PredictedMasks":
+    def changed(self, change: Callable[[np.ndarray], np.ndarray]) -> PredictedMasks:
         return PredictedMasks(change(self.plants), change(self.weeds), change(self.unsure), self.are_boxes)
 
-    def within(self, part: tuple[slice, slice]) -> "PredictedMasks":
+    def within(self, part: tuple[slice, slice]) -> PredictedMasks:
         return self.changed(lambda mask: mask[part].copy())
 
 

@@ -1,7 +1,7 @@
 """This module holds detected and labelled bounding boxes, and their geometry."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ class Boxes(NamedTuple):
     scores: np.ndarray
 
     @classmethod
-    def from_answer(cls, answer: np.ndarray) -> "Boxes":
+    def from_answer(cls, answer: np.ndarray) -> Boxes:
         """Split a detector's answer, which has each box's corners and then its scores."""
         return cls(*np.split(answer, [4], -1))
 
@@ -23,13 +23,13 @@ class Boxes(NamedTuple):
         """Return the probability that each box holds a plant of any class."""
         return self.scores.sum(-1)
 
-    def where(self, rows: np.ndarray) -> "Boxes":
+    def where(self, rows: np.ndarray) -> Boxes:
         return Boxes(self.corners[rows], self.scores[rows])
 
-    def moved(self, across: float, down: float) -> "Boxes":
+    def moved(self, across: float, down: float) -> Boxes:
         return Boxes(self.corners + np.array([across, down] * 2), self.scores)
 
-    def reaching(self, area: Sequence[float]) -> "Boxes":
+    def reaching(self, area: Sequence[float]) -> Boxes:
         """Return the boxes that overlap an area, which is given by its corners."""
         return self.where(box_areas(intersections(self.corners, np.array(area))) > 0)
 
@@ -42,7 +42,7 @@ class LabelledBoxes(NamedTuple):
     difficult: np.ndarray
 
     @classmethod
-    def from_rows(cls, rows: ArrayLike) -> "LabelledBoxes":
+    def from_rows(cls, rows: ArrayLike) -> LabelledBoxes:
         """Read rows of left, top, right, bottom, class index and whether difficult, as the cache keeps them."""
         *corners, classes, difficult = np.array(rows, np.float32).reshape(-1, 6).T
         return cls(np.stack(corners, 1), classes.astype(int), difficult > 0)
@@ -50,7 +50,7 @@ class LabelledBoxes(NamedTuple):
     def as_rows(self) -> np.ndarray:
         return np.column_stack(self).astype(np.float32)
 
-    def where(self, rows: np.ndarray) -> "LabelledBoxes":
+    def where(self, rows: np.ndarray) -> LabelledBoxes:
         return LabelledBoxes(*(field[rows] for field in self))
 
     def scored(self, classes: Sequence[int]) -> np.ndarray:
@@ -58,10 +58,7 @@ class LabelledBoxes(NamedTuple):
         return self.corners[np.isin(self.classes, classes) & ~self.difficult]
 
 
-AnyBoxes = TypeVar("AnyBoxes", Boxes, LabelledBoxes)
-
-
-def joined(parts: Sequence[AnyBoxes]) -> AnyBoxes:
+def joined[AnyBoxes: (Boxes, LabelledBoxes)](parts: Sequence[AnyBoxes]) -> AnyBoxes:
     return type(parts[0])(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 

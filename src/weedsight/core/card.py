@@ -127,7 +127,7 @@ class Card(Schema):
         """Return the side of the ground that is shrunk to `resize`, for a model that sees its images whole."""
         return self.image_side if self.resize else None
 
-    def with_network(self, quality: Quality, **chosen: Any) -> "Card":
+    def with_network(self, quality: Quality, **chosen: Any) -> Card:
         changed = self.networks[quality].model_copy(update=chosen)
         return self.model_copy(update={"networks": self.networks | {quality: changed}})
 
@@ -147,7 +147,7 @@ class SavedModel:
     small_classifier_folder = in_folder("small_classifier")
 
     @classmethod
-    def open(cls, folder: Path, name: str | None = None, run: str | None = None) -> "SavedModel":
+    def open(cls, folder: Path, name: str | None = None, run: str | None = None) -> SavedModel:
         try:
             content = json.loads((folder / "card.json").read_bytes())
             if content["format"] > FORMAT:
@@ -163,17 +163,17 @@ class SavedModel:
         return self.name != str(self.folder)
 
     @property
-    def dense_form(self) -> "SavedModel | None":
+    def dense_form(self) -> SavedModel | None:
         """Open the segmenter that maps fields for a classifier, if it has one."""
         return SavedModel.open(self.dense_folder, self.name, self.run) if self.dense_folder.exists() else None
 
     @property
-    def second_stage(self) -> list["SavedModel"]:
+    def second_stage(self) -> list[SavedModel]:
         """Open the classifiers that name a detector's boxes: a small one if it has that, and then the full one."""
         small = [self.small_classifier_folder] * self.small_classifier_folder.exists()
         return list(map(SavedModel.open, [*small, self.second_stage_folder])) if self.card.second_stage else []
 
-    def without_flips(self, quality: Quality) -> "SavedModel":
+    def without_flips(self, quality: Quality) -> SavedModel:
         """Return a model that passes each image through its network once."""
         return replace(self, card=self.card.with_network(quality, flips=False))
 

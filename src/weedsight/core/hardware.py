@@ -11,15 +11,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from weedsight.errors import ParameterError, first_line
 
 if TYPE_CHECKING:
     import torch
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4
 _chosen: str | None = None
 log = logging.getLogger(__name__)
@@ -32,7 +30,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def thread_map[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map `work` over the items with a thread per core. It runs only a little ahead, so results do not pile up."""
     with ThreadPoolExecutor(cores()) as pool:
         pending: deque[Future[Result]] = deque()
@@ -60,13 +58,13 @@ def may_use_gpu() -> bool:
     return platform.system() == "Darwin" or any(map(shutil.which, ("nvidia-smi", "rocm-smi", "xpu-smi")))
 
 
-def best_device() -> "torch.device":
+def best_device() -> torch.device:
     """Return the chosen device, else a GPU that this build of torch can run on, else the CPU."""
     return _working_device(_chosen)
 
 
 @cache
-def _working_device(name: str | None) -> "torch.device":
+def _working_device(name: str | None) -> torch.device:
     import torch
 
     if not (wanted := name or torch.accelerator.current_accelerator(check_available=True)):
@@ -86,7 +84,7 @@ def _working_device(name: str | None) -> "torch.device":
     return ones.device
 
 
-def half_precision(device: "torch.device") -> "torch.dtype | None":
+def half_precision(device: torch.device) -> torch.dtype | None:
     """Return bf16 where the hardware has it natively, float16 on an older card, and None where float32 is faster."""
     import torch
 
@@ -96,7 +94,7 @@ def half_precision(device: "torch.device") -> "torch.dtype | None":
     return torch.bfloat16 if has_bf16 else None
 
 
-def autocast(device: "torch.device", takes_gradients: bool = False) -> "torch.autocast":
+def autocast(device: torch.device, takes_gradients: bool = False) -> torch.autocast:
     """Compute in half precision where that is faster. Gradients that are taken inside would vanish in float16."""
     import torch
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -13,11 +12,9 @@ from weedsight.core.card import SavedModel
 from weedsight.core.files import fingerprint
 from weedsight.data.sources.manifest import Manifest
 
-Recipe = TypeVar("Recipe")
-
 
 @dataclass(frozen=True)
-class Job(Generic[Recipe]):
+class Job[Recipe]:
     """This holds a run's inputs. Only equal jobs share checkpoints, so only the same command resumes a killed run."""
 
     manifest: Manifest

@@ -30,7 +30,7 @@ class Patches:
         np.maximum.at(peaks, self.patch, np.maximum.reduceat(values, lengths.cumsum() - lengths))
         return peaks
 
-    def holding(self, inner: "Patches") -> np.ndarray:
+    def holding(self, inner: Patches) -> np.ndarray:
         """Return, for each patch of a mask that lies within this one, the number of the patch that it lies in."""
         return self.patch[np.searchsorted(self.starts, inner.starts[inner.first_runs], "right") - 1]
 

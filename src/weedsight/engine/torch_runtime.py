@@ -37,7 +37,7 @@ class TorchRuntime:
         self.one_at_a_time = threading.Lock()  # Else the memory would grow with the threads that read.
         self.name = f"PyTorch on {device.type}"
 
-    def compiled(self) -> "TorchRuntime":
+    def compiled(self) -> TorchRuntime:
         faster = copy.copy(self)
         faster.module, faster.name = torch.compile(self.module), f"compiled {self.name}"  # type: ignore[assignment]
         return faster

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 BYTES_AT_ONCE = 8 << 20
 
 
-def in_batches(tables: Iterable["pa.Table | pa.RecordBatch"]) -> Iterator["pd.DataFrame"]:
+def in_batches(tables: Iterable[pa.Table | pa.RecordBatch]) -> Iterator[pd.DataFrame]:
     """Join small tables, in their order, into frames of about `BYTES_AT_ONCE`."""
     import pyarrow as pa
 

@@ -30,7 +30,7 @@ class FieldNotes:
         with FileLock(self.folder / ".lock"):
             yield
 
-    def shapes(self, path: Path) -> "gpd.GeoDataFrame":
+    def shapes(self, path: Path) -> gpd.GeoDataFrame:
         """Read one of the three files, which a user may also have edited in QGIS. One that is not there is empty."""
         import geopandas as gpd
 
@@ -39,7 +39,7 @@ class FieldNotes:
 
         return read_features(path, WGS84) if path.exists() else gpd.GeoDataFrame({"label": []}, geometry=[], crs=WGS84)
 
-    def add(self, path: Path, shape: "shapely.Geometry", label: str) -> None:
+    def add(self, path: Path, shape: shapely.Geometry, label: str) -> None:
         import pandas as pd
 
         with self._changing():
@@ -47,13 +47,13 @@ class FieldNotes:
             new = type(old)({"label": [label]}, geometry=[shape], crs=old.crs)
             self._write(path, pd.concat([old, new], ignore_index=True) if len(old) else new)
 
-    def remove(self, path: Path, shape: "shapely.Geometry") -> None:
+    def remove(self, path: Path, shape: shapely.Geometry) -> None:
         """Remove the last feature with this shape, if another tab has not."""
         with self._changing():
             old = self.shapes(path)
             self._write(path, old.drop(old.index[old.geom_equals_exact(shape, 1e-11)][-1:]))
 
-    def _write(self, path: Path, features: "gpd.GeoDataFrame") -> None:
+    def _write(self, path: Path, features: gpd.GeoDataFrame) -> None:
         if features.empty:
             path.unlink(missing_ok=True)
             return

@@ -98,7 +98,7 @@ class WeedMap:
     classes, probability = in_folder("classes.tif"), in_folder("weed_probability.tif")
     plants, holdout = in_folder("plants.gpkg"), in_folder("holdout.parquet")
 
-    def layer(self, name: Layer, columns: tuple[str, ...] = ()) -> "gpd.GeoDataFrame":
+    def layer(self, name: Layer, columns: tuple[str, ...] = ()) -> gpd.GeoDataFrame:
         """Read a layer's outlines and some of its columns. A layer or column that this map lacks is empty."""
         import geopandas as gpd
 
@@ -108,7 +108,7 @@ class WeedMap:
         features = gpd.read_file(self.plants, layer=name, columns=list(columns)).set_crs(crs, allow_override=True)
         return features.reindex(columns=[*columns, "geometry"])
 
-    def batches(self, name: Layer, columns: tuple[str, ...] = ()) -> Iterator["gpd.GeoDataFrame"]:
+    def batches(self, name: Layer, columns: tuple[str, ...] = ()) -> Iterator[gpd.GeoDataFrame]:
         """Read a layer of plants as `layer` does, but a few megabytes at a time."""
         import geopandas as gpd
         import pyogrio
@@ -119,7 +119,7 @@ class WeedMap:
                 shapes = gpd.GeoSeries.from_wkb(table.pop(about["geometry_name"]), crs=crs)
                 yield gpd.GeoDataFrame(table.reindex(columns=columns), geometry=shapes)
 
-    def plant_bounds(self, names: Sequence[str] | None = None) -> "pd.DataFrame":
+    def plant_bounds(self, names: Sequence[str] | None = None) -> pd.DataFrame:
         """Read the class, confidence and bounds of each weed, or each plant of the named classes, by feature number."""
         import pyogrio
 

@@ -1,7 +1,7 @@
 """Each paper has a recipe, made of the tasks' recipes, and the arms of a comparison."""
 
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -14,8 +14,6 @@ from weedsight.tasks.detection.recipe import DetectorRecipe
 from weedsight.tasks.segmentation.recipe import SegmenterRecipe
 
 Scales = Annotated[list[Literal[1, 2, 3]], AsList]
-Arm = TypeVar("Arm")
-Settings = TypeVar("Settings", bound=Schema)
 
 
 class RestorerLosses(Schema):
@@ -136,7 +134,7 @@ class ExportSettings(Schema):
     most_loss: Share
 
 
-class Ablation(Schema, Generic[Arm]):
+class Ablation[Arm](Schema):
     tables: dict[str, Annotated[list[str], AsList]]
     arms: dict[str, Arm]
 
@@ -181,5 +179,5 @@ class XpressweedAblation(Ablation[dict[str, Any]]):
         return {name: changed(shared, self.arms[name]) for name in self.named}
 
 
-def changed(recipe: Settings, changes: dict[str, Any]) -> Settings:
+def changed[Settings: Schema](recipe: Settings, changes: dict[str, Any]) -> Settings:
     return recipe.model_validate(merged(recipe.model_dump(), changes))

@@ -6,6 +6,7 @@ Each prediction is min-max normalised, which turns noise on a weed-free image in
 
 from collections.abc import Callable
 from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
@@ -50,7 +51,7 @@ class SaliencyScores:
         self._images.append(scores)
 
     def results(self) -> dict[str, float]:
-        means = {name: np.array([scores[name] for scores in self._images]).mean(0) for name in self._images[0]}
+        means: dict[str, Any] = {name: np.mean([one[name] for one in self._images], 0) for name in self._images[0]}
         for name in "ef":
             means |= {f"mean_{name}": means[name].mean(), f"max_{name}": means[name].max()}
         # OpenCV's last digits depend on where an array lies in memory, and equal runs must give equal scores.

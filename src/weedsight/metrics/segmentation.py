@@ -74,7 +74,9 @@ class SegmentationScores:
         correct, labelled, predicted = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)
         ratios = {"iou": (correct, labelled + predicted - correct), "precision": (correct, predicted)}
         ratios |= {"recall": (correct, labelled), "f1": (2 * correct, labelled + predicted)}
-        scores = {kind: dict(zip(self.names, map(_ratio, *pair), strict=True)) for kind, pair in ratios.items()}
+        scores = {
+            kind: dict(zip(self.names, map(_ratio, *pair, strict=True), strict=True)) for kind, pair in ratios.items()
+        }
         tp, fp, fn, plants, found = np.array([list(image.values()) for image in self.images]).T
         union = tp + fp + fn
         draws = np.random.default_rng(0).multinomial(len(tp), np.full(len(tp), 1 / len(tp)), _RESAMPLES)
@@ -94,7 +96,7 @@ class SegmentationScores:
         }
 
 
-def _ratio(part: float, total: float) -> float | None:
+def _ratio(part: float | np.integer, total: float | np.integer) -> float | None:
     return float(part / total) if total else None
 
 

@@ -69,7 +69,7 @@ def _require_all_mapped(maps: list[WeedMap], source: Source) -> None:
         raise DataError(f"There is no map of {', '.join(added)}. Run `map` on {s3.display_name(folder)} again.")
 
 
-def _metrics(prescription: "Prescription", exports: dict[str, "Export"]) -> dict[str, Any]:
+def _metrics(prescription: Prescription, exports: dict[str, Export]) -> dict[str, Any]:
     from weedsight.spraying.choices import savings_by_width
     from weedsight.spraying.mix import loads
 

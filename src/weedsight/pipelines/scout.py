@@ -38,7 +38,7 @@ def _key(flight: Path) -> str:
 
 def _fields(
     source: Source, survey: Path, notes: Notes, boundary: Path | None, marks: Path | None = None
-) -> Iterator["Field"]:
+) -> Iterator[Field]:
     """Yield each field of a source, with the boundary and marks that are given, or else with those of its notes.
 
     Every stage has a folder for it, named as its survey's is.

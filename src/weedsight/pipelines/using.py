@@ -13,7 +13,7 @@ from weedsight.pipelines.wiring import Models
 log = logging.getLogger(__name__)
 
 
-def choose_model(choice: ModelChoice, source: "Source | None" = None, test: "Source | None" = None) -> Models:
+def choose_model(choice: ModelChoice, source: Source | None = None, test: Source | None = None) -> Models:
     """Resolve `model` once, so that an alias that is moved meanwhile changes nothing in this run."""
     return use_model({"model": choice.model(data.is_synthetic if (data := test or source) else False)})
 

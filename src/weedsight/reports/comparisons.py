@@ -108,7 +108,7 @@ def networks_section(arms: Mapping[str, Scores]) -> Section:
     return Section("Networks", [explained(["accuracy", "macro_f1"]), COST], header, rows)
 
 
-def export_decision(files: Sequence["Export"], most_loss: float, by_itself: bool) -> Decision:
+def export_decision(files: Sequence[Export], most_loss: float, by_itself: bool) -> Decision:
     kept, refused = ([one.file for one in files if one.kept == is_kept] for is_kept in (True, False))
     verdict = f"Ready to use: {', '.join(kept)}." + f" Refused: {', '.join(refused)}." * bool(refused)
     against = (
@@ -119,7 +119,7 @@ def export_decision(files: Sequence["Export"], most_loss: float, by_itself: bool
     return Decision(verdict, rests_on, step, "caution" if refused else "good")
 
 
-def export_section(files: Sequence["Export"], source: str, by_itself: bool) -> Section:
+def export_section(files: Sequence[Export], source: str, by_itself: bool) -> Section:
     text = (
         f"Each file and the original were scored on the held-out images of {source}, in one pass each. "
         "What is lost is the larger fall, in the main score or in the share of weeds found."

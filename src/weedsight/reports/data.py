@@ -21,7 +21,10 @@ def data_report(manifest: Manifest) -> str:
         ("Source", about.source),
         ("Images", ", ".join(f"{(table['split'] == split).sum()} {split}" for split in NAMES)),
         ("Sizes", ", ".join(f"{count} of {width}×{height}" for (width, height), count in sizes.most_common(8))),
-        ("Bands", ", ".join(map("{} ({}, full scale {:g})".format, about.bands, about.depths, about.scales))),
+        (
+            "Bands",
+            ", ".join(map("{} ({}, full scale {:g})".format, about.bands, about.depths, about.scales, strict=True)),
+        ),
         ("Pixel size", f"{about.pixel_size * 1000:.3g} mm" if about.pixel_size else "unknown"),
     ]
     counts = [manifest.part(split).stack("counts") for split in NAMES]

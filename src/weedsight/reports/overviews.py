@@ -36,7 +36,7 @@ class Overview(NamedTuple):
     record: MapRecord
 
     @classmethod
-    def of(cls, weed_map: WeedMap) -> "Overview":
+    def of(cls, weed_map: WeedMap) -> Overview:
         """Read a map's overview, and enlarge a small one so that what is drawn on it stays sharp."""
         record, pixels = weed_map.record(), np.array(Image.open(weed_map.overview))
         zoom = -(-LEAST_SIDE // max(pixels.shape[:2]))
@@ -48,7 +48,7 @@ class Overview(NamedTuple):
             return np.zeros(self.pixels.shape[:2], bool)
         return rasterio.features.geometry_mask(shapes, self.pixels.shape[:2], self.grid, all_touched=True, invert=True)
 
-    def tinted(self, kinds: np.ndarray, colours: Sequence[tuple[int, int, int]], strength: float) -> "Overview":
+    def tinted(self, kinds: np.ndarray, colours: Sequence[tuple[int, int, int]], strength: float) -> Overview:
         """Tint each pixel by its kind, which counts the `colours` from 1. Kind 0 stays as it is."""
         tints = np.array([PAPER, *colours], np.uint8)[kinds.astype(int)]
         mixed = cv2.addWeighted(self.pixels, 1 - strength, tints, strength, 0)

@@ -65,7 +65,7 @@ def with_base(
         # Nobody outlines a plant to the pixel, so the rim of one is the base's to draw.
         is_rim = np.where(ours == 0, around(tile.green > 0, RIM), (theirs == 0) & around(theirs > 0, RIM))
         judged = (ours < 3) & ~is_rim
-        counts += np.bincount(ours[judged] * 3 + theirs[judged], minlength=9).reshape(3, 3)
+        counts += np.bincount(ours[judged].astype(int) * 3 + theirs[judged].astype(int), minlength=9).reshape(3, 3)
         own = np.where(judged & ((ours != theirs) | (sure > len(base.card.classes))), sure, predicted)
         own[(judged & (ours == 2) & (theirs == 1)) | ~tile.seen] = IGNORE  # The base may know a weed in a row.
         merged.append(own)

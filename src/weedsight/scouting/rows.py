@@ -57,7 +57,7 @@ class Rows:
             table.loc[is_line, ["spacing_m", "geometry"]], table.loc[~is_line, ["area_m2", "geometry"]], spacing, reach
         )
 
-    def on(self, grid: Grid, pixel_size: float) -> "RowsOnGrid":
+    def on(self, grid: Grid, pixel_size: float) -> RowsOnGrid:
         lines = self.lines.affine_transform((~grid.transform).to_shapely()).to_numpy()
         return RowsOnGrid(lines, self.spacing / pixel_size, self.reach)
 

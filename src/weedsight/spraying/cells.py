@@ -75,7 +75,7 @@ class Cells:
         """Return a mask of the cells that lie wholly in an area in cell units."""
         return self.touching(area) & ~self.touching(area.boundary)
 
-    def onto(self, other: "Cells", values: np.ndarray) -> np.ndarray:
+    def onto(self, other: Cells, values: np.ndarray) -> np.ndarray:
         """Give each cell of another grid the highest of the values that reach into it, so that none is lost."""
         result, last = np.zeros(other.shape, values.dtype), np.array(other.shape[::-1])[:, None] - 1
         corners = other.locate(*self.transform * (np.array([0, 1, 0]), np.array([0, 0, 1])), crs=self.crs)

@@ -75,7 +75,7 @@ class _Zones:
     hectares: np.ndarray
 
     @classmethod
-    def of(cls, prescription: Prescription, switched: np.ndarray | None = None, holes: bool = True) -> "_Zones":
+    def of(cls, prescription: Prescription, switched: np.ndarray | None = None, holes: bool = True) -> _Zones:
         """Outline the prescription's own zones, or those that are `switched` in their place."""
         ground = prescription.ground
         shapes, levels = prescription.zones if switched is None else ground.zones(switched)
@@ -85,7 +85,7 @@ class _Zones:
         shapes, levels = (shapes, levels) if holes else polygons.without_holes(shapes, levels)
         return cls(ground.cells.to_degrees(shapes), levels, areas * ground.cells.hectares(1))
 
-    def at_most(self, limit: int, prescription: Prescription) -> "_Zones":
+    def at_most(self, limit: int, prescription: Prescription) -> _Zones:
         """Merge zones until at most `limit` are left, even after the field's edge has cut some in two."""
         ground, zones, target = prescription.ground, self, limit
         while len(zones.shapes) > limit:

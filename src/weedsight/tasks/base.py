@@ -156,7 +156,7 @@ class Task(ABC):
 
     @staticmethod
     @abstractmethod
-    def to_onnx(answer: "Tensor", width: int, height: int, card: Card) -> tuple["Tensor", ...]:
+    def to_onnx(answer: Tensor, width: int, height: int, card: Card) -> tuple[Tensor, ...]:
         """Turn a network's answer into the `onnx_outputs` for images of the given size."""
 
     @staticmethod

@@ -80,5 +80,5 @@ class Prediction(ABC):
 
     def draft(self, outlined: bool) -> Drawing:
         """Return labels for people to correct: outlines, if they are wanted and it has them, or else boxes."""
-        boxes = map(drawing.box, self.plants["class"], self.plants[SIDES].to_numpy(float).round())
+        boxes = map(drawing.box, self.plants["class"], self.plants[SIDES].to_numpy(float).round(), strict=True)
         return Drawing(tuple(filter(None, boxes)))

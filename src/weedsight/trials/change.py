@@ -74,7 +74,7 @@ class _Plants:
         weeds = gpd.GeoDataFrame(columns, geometry=pieces, crs=crs)
         self.weeds = weeds[shapely.contains(ground, shapely.centroid(pieces))]
 
-    def fates_in(self, other: "_Plants", within: float, absent: Fate) -> tuple[gpd.GeoDataFrame, np.ndarray]:
+    def fates_in(self, other: _Plants, within: float, absent: Fate) -> tuple[gpd.GeoDataFrame, np.ndarray]:
         """Return the weeds with their `change`, and which of them the `other` map has among its own weeds too."""
         shapes, every = self.weeds.geometry.to_numpy(), np.arange(len(self.weeds))
         weed, trace = other.traces.query(shapes, "dwithin", within)

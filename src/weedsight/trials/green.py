@@ -26,7 +26,7 @@ def green_index(bands: Bands) -> np.ndarray:
     """Return NDVI where there is NIR, and else the excess of green as a share of the brightness."""
     weights = _weights(list(bands))
     layers = [bands[name].astype(np.float32) for name in weights]
-    excess = reduce(np.add, map(np.multiply, layers, weights.values()))
+    excess = reduce(np.add, map(np.multiply, layers, weights.values(), strict=True))
     return excess / np.maximum(reduce(np.add, layers), np.float32(1e-9))
 
 

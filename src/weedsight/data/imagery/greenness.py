@@ -75,7 +75,7 @@ class Greenness(Schema):
 
     def contrast(self, pixels: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Return how far each pixel's index is above the soil around it. Amid a mat of plants that is the flight's."""
-        index = reduce(np.add, map(np.multiply, self._logarithms(pixels), self.weights))
+        index = reduce(np.add, map(np.multiply, self._logarithms(pixels), self.weights, strict=True))
         size = tuple(max(round(side * self.pixel_size / SOIL_CELL), 1) for side in seen.shape[::-1])
         cells, held = (cv2.resize(one.astype(np.float32), size, interpolation=cv2.INTER_AREA) for one in (index, seen))
         # An opening takes the plants away, and keeps the edges of shadows and of other soils.

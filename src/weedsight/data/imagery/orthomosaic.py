@@ -52,7 +52,7 @@ class Grid:
         across, down = pyproj.Geod(ellps="WGS84").inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2] / 100
         return float(across), float(down)
 
-    def scaled(self, across: float, down: float) -> "Grid":
+    def scaled(self, across: float, down: float) -> Grid:
         """Return a grid over the same ground, with `across` times the columns and `down` times the rows."""
         width, height = max(round(self.width * across), 1), max(round(self.height * down), 1)
         transform = self.transform * rasterio.Affine.scale(self.width / width, self.height / height)
@@ -63,7 +63,7 @@ class Grid:
             for left in range(-shift, self.width, size):
                 yield Window(left, top, size, size).crop(self.height, self.width)
 
-    def part(self, window: Window) -> "Grid":
+    def part(self, window: Window) -> Grid:
         return Grid(self.crs, rasterio.windows.transform(window, self.transform), window.width, window.height)
 
     @property

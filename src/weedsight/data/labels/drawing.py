@@ -40,13 +40,13 @@ class Drawing:
     seal: str | None = None
 
     @classmethod
-    def of(cls, drawn: Iterable[tuple[str, Shape | None]], **more: Any) -> "Drawing":
+    def of(cls, drawn: Iterable[tuple[str, Shape | None]], **more: Any) -> Drawing:
         """Build a drawing from (kind, shape) pairs. A shape with no area is None, and is counted as skipped."""
         drawn = list(drawn)
         skipped = Counter(kind for kind, shape in drawn if not shape)
         return cls(tuple(shape for _, shape in drawn if shape), skipped=dict(skipped), **more)
 
-    def sealed(self) -> "Drawing":
+    def sealed(self) -> Drawing:
         """Return a copy with a checksum that marks it model-labelled until its shapes or flags change."""
         content = [(shape.label, shape.kind, shape.points.tolist(), shape.difficult) for shape in self.shapes]
         return replace(self, seal=fingerprint(content, self.tags))

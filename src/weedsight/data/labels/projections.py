@@ -3,7 +3,7 @@
 import math
 import warnings
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -16,7 +16,6 @@ WGS84 = "EPSG:4326"
 LONGEST_EDGE = 50
 """Edges are split to this length in metres, at which reprojection bends a straight one by under 0.1 mm."""
 _EARTH = pyproj.Geod(ellps="WGS84")
-Shapes = TypeVar("Shapes", gpd.GeoSeries, gpd.GeoDataFrame)
 
 
 @lru_cache(16)
@@ -29,7 +28,7 @@ def local_crs(longitude: float, latitude: float) -> str:
     return f"+proj=tmerc +lon_0={longitude:.7f} +lat_0={latitude:.7f} +k=1 +datum=WGS84 +units=m +type=crs"
 
 
-def reprojected(shapes: Shapes, crs: str) -> Shapes:
+def reprojected[Shapes: (gpd.GeoSeries, gpd.GeoDataFrame)](shapes: Shapes, crs: str) -> Shapes:
     """Reproject shapes into `crs`, with enough added vertices that their edges stay in place."""
     unit = shapes.crs.axis_info[0].unit_conversion_factor * (_EARTH.a if shapes.crs.is_geographic else 1)
     parts = shapes.geometry.to_numpy(copy=True)

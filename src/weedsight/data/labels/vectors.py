@@ -15,7 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import CRSError, ProjError
 
 from weedsight.data.labels.annotation import Annotation, Place, Shape
-from weedsight.data.labels.projections import WGS84, Shapes, local_crs, reprojected
+from weedsight.data.labels.projections import WGS84, local_crs, reprojected
 from weedsight.errors import DataError
 
 SUFFIXES = (".geojson", ".gpkg", ".shp")
@@ -68,7 +68,7 @@ def _inside_zip(path: Path) -> str:
     return f"/vsizip/{{{path.as_posix()}}}/{names[0]}"
 
 
-def _to_crs(features: Shapes, path: Path, crs: str | None) -> Shapes:
+def _to_crs[Shapes: (gpd.GeoSeries, gpd.GeoDataFrame)](features: Shapes, path: Path, crs: str | None) -> Shapes:
     if not crs or features.empty:
         return features
     if features.crs is None:
@@ -122,7 +122,7 @@ def _partly_read(path: Path, features: gpd.GeoDataFrame) -> np.ndarray | bool:
     try:
         written = [feature["geometry"] for feature in json.loads(path.read_bytes())["features"]]
         rings = np.array([_ring_count(geometry or {"type": None}) for geometry in written])
-    except (ValueError, KeyError, TypeError):  # It is no plain FeatureCollection, so trust GDAL.
+    except ValueError, KeyError, TypeError:  # It is no plain FeatureCollection, so trust GDAL.
         return False
     parts, owner = shapely.get_parts(features.geometry.to_numpy(), return_index=True)
     read = np.bincount(owner, shapely.get_num_interior_rings(parts) + 1, len(features))

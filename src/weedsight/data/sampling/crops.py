@@ -35,7 +35,7 @@ class Crops:
         return stacked([self.crop(rng) for _ in range(count)])
 
     def crop(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        wanted = rng.choice(self.classes)
+        wanted = int(rng.choice(self.classes))
         return self.around(int(rng.choice(len(self.images), p=self.appeal[:, wanted])), wanted, rng)
 
     def around(self, index: int, wanted: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -79,7 +79,7 @@ class Description(HandWritten):
         return {key: names.split(",") if isinstance(names, str) else names for key, names in by_pattern.items()}
 
     @model_validator(mode="after")
-    def _check_classes_distinct(self) -> "Description":
+    def _check_classes_distinct(self) -> Description:
         labels = [{class_key(label) for label in (name, *entry.includes)} for name, entry in self.classes.items()]
         keys = {"name": [label for own in labels for label in own]}
         keys["colour"] = [str(entry.colour) for entry in self.classes.values() if entry.colour]

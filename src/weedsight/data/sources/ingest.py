@@ -135,7 +135,10 @@ def with_test_set(learned: Manifest, test: Manifest) -> Manifest:
 
 
 def _check_same_bands(table: pd.DataFrame) -> None:
-    formats = [", ".join(map("{} ({})".format, *pair)) for pair in zip(table["bands"], table["depth"], strict=True)]
+    formats = [
+        ", ".join(map("{} ({})".format, *pair, strict=True))
+        for pair in zip(table["bands"], table["depth"], strict=True)
+    ]
     usual = max(Counter(formats).items(), key=lambda item: (item[1], len(item[0])))[0]
     named = zip(table["name"], formats, strict=True)
     if mismatches := [f"{name}: it has {own}, but the others {usual}" for name, own in named if own != usual]:

@@ -1,6 +1,5 @@
 """This module describes a source's decoded images by a table that nodes pass on. The cache holds the pixels."""
 
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,9 +17,6 @@ from weedsight.data.labels.annotation import Place
 from weedsight.data.labels.masks import component_boxes
 from weedsight.data.sources.cache import Decoded
 from weedsight.errors import DataError
-
-_LOAD_LOCK = threading.Lock()
-"""This lock guards `np.load`, whose header parsing fails now and then if two threads of Python 3.11 do it at once."""
 
 
 class SourceInfo(Schema):
@@ -81,8 +77,7 @@ class Manifest:
 
     def array(self, index: int, name: str) -> np.ndarray:
         """Memory-map an image's `pixels`, `labels`, `plants` or `boxes`, so memory does not grow with the data."""
-        with _LOAD_LOCK:
-            return np.load(self.file(index, name), mmap_mode="r")
+        return np.load(self.file(index, name), mmap_mode="r")
 
     def file(self, index: int, name: str) -> Path:
         return self.cache / self.table["entry"].iat[index] / f"{name}.npy"

@@ -130,4 +130,4 @@ def _content_of(entry: Entry) -> str:
 
 
 def _common_prefix(first: Sequence[str], second: Sequence[str]) -> int:
-    return len(list(takewhile(bool, map(str.__eq__, first, second))))
+    return len(list(takewhile(bool, map(str.__eq__, first, second, strict=False))))

@@ -39,7 +39,7 @@ def scored_versions(originals: np.ndarray, upscaler: Upscaler, scales: Sequence[
         treated[f"Copy ×{scale}"] = [resized(upscaler.restore(crop, (SIDE * scale,) * 2), size) for crop in originals]
     versions = {}
     for name, crops in treated.items():
-        ssim, maps = zip(*map(structural_similarity, originals, crops), strict=True)
+        ssim, maps = zip(*map(structural_similarity, originals, crops, strict=True), strict=True)
         scores = {"mse": float(np.square((originals - crops) * 255).mean()), "ssim": float(np.mean(ssim))}
         versions[name] = Version(crops, maps, scores)
     return versions

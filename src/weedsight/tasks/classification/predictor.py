@@ -21,7 +21,7 @@ class ClassScores(NamedTuple):
     strangeness: np.ndarray
 
     @classmethod
-    def from_answer(cls, answer: np.ndarray) -> "ClassScores":
+    def from_answer(cls, answer: np.ndarray) -> ClassScores:
         return cls(answer[:, :-1], answer[:, -1])
 
 

@@ -87,7 +87,7 @@ class Classification(Task):
         return paired_scores(images, self.predictor, truth)
 
     @staticmethod
-    def to_onnx(answer: "Tensor", width: int, height: int, card: Card) -> tuple["Tensor", ...]:
+    def to_onnx(answer: Tensor, width: int, height: int, card: Card) -> tuple[Tensor, ...]:
         return answer[:, :-1], answer[:, -1]
 
     @staticmethod

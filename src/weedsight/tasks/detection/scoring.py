@@ -32,7 +32,7 @@ def _weeds_covered(
     labelled: list[LabelledBoxes], found: list[Boxes], predictor: DetectionPredictor, weeds: list[int]
 ) -> list[np.ndarray]:
     predicted = (predictor.confident(boxes).scored(predictor.weeds) for boxes in found)
-    return list(map(covered, (own.scored(weeds) for own in labelled), predicted))
+    return list(map(covered, (own.scored(weeds) for own in labelled), predicted, strict=True))
 
 
 def box_scores(labelled: list[LabelledBoxes], found: list[Boxes], predictor: DetectionPredictor) -> dict[str, Any]:

@@ -105,7 +105,7 @@ class Detection(Task):
         return mean_error((np.abs(ours - theirs) / units).max(2), exact.confidence > 0.25)
 
     @staticmethod
-    def to_onnx(answer: "Tensor", width: int, height: int, card: Card) -> tuple["Tensor", ...]:
+    def to_onnx(answer: Tensor, width: int, height: int, card: Card) -> tuple[Tensor, ...]:
         import torch
 
         corners, scores = answer.split([4, len(card.classes)], 2)

@@ -23,7 +23,7 @@ def find_plants(
     for index in range(1, len(probabilities)):
         patches = Patches(classes == index)
         peaks = patches.peaks(weed if index in predictor.weeds else probabilities[index]) / 255
-        plants += map(partial(Plant, index, False), peaks.tolist(), patches.outlines(corner))
+        plants += map(partial(Plant, index, False), peaks.tolist(), patches.outlines(corner), strict=True)
 
     blocks, threshold, size = _block_peaks(weed), math.ceil(predictor.threshold * 255), weed.shape[::-1]
     whole = Patches(faint := blocks >= math.ceil(FLOOR * 255))
@@ -34,7 +34,9 @@ def find_plants(
     for index, own in parts.items():
         shapes = shapely.transform(own.outlines(), lambda xy: np.minimum(xy * BLOCK, size) + corner)
         rims = own.peaks(blocks) >= threshold
-        plants += map(partial(Plant, index, True), confidence[whole.holding(own)].tolist(), shapes, rims.tolist())
+        plants += map(
+            partial(Plant, index, True), confidence[whole.holding(own)].tolist(), shapes, rims.tolist(), strict=True
+        )
     return plants
 
 

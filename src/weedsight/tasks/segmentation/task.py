@@ -65,7 +65,7 @@ class Segmentation(Task):
         return mean_error(np.abs(ours.astype(np.int16) - theirs).max(1) / 255, on_plants)
 
     @staticmethod
-    def to_onnx(answer: "Tensor", width: int, height: int, card: Card) -> tuple["Tensor", ...]:
+    def to_onnx(answer: Tensor, width: int, height: int, card: Card) -> tuple[Tensor, ...]:
         from torch.nn.functional import interpolate
 
         answer = answer.float() / 255
