@@ -1,6 +1,7 @@
 """Everything that users call, on a small and a large input, beside a plain script that does its core.
 
-usage: bench.py OUTPUT [training] [photos] [serving] [fields] [spraying] [trials] [cluster] [upkeep] [ingest] [growth]
+usage: bench.py OUTPUT [training] [photos] [serving] [fields] [spraying] [trials] [cluster] [upkeep] [ingest]
+       [growth]
 
 The inputs are generated, and no recipe was chosen on them. Most parts need the models of `training`.
 """
@@ -26,7 +27,7 @@ from inputs import labelled_photos, large_map, orthomosaic, photo, plot_grid
 from servers import Guard, free_port, ray_cluster, running
 from weedsight.app.places import source_key, tracking_uri
 from weedsight.mapping.weed_map import WeedMap
-from yardsticks import BIN, SHARED, kedro, main, measured, side_by_side
+from yardsticks import BIN, ROOT, SHARED, kedro, main, measured, side_by_side
 
 MODEL = "sample-swnet/1"
 PHOTO_SIZES = (1296, 966), (4000, 3000)
@@ -157,6 +158,8 @@ def trials(output):
     for repeat, count in ((1, 20), (4, 2000)):
         field, size = orthomosaic(output, repeat), f"{3.84 * repeat**2:.0f} Mpx"
         show(f"scout, {size}", run("scout", output, source=field))
+        viewed = measured(sys.executable, ROOT / "benchmarks/viewing.py", field, output / "runs")["lines"]
+        print(f"review, {size}", *viewed, sep="\n    ", flush=True)
         show(f"plots, {count} on {size}", run("plots", output, source=field, plots=plot_grid(field, count, output)))
         show(f"compare, {size}", run("compare", output, source=field, before=field))
 

@@ -6,7 +6,6 @@ usage: speed.py [step] [swin] [epoch] [busy] [inference] [scores] [scoring] [pho
 import weedsight  # noqa: F401 - switches usage reports off
 
 # isort: split
-import json
 import os
 import runpy
 import subprocess
@@ -229,7 +228,9 @@ def scoring(scratch, minutes=5):
     for data in ("cwfid", "potato-uav"):
         run = kedro("swnet", source=(source := shared(f"data/{data}")), output=scratch / data, minutes=minutes)
         model = SavedModel.open(run["Model"])
-        training = sum(json.loads(model.history(quality).read_bytes())["seconds"] for quality in model.card.networks)
+        training = sum(model.progress(quality)["seconds"] for quality in model.card.networks)
+        if model.card.networks["fast"].architecture.kind != "tiny":  # The tiny one had its time, and fell short.
+            training += minutes * 60 * recipe().swnet.light.tiny.share
         spent = sum(run["stages"][node] for node in ("train", "train_light_network", "evaluate")) - training
         flips = "with" if model.card.networks["best"].flips else "without"
         print(f"Scoring on {data}, {flips} flips: {spent:.0f} of {run['seconds']:.0f} s, {spent / run['seconds']:.0%}")
