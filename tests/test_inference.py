@@ -8,10 +8,10 @@ import pytest
 import shapely
 import torch
 
-from support import parameters
+from support import card_of, parameters
 from weedsight.core.card import SavedModel
 from weedsight.core.classes import PlantClass
-from weedsight.core.hardware import best_device
+from weedsight.core.hardware import best_device, choose_device
 from weedsight.data import sample
 from weedsight.data.model_images import ModelImages, class_table
 from weedsight.data.sampling.splits import split
@@ -208,3 +208,32 @@ def test_a_newer_or_damaged_model_is_refused(model, tmp_path):
     model.card.model_copy(update={"format": 99}).write(folder)
     with pytest.raises(ModelError, match="Upgrade weedsight"):
         SavedModel.open(folder)
+
+
+DETR = {"kind": "detr", "encoder": "resnet18", "options": {"encoder_layers": 1, "decoder_layers": 1}}
+BUILT_IN = [
+    ("segment", parameters().swnet.network, None),
+    ("segment", parameters(env="paper").swnet.network.model_copy(update={"encoder": "pvt_v2_b0"}), 96),
+    ("segment", parameters().xpressweed.segmenter.network, None),
+    ("segment", {"kind": "baseline", "name": "deeplabv3plus", "encoder": "resnet18"}, None),
+    *(("segment", {"kind": kind}, None) for kind in ("tiny", "fcn", "dense_ccnn")),
+    ("detect", parameters().uav.detector.network, None),
+    ("detect", DETR, 128),
+    ("classify", {"kind": "ccnn"}, 256),
+    ("classify", parameters().uav.for_small_classifier.network, 96),
+    ("classify", parameters(env="paper").uav.classifier.network, 224),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "architecture", "resize"), BUILT_IN)
+def test_every_built_in_network_is_converted(task, architecture, resize, tmp_path):
+    """One that is not would still run, but in PyTorch."""
+    choose_device("cpu")
+    model = SavedModel(tmp_path, card_of(task, architecture, resize=resize), "untrained")
+    networks.save(networks.build(model.card, "best"), model.weights("best"))
+    image = np.random.default_rng(0).integers(0, 255, (64, 192, 3), np.uint8)
+    try:
+        assert in_fastest_runtime(model, "best", tmp_path, image).runtime.name == "OpenVINO on cpu"
+    finally:
+        choose_device(None)

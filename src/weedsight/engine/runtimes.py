@@ -24,7 +24,7 @@ from weedsight.errors import first_line
 
 COMPILE_FROM = 2e9
 """Compiling for a GPU takes minutes, which pays from about this many pixels."""
-CONVERT_FROM, PIXELS_PER_SHAPE = 3e7, 2e6
+CONVERT_FROM, PIXELS_PER_SHAPE = 6e7, 2e6
 """Converting for OpenVINO takes seconds, which pays from about this many pixels, and this many more for each size."""
 MOST_MEAN_ERROR = 0.03
 NEEDS_FLOAT32 = "float32"
@@ -141,10 +141,14 @@ def _convert(module: Any, probe: np.ndarray, one_size: bool, path: Path) -> None
     import openvino
     import torch
 
+    example, free = torch.tensor(probe).float(), None
+    if not one_size:  # Exporting takes a length of 1 for fixed, also that of the coarsest features.
+        example = torch.zeros(2, 4 * GRID, 5 * GRID, probe.shape[3])
+        free = [
+            {0: torch.export.Dim.DYNAMIC, 1: GRID * torch.export.Dim("rows"), 2: GRID * torch.export.Dim("columns")}
+        ]
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        shape = list(probe.shape) if one_size else [-1, -1, -1, probe.shape[3]]
-        example = probe if one_size else probe[:, : 4 * GRID, : 4 * GRID]  # Tracing runs the network several times.
-        converted = openvino.convert_model(module, example_input=torch.tensor(example).float(), input=shape)
+        converted = openvino.convert_model(torch.export.export(module, (example,), dynamic_shapes=free))
     openvino.save_model(converted, path, compress_to_fp16=False)
 
 

@@ -151,7 +151,7 @@ class Swnet(Segmenter):
         if self.shrink > 1:
             image = F.avg_pool2d(image, self.shrink)
         streams = [torch.cat([image[:, band : band + 1] for band in stream], 1) for stream in self.streams]
-        if torch.jit.is_tracing():  # To split a batch, OpenVINO would copy the features into another layout and back.
+        if torch.compiler.is_exporting():  # To split a batch, OpenVINO would copy its features to another layout.
             return list(zip(*map(self.encoder, streams), strict=True))
         batch = torch.cat(streams).contiguous(memory_format=torch.channels_last)
         return [features.unflatten(0, (len(self.streams), -1)).unbind() for features in self.encoder(batch)]
