@@ -37,7 +37,8 @@ sys.addaudithook(refuse)
 def record():
     with open(os.environ["GUARD_LOG"] + ".modules", "w") as file:
         print(*sys.modules, file=file)
-atexit.register(record)
+if "resource_tracker" not in str(sys.orig_argv):  # That helper of multiprocessing outlives its parent.
+    atexit.register(record)
 """
 QUIET_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",

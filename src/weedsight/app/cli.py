@@ -3,6 +3,7 @@
 import atexit
 import gc
 import re
+import sys
 import traceback
 from typing import Any
 
@@ -70,10 +71,15 @@ def parse_parameters(_context: click.Context, _option: click.Parameter, given: t
     return dict(OmegaConf.to_container(parameters))  # type: ignore[arg-type]
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # It would print each of its objects as a leak.
+        gc.freeze()
+
+
 def _run(pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
     # Searching all the libraries' objects for garbage, as they load and at exit, takes a quarter of a short run.
     gc.set_threshold(2000, 10, 1000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         return kedro_run.callback(pipeline=None, pipelines=[*pipelines, *filter(None, [pipeline])], **options)  # type: ignore[misc]
     except WeedsightError as error:

@@ -28,6 +28,6 @@ MAX_PHOTO_PIXELS = 250_000_000
 os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PHOTO_PIXELS))
 
 # Silence messages from Kedro, MLflow and PyTorch that users can do nothing about.
-warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|`torch.jit.script` is dep")
+warnings.filterwarnings("ignore", "register_new_resolver|One or more dataset names contain|`torch.jit.script` is")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
