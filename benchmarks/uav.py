@@ -117,7 +117,7 @@ def detection(output):
     def plain():
         return [detr(torch.tensor(tile).permute(2, 0, 1)[None] / 255).logits for tile in tiles]
 
-    images, stages = ModelImages(later, model.card), predictor.classifiers
+    images, stages = ModelImages(later.where(later.table.index % 6 == 0), model.card), predictor.classifiers
     for name, classifiers in {
         "by default": stages,
         "no cascade": stages[-1:],
@@ -127,7 +127,11 @@ def detection(output):
         times = side_by_side(2, DETR=plain, weedsight=lambda one=one: list(thread_map(one, tiles)))
         report(f"{len(tiles)} tiles, {name}", times)
         scores = box_scores(*detections(images, one), one)
-        print(f"On all of January: mAP {scores['map']:.3f}, weeds found {scores['weeds_found']:.3f}")
+        print(
+            f"{len(images)} of January's frames: mAP {scores['map']:.3f}, found",
+            scores["weeds_found"],
+            scores["weed_plants"],
+        )
 
 
 if __name__ == "__main__":
