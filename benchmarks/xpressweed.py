@@ -1,4 +1,4 @@
-"""Measures `xpressweed`. usage: xpressweed.py OUTPUT [many] [few] [adding] [ablation] [step] [memory]
+"""Measures `xpressweed`. usage: xpressweed.py OUTPUT [many] [few] [unlabelled] [adding] [ablation] [step] [memory]
 
 `adding` compares with the first model of `many`.
 """
@@ -31,6 +31,10 @@ from yardsticks import kedro, main, newest, recipe, report, shared, side_by_side
 DATA = shared("data/potato-species")
 DRAWS = json.loads((DATA / "draws.json").read_bytes())
 KIKUYU = (0, 255, 255)
+TILES = {path.stem for path in DATA.glob("images/*")}
+FOR_CHOOSING = sorted(TILES.difference(DRAWS["test"], *DRAWS["draws"]))[::2]
+"""Recipes are chosen on these tiles, which no run learns from."""
+EVERY_STEP = {"xpressweed.segmenter.training.most_minutes": "null"}
 
 
 def tiles(folder, names):
@@ -64,6 +68,28 @@ def many(output):
 
 def few(output):
     three_draws(output, 20)
+
+
+def unlabelled(output):
+    """The first draw, with and without the other tiles as images that have no labels."""
+    labelled, name = DRAWS["draws"][0], "draw0-unlabelled"
+    (folder := output / "tiles" / name / "images").mkdir(parents=True, exist_ok=True)
+    for other in TILES.difference(DRAWS["test"], FOR_CHOOSING):
+        shutil.copyfile(DATA / f"images/{other}.jpg", folder / f"{other}.jpg")
+    for more in ({"xpressweed.self_train": True}, {}):
+        run = learn(output, name, labelled, **EVERY_STEP, **more)
+        chosen_on = kedro(
+            "evaluate",
+            source=tiles(output / "tiles/choosing", FOR_CHOOSING),
+            model=run["Model"],
+            output=output / "runs",
+        )
+        scores = (one["metrics"]["test"]["miou"] for one in (chosen_on, run))
+        print(
+            run["metrics"].get("model_labelled", 0),
+            "unlabelled: mIoU {:.3f} for choosing, {:.3f} on test".format(*scores),
+            flush=True,
+        )
 
 
 def adding(output):
@@ -158,4 +184,4 @@ def memory(output):
 
 
 if __name__ == "__main__":
-    main(many, few, adding, ablation, step, memory)
+    main(many, few, unlabelled, adding, ablation, step, memory)

@@ -1,5 +1,8 @@
 """Collages, patches, the ranking scores, and `xpressweed` as users type it."""
 
+import shutil
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -10,14 +13,17 @@ from sklearn.metrics import average_precision_score
 from support import parameters, run, soil, write_image
 from weedsight.core.bands import RGB
 from weedsight.core.card import SavedModel
+from weedsight.core.classes import IGNORE
 from weedsight.data import sample
 from weedsight.data.sampling.augment import recoloured
 from weedsight.data.sampling.collages import leaf_mask, make_collages
 from weedsight.data.sampling.crops import Crops
 from weedsight.data.sampling.settings import AugmentSettings, CollageSettings
 from weedsight.data.sampling.splits import split
+from weedsight.data.sources.cache import Decoded
 from weedsight.data.sources.ingest import ingest
 from weedsight.data.sources.patches import cut_patches, limit_patches
+from weedsight.methods.rehearsing import with_old_images
 from weedsight.metrics.ranking import RankingScores
 
 SMALL = [
@@ -156,7 +162,7 @@ def test_a_new_weed_is_added_from_labels_of_it_alone(model, sample_run, tmp_path
             for folder, layer in (("Imgs", pixels[..., :3]), ("NIR", pixels[..., 3]), ("GT", mask)):
                 write_image(tmp_path / "new" / part / folder / f"{n}.png", layer)
     (tmp_path / "new/dataset.yml").write_text("classes: {thistle: {role: weed}}\nsynthetic: true")
-    extra = "xpressweed.for_adding.training.steps=80,xpressweed.segmenter.crop=64"
+    extra = "xpressweed.for_adding.training.steps=80,xpressweed.segmenter.crop=64,xpressweed.rehearse=true"
     result = run("xpressweed", tmp_path / "out", source=tmp_path / "new", base=model.folder, extra=extra)
     assert result.metrics["test"]["iou"]["thistle"] > 0.7
     assert "model-labelled" in result.report
@@ -177,3 +183,45 @@ def test_the_comparison_has_every_arm_at_each_size(tmp_path):
         assert [arm["patches"] for arm in arms.values()] == [int(count)] * 5
         assert [arm["prior_miou"] is not None for arm in arms.values()] == [False, True, True, False, True]
         assert len({(arm["mae"], arm["micro_auprc"]) for arm in arms.values()}) == 5
+
+
+def test_images_without_labels_teach_too_unless_they_show_held_out_ground(tmp_path, cache):
+    sample.write_photos(source := tmp_path / "photos", 0, {"train": 3, "val": 1, "test": 1}, 256)
+    rng, held_out = np.random.default_rng(5), ingest(source, cache).part("test").array(0, "pixels")
+    unlabelled = {f"train/{{}}/new_{n}.png": sample.scene((256, 256), 0.4, rng)[0] for n in range(3)}
+    unlabelled["test/{}/other.png"] = sample.scene((256, 256), 0.4, rng)[0]
+    unlabelled["train/{}/shifted.png"] = np.array(held_out[16:, 16:])
+    for name, pixels in unlabelled.items():
+        write_image(source / name.format("Imgs"), pixels[..., :3])
+        write_image(source / name.format("NIR"), pixels[..., 3])
+    write_image(source / "train/Imgs/logo.png", soil(40, 40))
+    (source / "train/Imgs/broken.png").write_bytes(b"no image")
+
+    extra = small(
+        "segmenter.training.steps=80", "segmenter.training.encoder_rate=3e-3", "patch=256,256", "self_train=true"
+    )
+    result = run("xpressweed", tmp_path / "out", source=source, extra=extra)
+    model = SavedModel.open(result.path("Model"))
+    learned = {name for name, pixels in unlabelled.items() if Decoded(pixels, []).digest in model.card.learned_from}
+    assert learned == {f"train/{{}}/new_{n}.png" for n in range(3)}
+    assert (result.metrics["model_labelled"], model.progress("best")["step"]) == (3, 200)
+    assert result.metrics["test"]["weed_iou"] > 0.3
+
+
+def test_old_images_are_rehearsed_and_their_unlabelled_plants_are_not_taught_as_soil(model, tmp_path, cache):
+    sample.write_photos(old := tmp_path / "old", 1, {"train": 3, "val": 1, "test": 1}, 128)
+    mask = cv2.imread(path := old / "train/GT/patch_0000.png", cv2.IMREAD_UNCHANGED)
+    cv2.imwrite(path, mask * (np.arange(128) < 64).reshape(-1, *[1] * (mask.ndim - 1)).astype(np.uint8))
+    known = ingest(old, cache)
+    learned = known.table["digest"][known.table["split"] != "test"].tolist()
+    base = replace(model, card=model.card.model_copy(update={"sources": (str(old), None), "learned_from": learned}))
+    sample.write_photos(tmp_path / "new", 2, {"train": 1, "val": 1, "test": 1}, 128)
+    new = ingest(tmp_path / "new", cache)
+
+    both = with_old_images(new, base)
+    assert sorted(both.table["digest"][len(new) :]) == sorted(learned)
+    labels = both.labels(both.table["name"].tolist().index(f"{model.name}: train/patch_0000"))
+    erased = np.atleast_3d(mask).any(2)[70:]
+    assert (labels[70:][erased] == IGNORE).mean() > 0.8 > 0.1 > (labels[70:][~erased] == IGNORE).mean()
+    shutil.rmtree(old)
+    assert len(with_old_images(new, base)) == len(new)

@@ -89,6 +89,11 @@ promote.rivals:
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/patches.parquet
   metadata: {kedro-viz: {layer: Prepared}}
 
+"{pipeline}.unlabelled_images":
+  <<: *manifest
+  filepath: ${_output}/05_model_input/{pipeline}/${_key}/unlabelled.parquet
+  metadata: {kedro-viz: {layer: Prepared}}
+
 "{pipeline}.leaf_collages":
   <<: *manifest
   filepath: ${_output}/05_model_input/{pipeline}/${_key}/collages.parquet

@@ -6,6 +6,8 @@ xpressweed:
   collages: {count: 600, side: 256, leaves: 5}
   fcn: false          # The paper's light FCN, in place of the network below.
   maml: false         # Meta-learning, in place of plain fine-tuning.
+  self_train: false   # Also learn from the source's images that have no labels.
+  rehearse: false     # With `base`, go over some of its own training images too.
 
   segmenter:          # As in parameters_swnet.yml.
     classes: all
@@ -47,6 +49,13 @@ xpressweed:
     training: {epochs: 8, loss: cross_entropy, class_weights: [0.75, 1.5]}
   for_adding:    # ... and with `base`.
     training: {least_steps: 300, rate: 1.0e-3, encoder_rate: 5.0e-5, frozen_norms: true, class_weights: null}
+
+  self_training:  # With `self_train`, a first segmenter labels the images for a second.
+    most_pixels: 8          # Of images without labels, for each labelled pixel.
+    least_probability: 0.6  # The first segmenter labels only pixels of which it is this sure.
+    labelled_share: 0.33    # The share of the second one's training that goes to the true labels.
+    longer: 2.5             # The second takes this many times the steps, and of the time ...
+    augment: {zoom: 1.5, blur: 0.1, light: 0.3, colour: 0.05, splice: 0.3, paste: 0.4}  # ... on harder crops.
 
   meta:            # MAML's inner loop, its episodes and its outer loop.
     order: 1       # As in the authors' code. Their text says 2.

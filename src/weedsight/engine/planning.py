@@ -66,7 +66,8 @@ def first_card(manifest: Manifest, network: Network, recipe: ModelRecipe, base: 
 
 def with_field_traits(card: Card, manifest: Manifest, base: SavedModel | None) -> Card:
     """Add the soil colour and plant traits of the training images to a card. Flights are checked against them."""
-    images = ModelImages(manifest.originals().part("train"), card)
+    train = manifest.originals().part("train")
+    images = ModelImages(train.where(~train.table["entry"].duplicated()), card)
     return card.model_copy(update={"familiar": with_soil_and_plants(images, base.card if base else None)})
 
 

@@ -1,17 +1,14 @@
 """XpressWeed's second stage trains a segmenter on a few labels, starting from a texture prior or a user's model."""
 
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from weedsight.core.card import SavedModel
 from weedsight.core.classes import BACKGROUND, IGNORE, with_new_classes
-from weedsight.core.files import fingerprint
 from weedsight.data.model_images import ModelImages
-from weedsight.data.sources.cache import cache_derived
 from weedsight.data.sources.manifest import Manifest
+from weedsight.data.sources.relabelling import relabelled
 from weedsight.engine.fitting import fit_network, start_network
 from weedsight.engine.job import Job
 from weedsight.engine.planning import check_base
@@ -64,25 +61,17 @@ def with_known_classes(images: Manifest, base: SavedModel) -> Manifest:
     holds = source.counts()[:, known] > 0
     unlabelled, adds = known[~holds[is_training].any(0)].tolist(), len(classes) > len(known)
     predictor = SegmentationPredictor(in_pytorch(base).runtime, base.card, "best", flips=False)
-    key = base.fingerprint("best")
 
-    def completed(index: int) -> dict[str, np.ndarray]:
+    def completed(index: int) -> np.ndarray:
         labels, learns = np.array(source.labels(index)), is_training.iat[index]
         lacking = known[~holds[index] & (np.isin(known, unlabelled) | (learns and adds))]
         if len(lacking) and not images.table["separate"].iat[index]:
             found = predictor.classes(predictor.for_photo(source.photo(index)))
             open_ground = (labels == BACKGROUND) & np.isin(found, lacking)
             labels[open_ground] = found[open_ground] if learns else IGNORE
-        return {"pixels": images.array(index, "pixels"), "labels": labels}
+        return labels
 
-    table = images.table.assign(has_plants=False, has_unseen=False)
-    originals = table[["entry", "split"]].to_numpy().tolist()
-    table["entry"] = [fingerprint(entry, split, key, classes, unlabelled) for entry, split in originals]
-    for index, entry in enumerate(table["entry"]):
-        cache_derived(images.cache / entry, partial(completed, index))
-    result = replace(images, table=table, about=images.about.model_copy(update={"classes": classes}))
-    counts = (np.bincount(result.labels(index).ravel(), minlength=256) for index in range(len(table)))
-    table["counts"] = [own[: len(classes) + 1].tolist() for own in counts]
+    result = relabelled(images, classes, (base.fingerprint("best"), unlabelled), completed)
     names = ", ".join(classes[index - 1].name for index in unlabelled)
     warning = f"No training image has a label of {names}, so those were model-labelled by {base.name}."
     return result.noting(warning) if names else result

@@ -1,5 +1,6 @@
 """Each paper has a recipe, made of the tasks' recipes, and the arms of a comparison."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -51,6 +52,16 @@ class MamlSettings(Schema):
     training: TrainingSettings
 
 
+class SelfTrainingSettings(Schema):
+    """These settings say how a second segmenter learns from the first one's labels for unlabelled images."""
+
+    most_pixels: PositiveFloat
+    least_probability: Share
+    labelled_share: float = Field(gt=0, lt=1)
+    longer: PositiveFloat
+    augment: dict[str, Any]
+
+
 class UavRecipe(Schema):
     tile: int = Field(ge=64, le=8192)
     gan: Scales
@@ -81,7 +92,10 @@ class XpressweedRecipe(Schema):
     collages: CollageSettings
     fcn: bool
     maml: bool
+    self_train: bool
+    rehearse: bool
     meta: MamlSettings
+    self_training: SelfTrainingSettings
     segmenter: SegmenterRecipe
     for_fcn: dict[str, Any]
     for_collages: dict[str, Any]
@@ -95,13 +109,19 @@ class XpressweedRecipe(Schema):
     def for_prior(self) -> SegmenterRecipe:
         return changed(self.for_field, self.for_collages)
 
+    def for_student(self, steps: int) -> XpressweedRecipe:
+        """Return the recipe that learns from the labels of a segmenter which took `steps`."""
+        settings = self.self_training
+        changes = {"augment": settings.augment, "training": {"steps": math.ceil(steps * settings.longer)}}
+        return self.model_copy(update={"segmenter": changed(self.segmenter, changes)})
+
     @property
     def for_base(self) -> SegmenterRecipe:
         return changed(self.segmenter, self.for_adding)
 
     @model_validator(mode="after")
     def _changes_are_valid(self) -> Self:
-        _ = self.for_prior, self.for_base
+        _ = self.for_prior, self.for_base, self.for_student(1)
         return self
 
 

@@ -15,6 +15,7 @@ from weedsight.app.registry import NewVersion
 from weedsight.core.card import SavedModel
 from weedsight.data.sampling import collages, splits
 from weedsight.data.sampling.settings import SplitSettings
+from weedsight.data.sampling.unlabelled import unlabelled_images
 from weedsight.data.sources import patches
 from weedsight.data.sources.manifest import Manifest
 from weedsight.data.sources.patches import limit_patches
@@ -22,7 +23,7 @@ from weedsight.data.sources.source import Source
 from weedsight.errors import ModelError, ParameterError
 from weedsight.methods.recipes import XpressweedAblation, XpressweedRecipe
 from weedsight.pipelines.gan import add_copies
-from weedsight.pipelines.jobs import RunSettings, arm_result, new_job, table_scores
+from weedsight.pipelines.jobs import RunSettings, arm_result, kept_model, new_job, table_scores
 from weedsight.pipelines.training import RUN_SETTINGS, SPLIT, TrainingGraph
 from weedsight.pipelines.wiring import SCORES, Models, Scored, bound, params
 from weedsight.reports.comparisons import few_shot_section
@@ -56,10 +57,19 @@ def make_collages(
     return collages.make_collages(splits.split(leaves.read(whole_images=True), settings, seed), recipe.collages, seed)
 
 
-def cut_patches(split: Manifest, shape: tuple[int, int], base: SavedModel | None) -> Manifest:
+def cut_patches(split: Manifest, shape: tuple[int, int], base: SavedModel | None, rehearse: bool) -> Manifest:
     from weedsight.methods.few_shot import with_known_classes
+    from weedsight.methods.rehearsing import with_old_images
 
-    return patches.cut_patches(with_known_classes(split, base) if base else split, shape)
+    images = with_known_classes(split, base) if base else split
+    return patches.cut_patches(with_old_images(images, base) if base and rehearse else images, shape)
+
+
+def read_unlabelled(source: Source, split: Manifest, recipe: XpressweedRecipe, base: SavedModel | None) -> Manifest:
+    """Read the images without labels, where the recipe learns from them too."""
+    if base or recipe.maml or not recipe.self_train:
+        return Manifest.empty(split.cache)
+    return unlabelled_images(source.path, split, recipe.self_training.most_pixels * split.part("train").pixel_count)
 
 
 def priors_for(
@@ -102,23 +112,36 @@ def learn_leaf_textures(recipe: XpressweedRecipe, **inputs: Any) -> dict[str, Sa
 
 def learn_field_weeds(
     patches: Manifest,
+    unlabelled: Manifest,
     collages: Manifest,
     priors: Models,
     recipe: XpressweedRecipe,
     base: SavedModel | None,
     **run: Unpack[RunSettings],
 ) -> Path:
-    from weedsight.methods import few_shot
+    """Train the segmenter. With unlabelled images, a first one labels those for it."""
+    from weedsight.methods import few_shot, self_training
 
-    job = new_job(patches, recipe, base, run, 1 - recipe.prior_share * bool(len(collages)), priors.get("model"))
+    share, prior = 1 - recipe.prior_share * bool(len(collages)), priors.get("model")
+    if len(unlabelled):
+        settings = recipe.self_training
+        first = new_job(patches, recipe, None, run, share / (1 + settings.longer), prior)
+        teacher = kept_model(first, few_shot.train, "teacher")
+        patches = self_training.with_model_labels(patches, unlabelled, teacher, settings)
+        recipe = recipe.for_student(teacher.progress("best")["step"])
+        share *= settings.longer / (1 + settings.longer)
     with run["output"].staging() as folder, tracking.watching_the_machine("adapt"):
-        few_shot.train(job, folder, tracking.log_scores)
+        few_shot.train(new_job(patches, recipe, base, run, share, prior), folder, tracking.log_scores)
     return folder
 
 
-def evaluate(patches: Manifest, priors: Models, folder: Path) -> Scored:
+def evaluate(patches: Manifest, unlabelled: Manifest, priors: Models, folder: Path) -> Scored:
     result = on_test_set(model := SavedModel.open(folder), patches)
-    scores = {"test": result.scores, "val": model.card.networks["best"].validation}
+    scores: dict[str, Any] = {"test": result.scores, "val": model.card.networks["best"].validation}
+    if count := len(unlabelled):
+        scores["model_labelled"] = count
+        also = f"The model also learned from {count} images without labels, which a first one labelled."
+        result = result._replace(method=f"{result.method} {also}")
     sections = score_sections("Test scores", {"Test": result}, model)
     tracking.log_scores({"test": result.scores})
     if prior := priors.get("model"):
@@ -132,16 +155,19 @@ def with_patches(name: str, with_gan: bool) -> TrainingGraph:
     inputs = {"leaves": "leaf_photos", "prior": "prior_model", "base": "base_model", **params("seed")}
     collages = bound(make_collages, for_comparison=name != "xpressweed")
     graph.add(collages, "leaf_collages", split=SPLIT, recipe="params:xpressweed", settings="params:split", **inputs)
-    graph.add(cut_patches, "patches", split=SPLIT, shape="params:xpressweed.patch", base="base_model")
+    settings = {"shape": "params:xpressweed.patch", "rehearse": "params:xpressweed.rehearse"}
+    graph.add(cut_patches, "patches", split=SPLIT, base="base_model", **settings)
     return graph
 
 
 def create_pipeline(with_gan: bool = False) -> Pipeline:
     graph, priors = with_patches("xpressweed", with_gan), "leaf_texture_model"
     graph.add(learn_leaf_textures, priors, recipe="params:xpressweed", **PRIOR_INPUTS, **graph.run_settings)
-    inputs = {"collages": "leaf_collages", "priors": priors, "recipe": "params:xpressweed", "base": "base_model"}
+    inputs = {"recipe": "params:xpressweed", "base": "base_model"}
+    graph.add(read_unlabelled, "unlabelled_images", source="source_images", split=SPLIT, **inputs)
+    inputs |= {"unlabelled": "unlabelled_images", "collages": "leaf_collages", "priors": priors}
     graph.add(learn_field_weeds, "model", patches=graph.with_copies("patches"), **inputs, **graph.run_settings)
-    graph.add(evaluate, SCORES, patches="patches", priors=priors, folder="model")
+    graph.add(evaluate, SCORES, patches="patches", unlabelled="unlabelled_images", priors=priors, folder="model")
     return graph.registering("model", images="patches")
 
 

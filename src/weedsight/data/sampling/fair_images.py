@@ -29,7 +29,7 @@ def fair_images(models: Sequence[SavedModel], images: Manifest) -> Manifest:
             images = images.noting(warning)
         overlaps = np.zeros(len(images), bool)
         trained_on = training[training["digest"].isin(model.card.learned_from)]
-        overlaps[~learned] = _shares_ground(trained_on, images.where(~learned))
+        overlaps[~learned] = shares_ground(trained_on, images.where(~learned))
         causes |= dict.fromkeys(images.table["name"][overlaps], f"{model.name} learned from its ground")
     if len(causes) == len(images):
         cause = f"No image of {images.about.source} is fair to compare on: for the first, {next(iter(causes.values()))}"
@@ -38,7 +38,7 @@ def fair_images(models: Sequence[SavedModel], images: Manifest) -> Manifest:
     return fair.noting(*[f"{len(causes)} images are refused; the report lists them."] * bool(causes), left_out=causes)
 
 
-def _shares_ground(learned: pd.DataFrame, images: Manifest) -> np.ndarray:
+def shares_ground(learned: pd.DataFrame, images: Manifest) -> np.ndarray:
     """Tell which images are re-saved, re-cropped or overlapping versions of those in `learned`."""
     overlaps = np.zeros(len(images), bool)
     if len(images) and len(learned):

@@ -1,9 +1,11 @@
 """This module reads a folder of photos, with or without labels."""
 
 import base64
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 from weedsight.core.classes import Classes
 from weedsight.core.files import file_fingerprint
@@ -34,6 +36,12 @@ class FolderReader:
     def unlabelled(self) -> SourceContents:
         captures = find_captures(self.source, self.description)
         return self._read([(capture, None) for capture in captures if capture.images])
+
+    def readable(self, files: set[str]) -> Iterator[Row]:
+        """Decode the captures that have one of `files`, in a random order and on demand. Bad ones are passed over."""
+        captures = [one for one in find_captures(self.source, self.description) if files.intersection(one.files)]
+        Random(0).shuffle(captures)
+        return filter(None, (self._row(capture, None) for capture in captures))
 
     def labelled(self, known: Classes, whole_images: bool) -> SourceContents:
         captures, pairing = self._captures()

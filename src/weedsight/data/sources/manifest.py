@@ -130,6 +130,15 @@ class Manifest:
     def where(self, rows: np.ndarray | pd.Series) -> Self:
         return replace(self, table=self.table[rows].reset_index(drop=True))
 
+    def joined(self, *others: Manifest) -> Self:
+        """Add the images of manifests with the same bands and classes."""
+        table = pd.concat([self.table, *(other.table for other in others)], ignore_index=True)
+        return replace(self, table=table.fillna({"enlarged": 0}))
+
+    @property
+    def pixel_count(self) -> int:
+        return int((self.table["width"] * self.table["height"]).sum())
+
     def part(self, split: str) -> Self:
         return self.where(self.table["split"] == split)
 
