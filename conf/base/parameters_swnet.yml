@@ -35,7 +35,7 @@ swnet:
     warmup: 0.05        # The share of training in which the rates rise.
     average: 0.1        # Weights are averaged over about this share of the steps so far.
     validations: 10
-    tolerance: 0.03     # A later checkpoint wins unless its weed IoU is lower by more than this.
+    tolerance: 0.005    # A later checkpoint wins unless its weed IoU is lower by more than this.
     patience: 4         # Stop after this many validations in a row that did not win.
     pooled_iou: true    # Over the batch, not per image.
     boundary_gain: 2    # How much more outlines and small plants weigh in the loss.
