@@ -27,10 +27,13 @@ def refuse(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime" and "ORT_DISABLE_TELEMETRY" not in os.environ:
         note("onnxruntime is imported with its usage reports on")  # It sends from native code.
         raise ImportError("not in this test")
+    if event == "import" and arguments[0] == os.environ.get("GUARD_WATCHES"):
+        note(f"{arguments[0]} is imported")
     if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
         place = arguments if event == "socket.getaddrinfo" else arguments[-1]
         is_here = isinstance(place, (str, bytes)) or place[0] in ("127.0.0.1", "::1", "localhost", None)
-        if not (is_here and "GUARD_ALLOWS_LOOPBACK" in os.environ):
+        is_fork_server = isinstance(place, str) and "/pymp-" in place  # multiprocessing's own socket file.
+        if not (is_fork_server or (is_here and "GUARD_ALLOWS_LOOPBACK" in os.environ)):
             note(repr(arguments))
             raise OSError("no network in this test")
 sys.addaudithook(refuse)

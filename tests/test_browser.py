@@ -20,9 +20,9 @@ def test_kedro_viz_shows_layers_and_previews_and_imports_no_torch(sample_run, br
     (tmp_path / "src").mkdir()
     shutil.copytree(ROOT / "conf", tmp_path / "conf")
     (tmp_path / "conf/local/globals.yml").write_text(json.dumps({"output": str(sample_run.output)}))
-    guard = Guard(tmp_path / "home")
-    subprocess.run([BIN / "kedro", "viz", "build", "--include-previews"], cwd=tmp_path, env=guard.env, check=True)
-    assert (guard.attempts, "torch" in guard.modules) == ([], False)
+    env = (guard := Guard(tmp_path / "home")).env | {"GUARD_WATCHES": "torch"}  # A child process does the work.
+    subprocess.run([BIN / "kedro", "viz", "build", "--include-previews"], cwd=tmp_path, env=env, check=True)
+    assert guard.attempts == []
     for path in (tmp_path / "build/api/pipelines").iterdir():
         graph = json.loads(path.read_bytes())
         assert all(node["layer"] in graph["layers"] for node in graph["nodes"] if node["type"] == "data")
