@@ -234,6 +234,9 @@ def test_every_built_in_network_is_converted(task, architecture, resize, tmp_pat
     networks.save(networks.build(model.card, "best"), model.weights("best"))
     image = np.random.default_rng(0).integers(0, 255, (64, 192, 3), np.uint8)
     try:
-        assert in_fastest_runtime(model, "best", tmp_path, image).runtime.name == "OpenVINO on cpu"
+        task = in_fastest_runtime(model, "best", tmp_path, image)
+        single = task.probe(model.card, image)[:1]
+        assert task.runtime.name == "OpenVINO on cpu"
+        assert task.disagreement(task.runtime(single), in_pytorch(model).runtime(single)) < 0.03
     finally:
         choose_device(None)

@@ -141,7 +141,8 @@ def _convert(module: Any, probe: np.ndarray, one_size: bool, path: Path) -> None
     import openvino
     import torch
 
-    example, free = torch.tensor(probe).float(), None
+    example = torch.tensor(probe).float()
+    free: list[dict[int, Any]] = [{0: torch.export.Dim.DYNAMIC} if len(probe) > 1 else {}]
     if not one_size:  # Exporting takes a length of 1 for fixed, also that of the coarsest features.
         example = torch.zeros(2, 4 * GRID, 5 * GRID, probe.shape[3])
         free = [

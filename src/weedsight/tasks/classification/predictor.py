@@ -36,8 +36,9 @@ class ClassificationPredictor:
         pictures = (squared(plant, self.card.resize or 0, self.card.keep_shape) for plant in plants)
         inputs = (flipped for picture in pictures for flipped in self._with_flips(picture))
         answers = [np.empty((0, len(self.card.classes) + 1), np.float32)]
-        while batch := list(islice(inputs, BATCH)):  # Every batch has one shape, so that it is compiled once.
-            answers.append(self.runtime(np.stack(batch + batch[:1] * (BATCH - len(batch))))[: len(batch)])
+        while batch := list(islice(inputs, BATCH)):
+            # What does not fill a batch goes singly, so that only two shapes are compiled and no filler is computed.
+            answers += map(self.runtime, [np.stack(batch)] if len(batch) == BATCH else np.stack(batch)[:, None])
         by_plant = np.concatenate(answers).reshape(-1, 4 if self.flips else 1, answers[0].shape[1])
         return ClassScores.from_answer(by_plant.mean(1))
 

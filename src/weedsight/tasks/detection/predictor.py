@@ -22,7 +22,7 @@ from weedsight.engine.tiling import MARGIN, TILE
 from weedsight.tasks.classification.predictor import ClassificationPredictor
 from weedsight.tasks.detection.merging import merge_windows, suppress_overlaps
 
-FAINTEST, WORTH_CLASSIFYING = 0.02, 0.1
+FAINTEST, WORTH_CLASSIFYING = 0.02, 0.15
 MOST_DOUBT = 0.04
 """A box goes on to the next classifier if more of its confidence than this is left for other classes."""
 CROWDED, SURE, CLOSER = 0.6, 0.85, 0.6
